@@ -1,0 +1,1 @@
+"""Finds, downloads, describes and fingerprints models, without loading them."""

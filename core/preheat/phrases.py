@@ -1,0 +1,44 @@
+"""Sizes, counts and times as people read them."""
+
+import re
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def size(byte_count: float) -> str:
+    """In powers of 1,000, as Finder shows sizes."""
+    if byte_count < 1000:
+        return count(int(byte_count), "byte")
+    for unit in ("KB", "MB", "GB", "TB"):  # noqa: B007
+        byte_count /= 1000
+        if byte_count < 999.5:
+            break
+    return f"{byte_count:.1f} {unit}" if byte_count < 9.95 else f"{byte_count:,.0f} {unit}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{max(1, round(seconds))} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def listing(names: list[str], most: int = 5) -> str:
+    """A few names in running text: “a, b and 3 more”."""
+    shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def one_line(text: str, most: int = 200) -> str:
+    """Text fit to be a name."""
+    line = " ".join(well_formed(text[: most * 8]).split())
+    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which a shell argument or a PDF can hold and UTF-8 cannot."""
+    return _SURROGATES.sub("\ufffd", text)

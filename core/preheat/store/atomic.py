@@ -1,0 +1,59 @@
+"""Writes that leave the old file or the new one, whenever the process dies."""
+
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import psutil
+
+from preheat import macos
+
+TEMPORARY_SUFFIX = ".tmp.safetensors"
+_TEMPORARY = re.compile(r".*\.(\d{1,9})\.[0-9a-f]{8}\.tmp\.safetensors", re.DOTALL)
+
+
+@contextmanager
+def replacing(destination: Path) -> Iterator[BinaryIO]:
+    """Give a file that takes the destination's place if the block ends well. A new file is private to the user."""
+    destination = Path(os.path.realpath(destination))
+    temporary = destination.with_name(f"{destination.name[:50]}.{os.getpid()}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with open(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            with suppress(FileNotFoundError, PermissionError):  # FAT volumes have no permissions to restore.
+                os.fchmod(descriptor, stat.S_IMODE(destination.stat().st_mode))
+            macos.sync(descriptor)
+        os.replace(temporary, destination)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    folder = os.open(destination.parent, os.O_RDONLY)
+    try:
+        macos.sync(folder)
+    finally:
+        os.close(folder)
+
+
+def sweep(folder: Path) -> None:
+    """Remove the temporary files of processes that are gone."""
+    for name in os.listdir(folder):
+        if name.endswith(TEMPORARY_SUFFIX) and (match := _TEMPORARY.fullmatch(name)):
+            with suppress(OSError, psutil.AccessDenied):
+                if not _could_have_written(int(match[1]), (folder / name).stat().st_mtime):
+                    (folder / name).unlink()
+
+
+def _could_have_written(pid: int, modified: float) -> bool:
+    """Process ids are used again, so a live process that is younger than the file does not own it."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < modified + 60
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,254 @@
+"""The folder of caches: listing, naming, locking and deleting them."""
+
+import os
+import shutil
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from preheat import phrases
+from preheat.errors import DamagedError, Fix, PreheatError, reason
+from preheat.sources.document import Document
+from preheat.store import atomic, index
+from preheat.store.cachefile import SUFFIX, CacheFile, open_cache
+from preheat.store.catalogue import Catalogue
+from preheat.store.chats import Chats
+from preheat.store.record import Record
+from preheat.store.settings import Home
+
+DRAFT_SUFFIX = ".draft"
+REWIND_SUFFIX = ".rewind"
+_KEEP_DELETED_SECONDS = 30 * 24 * 3600
+
+
+class State(StrEnum):
+    COMPLETE = "complete"
+    PARTIAL = "partial"
+    DAMAGED = "damaged"
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A cache as the library lists it. docs/scripting.md describes each field."""
+
+    id: str
+    name: str
+    model: str
+    path: str
+    state: State
+    offset: int
+    total_tokens: int
+    bytes: int
+    note: str
+    created: float
+    updated: float
+    last_used: float
+    problem: str
+    verified: bool
+    has_text: bool
+    update_paused: bool
+    mlx_lm: str
+    reused_tokens: int | None = None
+
+
+class Library:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / "caches"
+        self.catalogue = Catalogue(root / "catalogue.sqlite3")
+        self.chats = Chats(self.catalogue)
+
+    @classmethod
+    def open(cls, home: Home) -> "Library":
+        """Only the default place is ever created: an empty library in place of an unplugged one looks like loss."""
+        moved = home.settings().library
+        library = cls(Path(moved) if moved else home.default_library)
+        if not moved:
+            home.make(library.folder)
+        with library._present():
+            library._forget_deleted()
+            atomic.sweep(library.folder)
+        return library
+
+    @staticmethod
+    def new_id() -> str:
+        return uuid.uuid4().hex[:12]
+
+    def path(self, id: str) -> Path:
+        return self.folder / f"{id}{SUFFIX}"
+
+    def draft_path(self, id: str) -> Path:
+        """Where an unfinished update or rebuild is kept, while the old cache stays in use."""
+        return self.folder / f"{id}{DRAFT_SUFFIX}"
+
+    def caches(self) -> list[Cache]:
+        """Newest first."""
+        with self._present():
+            names = index.refresh(self.catalogue, self.folder)
+        rows = self.catalogue.query(
+            """SELECT id, coalesce(edits.name, files.name), coalesce(edits.model, files.model), problem, offset,
+               total_tokens, bytes, coalesce(edits.note, files.note), created, updated,
+               max(coalesce(last_used, 0), updated), lineage != '', has_text, mlx_lm
+               FROM files LEFT JOIN edits USING (id) ORDER BY created DESC"""
+        )
+        caches = []
+        for id, name, model, problem, offset, total, *plain, verified, has_text, mlx_lm in rows:
+            state = State.DAMAGED if problem else State.PARTIAL if offset < total else State.COMPLETE
+            size, note, created, updated, last_used = plain
+            caches.append(
+                Cache(
+                    *(id, name, model, f"{self.folder}/{id}{SUFFIX}", state, offset, total, size, note),
+                    *(created, updated, last_used, problem, bool(verified), bool(has_text)),
+                    *(id + DRAFT_SUFFIX in names, mlx_lm),
+                )
+            )
+        return caches
+
+    def find(self, reference: str) -> Cache:
+        """By id, name or unique start of an id, in that order."""
+        caches = self.caches()
+        matches = (
+            [cache for cache in caches if cache.id == reference]
+            or [cache for cache in caches if cache.name == phrases.one_line(reference)]
+            or [cache for cache in caches if reference and cache.id.startswith(reference)]
+        )
+        if not matches:
+            raise PreheatError(f"The library has no cache “{reference}”.", "List the caches to see their ids and names.")
+        if len(matches) > 1:
+            ids = phrases.listing([cache.id for cache in matches])
+            raise PreheatError(f"“{reference}” fits {len(matches)} caches: {ids}.", "Give one of these ids.")
+        return matches[0]
+
+    @contextmanager
+    def reading(self, cache: Cache) -> Iterator[CacheFile]:
+        """Open a cache's file. Damage that the block finds in it is noted in the index."""
+        stamp = ""
+        try:
+            with self._present():
+                stamp = index.stamp(os.stat(cache.path)) if os.path.exists(cache.path) else ""
+            with open_cache(Path(cache.path)) as file:
+                yield file
+        except DamagedError as error:
+            self.catalogue.query("UPDATE files SET problem = ? WHERE id = ? AND stamp = ?", error.cause, cache.id, stamp)
+            cause = f"“{cache.name}” is damaged. {error.cause}"
+            if cache.has_text:
+                raise PreheatError(cause, "Rebuild it from its stored text.", Fix.REBUILD, subject=cache.id) from error
+            raise PreheatError(cause, "Delete it, and make or import it again.") from error
+
+    def record(self, cache: Cache) -> Record:
+        with self.reading(cache) as file:
+            return file.record
+
+    def manifest(self, id: str) -> Document:
+        """A cache's document without its text: enough to look for changes."""
+        rows = self.catalogue.query("SELECT manifest FROM manifests WHERE id = ?", id)
+        return msgspec.json.decode(rows[0][0], type=Document) if rows else Document()
+
+    def with_source_named(self, word: str) -> set[str]:
+        return {id for (id,) in self.catalogue.query("SELECT id FROM manifests WHERE instr(names, ?)", word.casefold())}
+
+    def relatives(self, lineage: str, tokens: Sequence[int]) -> list[str]:
+        """Ids of the sound caches that begin like `tokens`, those with the longest common start first."""
+        self.caches()
+        ladder = index.ladder(tokens)
+        rows = self.catalogue.query("SELECT id, ladder, offset FROM files WHERE lineage = ? AND problem = ''", lineage)
+        ranked = [(len(os.path.commonprefix([ladder, theirs])) // 8, offset, id) for id, theirs, offset in rows]
+        return [id for rungs, _, id in sorted(ranked, reverse=True) if rungs]
+
+    def rename(self, id: str, name: str) -> None:
+        if not name.strip():
+            raise PreheatError("The name is empty.", "Type a name.")
+        self._edit(id, "name", phrases.one_line(name))
+
+    def set_note(self, id: str, note: str) -> None:
+        self._edit(id, "note", phrases.well_formed(note))
+
+    def set_model(self, id: str, model: str | None) -> None:
+        """Remember where a cache's model is now. None goes back to what the file says."""
+        self._edit(id, "model", model)
+
+    def touch(self, id: str) -> None:
+        self._edit(id, "last_used", time.time())
+
+    def free_bytes(self) -> int:
+        with self._present():
+            return shutil.disk_usage(self.folder).free
+
+    def total_bytes(self) -> int:
+        """Of the caches, their rewind points and unfinished updates."""
+        with self._present():
+            return sum(_size(item) for item in os.scandir(self.folder))
+
+    @contextmanager
+    def lock(self, id: str, what: str) -> Iterator[None]:
+        """Be the only writer of a cache or chat, across processes. The system frees the lock if this one dies."""
+        lock = FileLock(self.root / "locks" / f"{id}.lock", timeout=0)
+        with self._present():
+            try:
+                lock.acquire()
+            except Timeout:
+                raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def delete(self, cache: Cache) -> None:
+        """Chats stay for 30 days, so that a cache put back from the Trash comes back whole."""
+        from send2trash import send2trash
+
+        with self.lock(cache.id, f"“{cache.name}”"):
+            try:
+                send2trash(cache.path)
+            except OSError as error:
+                cause = f"“{cache.name}” could not be moved to the Trash: {reason(error)}."
+                raise PreheatError(cause, f"Delete {cache.path} yourself.") from error
+            self.discard_draft(cache.id)
+            rewind_path(Path(cache.path)).unlink(missing_ok=True)
+            self._edit(cache.id, "deleted", time.time())
+
+    def discard_draft(self, id: str) -> None:
+        self.draft_path(id).unlink(missing_ok=True)
+        rewind_path(self.draft_path(id)).unlink(missing_ok=True)
+
+    def _edit(self, id: str, column: str, value: object) -> None:
+        sql = f"INSERT INTO edits (id, {column}) VALUES (?, ?) ON CONFLICT DO UPDATE SET {column} = excluded.{column}"
+        self.catalogue.query(sql, id, value)
+
+    def _forget_deleted(self) -> None:
+        def forget(database: sqlite3.Connection) -> None:
+            old = database.execute("SELECT id FROM edits WHERE deleted < ?", [time.time() - _KEEP_DELETED_SECONDS])
+            ids = [(id,) for (id,) in old.fetchall() if not self.path(id).exists()]
+            database.executemany("DELETE FROM chats WHERE cache = ?", ids)
+            database.executemany("DELETE FROM edits WHERE id = ?", ids)
+
+        self.catalogue.transact(forget)
+
+    @contextmanager
+    def _present(self) -> Iterator[None]:
+        remedy = "Connect its disk, or choose another place for the library in Settings."
+        if not os.path.isdir(self.folder):
+            raise PreheatError(f"The library at “{self.root}” is not there.", remedy)
+        try:
+            yield
+        except OSError as error:
+            raise PreheatError(f"The library at “{self.root}” cannot be used: {reason(error)}.", remedy) from error
+
+
+def rewind_path(cache_file: Path) -> Path:
+    return cache_file.with_name(cache_file.name + REWIND_SUFFIX)
+
+
+def _size(item: os.DirEntry[str]) -> int:
+    try:
+        return item.stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,89 @@
+"""What Preheat writes into a cache file beside the tensors. docs/format.md describes each field."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+import xxhash
+
+from preheat.errors import TooNewError
+from preheat.models.fingerprint import Fingerprint
+from preheat.sources.document import Document
+from preheat.store.tensors import damaged
+
+FORMAT = 1
+_SEAL = ',"seal":"{}"}}'
+_SEAL_LENGTH = len(_SEAL.format("0" * 32))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a cache is to be made. `chunk` is None for automatic."""
+
+    instructions: str = ""
+    adapter: str | None = None
+    chunk: int | None = None
+    kv_bits: int | None = None
+    max_kv_size: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    format: int = FORMAT
+    id: str
+    name: str
+    note: str = ""
+    created: float
+    updated: float
+    model: str
+    revision: str | None = None
+    fingerprint: Fingerprint | None = None
+    eos_token: str | None = None
+    mlx_lm: str = ""
+    recipe: Recipe = Recipe()
+    document: Document = field(default_factory=Document)
+    opening: str = ""
+    tokens: tuple[int, ...] = field(default=(), repr=False)
+    token_starts: tuple[int, ...] = ()
+    offset: int = 0
+    reach: int = 0
+    checksum: str = ""
+
+    @property
+    def total_tokens(self) -> int:
+        return len(self.tokens) or self.offset
+
+    @property
+    def lineage(self) -> str:
+        """Caches of one lineage hold the same numbers for the same tokens. Empty if that cannot be known."""
+        traits = (self.fingerprint, self.recipe.kv_bits, self.recipe.max_kv_size, minor_version(self.mlx_lm))
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(traits)) if self.fingerprint else ""
+
+
+@dataclass(frozen=True)
+class _Version:
+    format: int
+
+
+def minor_version(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
+def encode(record: Record) -> str:
+    """The seal at the end is a hash of all before it: a damaged token id would mislead as a damaged tensor does."""
+    body = msgspec.json.encode(record)[:-1]
+    return body.decode() + _SEAL.format(xxhash.xxh3_128_hexdigest(body))
+
+
+def decode(text: str) -> Record:
+    data = text.encode()
+    try:
+        if msgspec.json.decode(data, type=_Version).format > FORMAT:
+            raise TooNewError("The file")
+        record = msgspec.json.decode(data, type=Record)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise damaged("has a damaged description") from error
+    sealed = text.endswith(_SEAL.format(xxhash.xxh3_128_hexdigest(data[:-_SEAL_LENGTH])))
+    consistent = 0 <= record.offset <= record.total_tokens and len(record.token_starts) == len(record.document.spans)
+    if not sealed or not consistent:
+        raise damaged("has a damaged description")
+    return record

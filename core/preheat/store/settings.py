@@ -1,0 +1,105 @@
+"""Preheat's home folder, and the settings that the window and the command line share."""
+
+import math
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import platformdirs
+from filelock import FileLock
+
+from preheat.errors import PreheatError, TooNewError, reason
+from preheat.store import atomic
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a reply is drawn. None stands for the model's own default."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    repetition_penalty: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    thinking: bool | None = None
+
+    def check(self) -> None:
+        ranges = (
+            ("The temperature", self.temperature, 0, 100),
+            ("Top-p", self.top_p, 0, 1),
+            ("Top-k", self.top_k, 0, math.inf),
+            ("The repetition penalty", self.repetition_penalty, 0.1, 10),
+            ("The reply length", self.max_tokens, 1, math.inf),
+        )
+        for name, value, low, high in ranges:
+            if value is not None and not low <= value <= high:
+                allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+                raise PreheatError(f"{name} cannot be {value}.", f"It must be {allowed}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`trusted_code` holds the digests of the models' code that the user agreed to run. `sampling` is by model."""
+
+    version: int = VERSION
+    library: str | None = None
+    last_model: str | None = None
+    model_folders: tuple[str, ...] = ()
+    trusted_code: tuple[str, ...] = ()
+    lookup: bool = True
+    idle_minutes: int = 15
+    appearance: Literal["system", "light", "dark"] = "system"
+    sampling: dict[str, Sampling] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Version:
+    version: int = VERSION
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("PREHEAT_HOME") or platformdirs.user_data_dir("Preheat", appauthor=False)
+        self.path = Path(chosen).expanduser().absolute()
+        self.default_library = self.path / "library"
+        self.logs = self.path / "logs"
+        self._file = self.path / "settings.json"
+
+    def make(self, folder: Path) -> None:
+        """Create a folder inside the home, which only the user may enter."""
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for depth in range(len(self.path.parts), len(folder.parts)):
+                Path(*folder.parts[: depth + 1]).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            cause = f"The folder “{folder}” cannot be created: {reason(error)}."
+            raise PreheatError(cause, "Set PREHEAT_HOME to a folder that you may write to.") from error
+
+    def settings(self) -> Settings:
+        try:
+            data = self._file.read_bytes()
+            if msgspec.json.decode(data, type=_Version).version > VERSION:
+                raise TooNewError("The settings file")
+            return msgspec.json.decode(data, type=Settings)
+        except (FileNotFoundError, NotADirectoryError):
+            return Settings()
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+            # Falling back on the defaults would hide a library that was moved.
+            cause = f"The settings in “{self._file}” cannot be read: {reason(error)}."
+            raise PreheatError(cause, "Correct the file, or remove it to go back to the defaults.") from error
+
+    def change(self, **changes: Any) -> None:
+        self.make(self.path)
+        try:
+            with FileLock(self.path / "settings.lock"):
+                before = self.settings()
+                if (after := replace(before, **changes)) != before:
+                    with atomic.replacing(self._file) as file:
+                        file.write(msgspec.json.format(msgspec.json.encode(after)))
+        except OSError as error:
+            raise PreheatError(f"The settings could not be saved: {reason(error)}.", "Free some disk space.") from error

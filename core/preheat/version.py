@@ -1,0 +1,3 @@
+"""Preheat's version number."""
+
+__version__ = "0.1.0"
