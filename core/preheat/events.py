@@ -4,6 +4,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
+from preheat import phrases
+
 T = TypeVar("T")
 
 
@@ -16,17 +18,29 @@ class Stage:
     total: int = 0
     in_bytes: bool = False
     seconds_left: float | None = None
+    is_download: bool = False
+
+    def describe(self) -> str:
+        amount = phrases.size if self.in_bytes else "{:,}".format
+        return _with_time_left(
+            [f"{amount(self.done)} of {amount(self.total)}"] if self.total > 1 else [], self.seconds_left
+        )
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The model has read one more chunk."""
+    """The model has read one more chunk. Chunk 0 tells where it starts."""
 
     offset: int
     total_tokens: int
     chunk: int
     tokens_per_second: float
-    seconds_left: float
+    seconds_left: float | None
+
+    def describe(self) -> str:
+        tokens = f"{self.offset:,} of {self.total_tokens:,} tokens"
+        parts = [f"chunk {self.chunk:,}", tokens, f"{self.tokens_per_second:,.0f} tok/s"] if self.chunk else [tokens]
+        return _with_time_left(parts, self.seconds_left)
 
 
 @dataclass(frozen=True)
@@ -60,3 +74,7 @@ def finish(steps: Steps[T]) -> T:
         except StopIteration as end:
             result: T = end.value
             return result
+
+
+def _with_time_left(parts: list[str], seconds: float | None) -> str:
+    return " · ".join([*parts, f"{phrases.duration(seconds)} left"] if seconds else parts)

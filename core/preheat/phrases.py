@@ -27,6 +27,15 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
+def reply_figures(reused: int, new: int, first_token_seconds: float, tokens_per_second: float) -> str:
+    parts = [f"{reused:,} tokens reused", f"{new:,} new"]
+    if first_token_seconds:
+        parts.append(f"first word in {first_token_seconds:.{2 if first_token_seconds < 0.1 else 1}f} s")
+    if tokens_per_second:
+        parts.append(f"{tokens_per_second:,.0f} tok/s")
+    return " · ".join(parts)
+
+
 def listing(names: list[str], most: int = 5) -> str:
     """A few names in running text: “a, b and 3 more”."""
     shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]

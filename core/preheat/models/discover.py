@@ -62,7 +62,9 @@ def _describe(folder: ModelFolder) -> ModelChoice | None:
     try:
         weights = folder.weights()
         if weights and folder.has_vocabulary() and _generates_text(folder):
-            return ModelChoice(folder.model, sum(file.stat().st_size for file in weights), folder.context_tokens(), True)
+            return ModelChoice(
+                folder.model, sum(file.stat().st_size for file in weights), folder.context_tokens(), True
+            )
     except (PreheatError, OSError):
         pass
     return None

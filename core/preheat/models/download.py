@@ -70,21 +70,21 @@ def download(offer: Offer, *, weights: bool = True) -> Steps[ModelFolder]:
 
 def _download_weights(offer: Offer, repository: Path) -> Steps[None]:
     label, total = f"Downloading {title(offer.model)}", sum(offer.weights.values())
-    yield Stage(label, 0, total, in_bytes=True)
+    yield Stage(label, 0, total, in_bytes=True, is_download=True)
     started, done, fetched = time.monotonic(), 0, 0
     for name, size in offer.weights.items():
         if not (repository / "snapshots" / offer.revision / name).exists():
             for have, new in _fetch_blob(offer, name, repository / "blobs"):
                 fetched += new
                 left = (total - done - have) * (time.monotonic() - started) / fetched if fetched else None
-                yield Stage(label, done + have, total, in_bytes=True, seconds_left=left)
+                yield Stage(label, done + have, total, in_bytes=True, is_download=True, seconds_left=left)
             # With the blob in place, this only links it into the snapshot.
             hub.hf_hub_download(offer.model, name, revision=offer.revision, etag_timeout=_TIMEOUT_SECONDS)
         done += size
 
 
 def _fetch_blob(offer: Offer, name: str, blobs: Path) -> Iterator[tuple[int, int]]:
-    """Yield the bytes held and the bytes just fetched. huggingface_hub 2.8 discards an interrupted file; this keeps it."""
+    """Yield the bytes held and those just fetched. Unlike huggingface_hub 2.8, keep an interrupted file."""
     etag, size = Path(_metadata(offer.model, name, offer.revision).etag or name).name, offer.weights[name]
     blob, partial = blobs / etag, blobs / f"{etag}.preheat.incomplete"
     if blob.exists():

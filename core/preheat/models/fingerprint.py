@@ -85,5 +85,7 @@ def _digest_files(files: list[Path], memory: DigestMemory, label: str) -> Steps[
             combined.update(digest.encode())
             done += status.st_size
     except OSError as error:
-        raise PreheatError(f"“{error.filename}” cannot be read: {reason(error)}.", "Check the model's files.") from error
+        raise PreheatError(
+            f"“{error.filename}” cannot be read: {reason(error)}.", "Check the model's files."
+        ) from error
     return combined.hexdigest()

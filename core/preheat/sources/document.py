@@ -3,8 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import xxhash
+
+from preheat import phrases
 
 PASTED = "pasted:"
 
@@ -99,3 +102,13 @@ def assemble(sources: Sequence[Source], selection: Selection, earlier: Document 
         stamp = (digest(source.text), source.pages, source.size, source.modified_ns)
         spans.append(Span(source.path, source.name, start, start + len(source.text), *stamp))
     return Document("".join(pieces), tuple(spans), selection)
+
+
+def suggested_name(document: Document) -> str:
+    """After the first thing that the user chose, or the first words of a pasted text."""
+    if not document.spans or document.spans[0].is_pasted:
+        return phrases.one_line(document.text.lstrip().partition("\n")[0].lstrip("# "), 48)
+    first, slash, _ = document.spans[0].name.partition("/")
+    name = first if slash else PurePath(first).stem
+    others = len(document.selection.roots) - 1
+    return phrases.one_line(f"{name} and {others:,} more" if others > 0 else name)

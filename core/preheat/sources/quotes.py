@@ -36,6 +36,10 @@ class Quote:
     start: int = 0
     end: int = 0
 
+    @property
+    def label(self) -> str:
+        return self.place if self.found else "not found in the source"
+
 
 def find_quotes(reply: str, document: Document, reach: int) -> tuple[Quote, ...]:
     """Look up each quotation in the first `reach` characters, the part that the model has read."""

@@ -49,7 +49,9 @@ def read_file(path: Path, name: str) -> Steps[Source]:
             if suffix in (".html", ".htm", ".xhtml"):
                 text = _html_to_markdown(text, name)
     except OSError as error:
-        raise UnreadableError(name, f"cannot be read: {reason(error)}", "Check the file and its permissions.") from error
+        raise UnreadableError(
+            name, f"cannot be read: {reason(error)}", "Check the file and its permissions."
+        ) from error
     if not text.strip():
         raise NoTextError(name, "is empty", "Choose a file with text in it.")
     return Source(str(path), name, text, pages, status.st_size, status.st_mtime_ns, warning)
@@ -91,7 +93,9 @@ def _read_pdf(path: Path, name: str) -> Steps[tuple[str, tuple[int, ...], str]]:
                     page.close()
                 characters += len(texts[-1])
                 if characters > limits.MAX_CHARACTERS:
-                    raise UnreadableError(name, f"has over {limits.MAX_CHARACTERS:,} characters", "Split it into parts.")
+                    raise UnreadableError(
+                        name, f"has over {limits.MAX_CHARACTERS:,} characters", "Split it into parts."
+                    )
                 yield Stage(f"Opening {name}", number + 1, total)
         finally:
             with _PDFIUM:

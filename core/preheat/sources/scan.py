@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from preheat import phrases
 from preheat.errors import PreheatError, reason
@@ -68,7 +68,9 @@ class _Walk:
     def visit(self, path: Path, name: str, rules: _Rules, depth: int) -> Iterator[Found | Skipped]:
         key = str(path)
         if key != phrases.well_formed(key):
-            yield Skipped(phrases.well_formed(key), name, "has a name that is not Unicode", "Rename it.", is_failure=True)
+            yield Skipped(
+                phrases.well_formed(key), name, "has a name that is not Unicode", "Rename it.", is_failure=True
+            )
         elif key in self._excluded:
             yield Skipped(key, name, "was unticked", can_include=True)
         elif depth and key not in self._included and (why := _hidden_because(path, rules)):
@@ -99,7 +101,9 @@ class _Walk:
             children = sorted(os.scandir(path), key=lambda c: (c.is_symlink(), _label(c.name).casefold(), c.name))
             rules += _rules_in(path)
         except OSError as error:
-            yield Skipped(str(path), name, f"cannot be read: {reason(error)}", "Check its permissions.", is_failure=True)
+            yield Skipped(
+                str(path), name, f"cannot be read: {reason(error)}", "Check its permissions.", is_failure=True
+            )
             return
         for child in children:
             yield from self.visit(path / child.name, f"{name}/{_label(child.name)}", rules, depth + 1)
@@ -131,7 +135,7 @@ def _rules_in(folder: Path) -> _Rules:
         return ()
     from pathspec import GitIgnoreSpec
 
-    patterns = []
+    patterns: list[Any] = []
     for line in file.read_text("utf-8-sig", errors="replace").splitlines():
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns

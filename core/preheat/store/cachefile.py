@@ -120,3 +120,9 @@ def write_layers(
         cause = f"The cache could not be saved in “{path.parent}”: {reason(error)}."
         raise PreheatError(cause, f"It needs {phrases.size(total)} in a folder that you may write to.") from error
     return found
+
+
+def with_suffix(path: Path) -> Path:
+    """mlx-lm opens only files that end in it."""
+    absolute = os.path.abspath(os.path.expanduser(path))
+    return Path(absolute if absolute.endswith(SUFFIX) else absolute + SUFFIX)

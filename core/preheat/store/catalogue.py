@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from filelock import FileLock
 
 from preheat.errors import PreheatError, TooNewError, reason
@@ -22,7 +23,8 @@ _SCHEMA = (
        offset INTEGER, total_tokens INTEGER, created REAL, updated REAL, problem TEXT, mlx_lm TEXT, lineage TEXT,
        ladder TEXT, has_text INTEGER)""",
     "CREATE TABLE manifests (id TEXT PRIMARY KEY, names TEXT, manifest BLOB)",
-    "CREATE TABLE edits (id TEXT PRIMARY KEY, name TEXT, note TEXT, model TEXT, last_used REAL, deleted REAL)",
+    """CREATE TABLE edits (id TEXT PRIMARY KEY, name TEXT, note TEXT, model TEXT, adapter TEXT, last_used REAL,
+       deleted REAL)""",
     "CREATE TABLE chats (id TEXT PRIMARY KEY, cache TEXT, title TEXT, updated REAL)",
     "CREATE INDEX chats_by_cache ON chats (cache)",
     """CREATE TABLE turns (chat TEXT REFERENCES chats ON DELETE CASCADE, position INTEGER, turn BLOB,
@@ -39,7 +41,12 @@ class Catalogue:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.notices: list[str] = []
+        self._notices: list[str] = []
+
+    def take_notices(self) -> list[str]:
+        """What the user has not yet been told."""
+        notices, self._notices = self._notices, []
+        return notices
 
     def query(self, sql: str, *values: object) -> list[Any]:
         return self.transact(lambda database: database.execute(sql, values).fetchall())
@@ -65,6 +72,13 @@ class Catalogue:
     def remember_digest(self, path: str, stamp: str, digest: str) -> None:
         self.query("REPLACE INTO digests VALUES (?, ?, ?)", os.fsencode(path), stamp, digest)
 
+    def speed_samples(self, setup: str) -> list[tuple[int, int, float]]:
+        rows = self.query("SELECT samples FROM speeds WHERE setup = ?", setup)
+        return msgspec.json.decode(rows[0][0], type=list[tuple[int, int, float]]) if rows else []
+
+    def save_speed_samples(self, setup: str, samples: Sequence[tuple[int, int, float]]) -> None:
+        self.query("REPLACE INTO speeds VALUES (?, ?)", setup, msgspec.json.encode(samples))
+
     def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with closing(sqlite3.connect(self.path, timeout=30)) as database:
             if _version(database) > VERSION:
@@ -88,11 +102,11 @@ class Catalogue:
             with suppress(FileNotFoundError):
                 os.rename(f"{self.path}-journal", f"{aside}-journal")
             self.path.rename(aside)
-        self.notices.append(
+        self._notices.append(
             f"The library's catalogue was damaged and was set aside as {aside.name}. Every cache is listed again from "
             "its file; chats and edited names remain in the file that was set aside."
         )
-        _log.warning(self.notices[-1])
+        _log.warning(self._notices[-1])
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -190,7 +190,7 @@ def _old_layer(header: Header, class_name: str, at: str, settings: str, depth: i
 
 
 def _unnamed_children(header: Header, at: str) -> Iterator[Layer]:
-    """mlx-lm 0.28 ran a nested layer's tensors together, two a part. The check against the model catches a bad guess."""
+    """mlx-lm 0.28 ran a nested layer's tensors together, two a part. The model's shapes will check this guess."""
     tensors = [header.tensors[name] for name in _keys(header.tensors, at)]
     for first, second in zip(tensors[::2], tensors[1::2], strict=True):
         if _rows(first) and first.shape[:3] == second.shape[:3]:

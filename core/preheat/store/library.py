@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -57,6 +57,12 @@ class Cache:
     update_paused: bool
     mlx_lm: str
     reused_tokens: int | None = None
+
+    def describe_tokens(self) -> str:
+        """An imported cache of recurrent layers alone does not say how much it has read."""
+        if self.offset < self.total_tokens:
+            return f"{self.offset:,} of {self.total_tokens:,}"
+        return f"{self.offset:,}" if self.offset else "unknown"
 
 
 class Library:
@@ -121,7 +127,9 @@ class Library:
             or [cache for cache in caches if reference and cache.id.startswith(reference)]
         )
         if not matches:
-            raise PreheatError(f"The library has no cache “{reference}”.", "List the caches to see their ids and names.")
+            raise PreheatError(
+                f"The library has no cache “{reference}”.", "List the caches to see their ids and names."
+            )
         if len(matches) > 1:
             ids = phrases.listing([cache.id for cache in matches])
             raise PreheatError(f"“{reference}” fits {len(matches)} caches: {ids}.", "Give one of these ids.")
@@ -137,7 +145,9 @@ class Library:
             with open_cache(Path(cache.path)) as file:
                 yield file
         except DamagedError as error:
-            self.catalogue.query("UPDATE files SET problem = ? WHERE id = ? AND stamp = ?", error.cause, cache.id, stamp)
+            self.catalogue.query(
+                "UPDATE files SET problem = ? WHERE id = ? AND stamp = ?", error.cause, cache.id, stamp
+            )
             cause = f"“{cache.name}” is damaged. {error.cause}"
             if cache.has_text:
                 raise PreheatError(cause, "Rebuild it from its stored text.", Fix.REBUILD, subject=cache.id) from error
@@ -145,7 +155,13 @@ class Library:
 
     def record(self, cache: Cache) -> Record:
         with self.reading(cache) as file:
-            return file.record
+            return self.edited(cache, file.record)
+
+    def edited(self, cache: Cache, record: Record) -> Record:
+        """A file's record, with what the user has changed since it was written."""
+        moved = self.catalogue.query("SELECT adapter FROM edits WHERE id = ? AND adapter NOT NULL", cache.id)
+        recipe = replace(record.recipe, adapter=moved[0][0]) if moved else record.recipe
+        return replace(record, id=cache.id, name=cache.name, note=cache.note, model=cache.model, recipe=recipe)
 
     def manifest(self, id: str) -> Document:
         """A cache's document without its text: enough to look for changes."""
@@ -158,9 +174,9 @@ class Library:
     def relatives(self, lineage: str, tokens: Sequence[int]) -> list[str]:
         """Ids of the sound caches that begin like `tokens`, those with the longest common start first."""
         self.caches()
-        ladder = index.ladder(tokens)
+        ladder = set(index.ladder(tokens).split())
         rows = self.catalogue.query("SELECT id, ladder, offset FROM files WHERE lineage = ? AND problem = ''", lineage)
-        ranked = [(len(os.path.commonprefix([ladder, theirs])) // 8, offset, id) for id, theirs, offset in rows]
+        ranked = [(len(ladder.intersection(theirs.split())), offset, id) for id, theirs, offset in rows]
         return [id for rungs, _, id in sorted(ranked, reverse=True) if rungs]
 
     def rename(self, id: str, name: str) -> None:
@@ -171,9 +187,10 @@ class Library:
     def set_note(self, id: str, note: str) -> None:
         self._edit(id, "note", phrases.well_formed(note))
 
-    def set_model(self, id: str, model: str | None) -> None:
-        """Remember where a cache's model is now. None goes back to what the file says."""
+    def relocate_model(self, id: str, model: str | None, adapter: str | None) -> None:
+        """Remember where a cache's model and adapter are now. None goes back to what the file says."""
         self._edit(id, "model", model)
+        self._edit(id, "adapter", adapter)
 
     def touch(self, id: str) -> None:
         self._edit(id, "last_used", time.time())

@@ -1,0 +1,1 @@
+"""preheat-cli, a thin front end over the Python API."""

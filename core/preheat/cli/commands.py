@@ -1,0 +1,271 @@
+"""The commands and their options. docs/scripting.md is their reference."""
+
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from preheat.api import Preheat
+from preheat.cli.display import HumanDisplay, JsonDisplay, Result
+from preheat.errors import PreheatError
+from preheat.sources import limits
+from preheat.sources.changes import find_changes
+from preheat.sources.document import Source
+from preheat.sources.gather import pasted
+from preheat.sources.readers import decode
+from preheat.store.layouts import Layout
+from preheat.store.library import Cache, Library
+from preheat.store.settings import Home
+from preheat.version import __version__
+
+INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+CacheName = Annotated[str, typer.Argument(metavar="CACHE", help="An id, a unique start of one, or a name.")]
+Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Files and folders; - is standard input.")]
+_MODEL_HELP = "A Hugging Face id or a folder."
+Model = Annotated[str, typer.Option("--model", help=_MODEL_HELP)]
+OptionalModel = Annotated[str | None, typer.Option("--model", help=_MODEL_HELP)]
+Name = Annotated[str, typer.Option(help="The cache's name in the library.")]
+Instructions = Annotated[str, typer.Option(help="Standing instructions, read before the sources.")]
+Adapter = Annotated[str | None, typer.Option(metavar="DIR", help="A LoRA adapter's folder.")]
+Chunk = Annotated[int | None, typer.Option(min=1, help="Tokens to read at a time. Automatic if left out.")]
+KvBits = Annotated[Literal[4, 8] | None, typer.Option(help="Quantise keys and values: smaller, a little less exact.")]
+MaxKvSize = Annotated[int | None, typer.Option(min=1, help="Keep only this many tokens; earlier text is forgotten.")]
+EditedLast = Annotated[bool, typer.Option("--edited-last", help="Put recently changed files last, for cheap updates.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and progress as JSON lines on stderr.")]
+
+
+def _run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, object] | None = None) -> None:
+    display = JsonDisplay() if as_json else HumanDisplay()
+    preheat = Preheat(on_event=display.event)
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        preheat.stop()
+
+    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        display.result(call(preheat), {} if extra is None else extra)
+    except PreheatError as error:
+        display.error(error)
+        raise typer.Exit(1) from None
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+def _inputs(sources: list[str]) -> list[str | Source]:
+    return [_standard_input() if source == "-" else source for source in dict.fromkeys(sources)]
+
+
+def _standard_input() -> Source:
+    # Ctrl-C must end this wait, though there is no job to stop yet.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    data = sys.stdin.buffer.read(limits.MAX_TEXT_FILE_BYTES + 1)
+    signal.signal(signal.SIGINT, handler)
+    if len(data) > limits.MAX_TEXT_FILE_BYTES:
+        raise PreheatError(
+            f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
+        )
+    return pasted(decode(data, "Standard input"), "Standard input")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Read a long document into a local language model once, and ask about it at once ever after."""
+
+
+@app.command()
+def create(
+    sources: Sources,
+    model: Model,
+    name: Name = "",
+    instructions: Instructions = "",
+    adapter: Adapter = None,
+    chunk: Chunk = None,
+    kv_bits: KvBits = None,
+    max_kv_size: MaxKvSize = None,
+    edited_last: EditedLast = False,
+    json: Json = False,
+) -> None:
+    """Read sources into a new cache. Ctrl-C saves what has been read."""
+    _run(
+        json,
+        lambda preheat: preheat.create(
+            _inputs(sources),
+            model=model,
+            name=name,
+            instructions=instructions,
+            adapter=adapter,
+            chunk=chunk,
+            kv_bits=kv_bits,
+            max_kv_size=max_kv_size,
+            edited_last=edited_last,
+        ),
+    )
+
+
+@app.command()
+def estimate(
+    sources: Sources,
+    model: Model,
+    name: Name = "",
+    instructions: Instructions = "",
+    adapter: Adapter = None,
+    chunk: Chunk = None,
+    kv_bits: KvBits = None,
+    max_kv_size: MaxKvSize = None,
+    edited_last: EditedLast = False,
+    json: Json = False,
+) -> None:
+    """Forecast the tokens, size, memory and time of a create."""
+    _run(
+        json,
+        lambda preheat: preheat.estimate(
+            _inputs(sources),
+            model=model,
+            instructions=instructions,
+            adapter=adapter,
+            chunk=chunk,
+            kv_bits=kv_bits,
+            max_kv_size=max_kv_size,
+            edited_last=edited_last,
+        ),
+    )
+
+
+@app.command()
+def resume(cache: CacheName, json: Json = False) -> None:
+    """Read the rest of a partial cache, or of a stopped update or rebuild."""
+    _run(json, lambda preheat: preheat.resume(cache))
+
+
+@app.command()
+def update(
+    cache: CacheName,
+    add: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="Add a source. May be repeated.")] = None,
+    json: Json = False,
+) -> None:
+    """Follow changed sources, reading again from the first changed token."""
+    _run(json, lambda preheat: preheat.update(cache, add=_inputs(add or [])))
+
+
+@app.command()
+def rebuild(cache: CacheName, model: OptionalModel = None, json: Json = False) -> None:
+    """Make a cache again from its stored text, keeping its name and chats."""
+    _run(json, lambda preheat: preheat.rebuild(cache, model=model))
+
+
+@app.command("list")
+def list_caches(json: Json = False) -> None:
+    """List the library."""
+    _run(json, lambda preheat: preheat.caches())
+
+
+@app.command()
+def show(
+    cache: CacheName, text: Annotated[bool, typer.Option("--text", help="Add its text.")] = False, json: Json = False
+) -> None:
+    """Describe one cache."""
+    extra: dict[str, object] = {}
+
+    def call(preheat: Preheat) -> Cache:
+        found = preheat.find(cache)
+        manifest = Library.open(Home()).manifest(found.id)
+        extra["changes"] = find_changes(manifest.selection, manifest.spans)
+        if text:
+            extra["text"] = preheat.text(found)
+        return found
+
+    _run(json, call, extra)
+
+
+@app.command()
+def ask(
+    cache: CacheName,
+    question: Annotated[str, typer.Argument(metavar="QUESTION")],
+    chat: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this chat.")] = None,
+    temperature: Annotated[float | None, typer.Option(min=0, help="0 always takes the likeliest token.")] = None,
+    top_p: Annotated[float | None, typer.Option(min=0, max=1)] = None,
+    top_k: Annotated[int | None, typer.Option(min=0)] = None,
+    repetition_penalty: float | None = None,
+    seed: int | None = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest reply.")] = None,
+    thinking: Annotated[bool | None, typer.Option(help="Where the model's template has a switch.")] = None,
+    no_lookup: Annotated[bool, typer.Option("--no-lookup", help="Do not draft tokens from the document.")] = False,
+    json: Json = False,
+) -> None:
+    """Ask a question. Options that are left out take the model's defaults."""
+    _run(
+        json,
+        lambda preheat: preheat.ask(
+            cache,
+            question,
+            chat=chat,
+            temperature=temperature,
+            top_p=top_p,
+            top_k=top_k,
+            repetition_penalty=repetition_penalty,
+            seed=seed,
+            max_tokens=max_tokens,
+            thinking=thinking,
+            lookup=False if no_lookup else None,
+        ),
+    )
+
+
+@app.command("import")
+def import_file(file: Path, model: OptionalModel = None, json: Json = False) -> None:
+    """Copy a cache file from Preheat or mlx-lm into the library."""
+    _run(json, lambda preheat: preheat.import_file(file, model=model))
+
+
+@app.command()
+def export(cache: CacheName, file: Path, format: Layout = Layout.CURRENT, json: Json = False) -> None:
+    """Write a cache to a file for mlx-lm or another library. The file contains the sources' text."""
+    _run(json, lambda preheat: preheat.export(cache, file, format=format))
+
+
+@app.command()
+def verify(cache: CacheName, json: Json = False) -> None:
+    """Check a cache's checksum, and its model's fingerprint."""
+    _run(json, lambda preheat: preheat.verify(cache))
+
+
+@app.command()
+def locate(cache: CacheName, model: Annotated[str, typer.Argument(help=_MODEL_HELP)], json: Json = False) -> None:
+    """Tell a cache where its model or adapter is now. A Hugging Face id is downloaded if need be."""
+    _run(json, lambda preheat: preheat.locate(cache, model))
+
+
+@app.command()
+def trust(model: Annotated[str, typer.Argument(help=_MODEL_HELP)], json: Json = False) -> None:
+    """Agree to run the Python code that comes with a model."""
+    _run(json, lambda preheat: preheat.trust_code(model))
+
+
+@app.command()
+def delete(cache: CacheName, json: Json = False) -> None:
+    """Move a cache to the Trash, without asking."""
+    _run(json, lambda preheat: preheat.delete(cache), {"deleted": True})
+
+
+def main() -> None:
+    app(prog_name="preheat-cli")

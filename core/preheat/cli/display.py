@@ -1,0 +1,188 @@
+"""Draws events and results: for people, or as JSON for programs."""
+
+import json
+import re
+import sys
+from dataclasses import asdict
+from datetime import datetime
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn
+from rich.progress import Progress as Bar
+from rich.table import Table
+from rich.text import Text
+
+from preheat import phrases
+from preheat.errors import Fix, PreheatError
+from preheat.events import Event, Notice, Progress, ReplyText, Stage
+from preheat.jobs.results import Answer, Estimate
+from preheat.models.folder import title
+from preheat.sources.changes import Changes
+from preheat.store.chats import Ending
+from preheat.store.library import Cache, State
+
+# A document or a model must not be able to drive the terminal.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COMMANDS = {
+    Fix.REBUILD: "preheat-cli rebuild CACHE",
+    Fix.LOCATE_MODEL: "preheat-cli locate CACHE MODEL",
+    Fix.TRUST_CODE: "preheat-cli trust MODEL",
+    Fix.RESUME: "preheat-cli resume CACHE",
+}
+_ENDINGS = {
+    Ending.STOPPED: "stopped",
+    Ending.LENGTH: "cut at the reply length; see --max-tokens",
+    Ending.CONTEXT_FULL: "the context is full; start a new chat",
+}
+
+Result = Cache | list[Cache] | Answer | Estimate | None
+
+
+def inert(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", phrases.well_formed(text))
+
+
+class JsonDisplay:
+    def event(self, event: Event) -> None:
+        if isinstance(event, Progress) and event.chunk:
+            print(json.dumps(asdict(event)), file=sys.stderr, flush=True)
+        elif isinstance(event, Notice):
+            print(json.dumps({"notice": event.message}), file=sys.stderr, flush=True)
+        elif isinstance(event, Stage) and event.is_download:
+            line = {"downloaded_bytes": event.done, "download_bytes": event.total, "seconds_left": event.seconds_left}
+            print(json.dumps(line), file=sys.stderr, flush=True)
+
+    def result(self, result: Result, extra: dict[str, object]) -> None:
+        if isinstance(result, list):
+            print(json.dumps([asdict(cache) for cache in result]))
+        else:
+            print(json.dumps(result and asdict(result) | extra, default=asdict))
+
+    def error(self, error: PreheatError) -> None:
+        line = {"error": error.cause, "remedy": error.remedy}
+        print(json.dumps(line, ensure_ascii=False), file=sys.stderr)
+
+
+class HumanDisplay:
+    def __init__(self) -> None:
+        self._out = Console(markup=False, emoji=False, highlight=False)
+        self._err = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        columns = (BarColumn(24), TextColumn("{task.description}", markup=False))
+        self._bar = Bar(*columns, console=self._err, transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+        self._replying = False
+
+    def event(self, event: Event) -> None:
+        match event:
+            case Notice():
+                self._err.print(inert(event.message), style="yellow")
+            case ReplyText():
+                self._stop_bar()
+                self._replying = True
+                stream = sys.stderr if event.is_reasoning else sys.stdout
+                print(inert(event.text), end="", file=stream, flush=True)
+            case Progress():
+                self._show(event.describe(), event.offset, event.total_tokens)
+            case Stage():
+                self._show(" · ".join(filter(None, [event.label, event.describe()])), event.done, event.total)
+
+    def result(self, result: Result, extra: dict[str, object]) -> None:
+        self._stop_bar()
+        match result:
+            case list():
+                self._list(result)
+            case Cache() if extra.get("deleted"):
+                print(inert(f"Moved “{result.name}” ({phrases.size(result.bytes)}) to the Trash."))
+            case Cache():
+                self._cache(result, extra.get("changes"))
+            case Estimate():
+                self._estimate(result)
+            case Answer():
+                self._answer(result)
+        if "text" in extra:
+            print(f"\n{inert(str(extra['text']))}")
+
+    def error(self, error: PreheatError) -> None:
+        self._stop_bar()
+        self._err.print(inert(error.cause), style="red")
+        commands = [_COMMANDS[fix] for fix in error.fixes if fix in _COMMANDS]
+        self._err.print(inert(error.remedy) + (f" See: {'; '.join(commands)}" if commands else ""))
+
+    def _show(self, text: str, done: int, total: int) -> None:
+        if self._err.is_terminal and not self._replying:
+            self._bar.start()
+            self._bar.update(self._task, description=inert(text), completed=done, total=total or 1)
+
+    def _stop_bar(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def _list(self, caches: list[Cache]) -> None:
+        if not caches:
+            self._out.print("The library is empty. Make a cache with: preheat-cli create FILE --model MODEL")
+            return
+        table = Table("Id", "Name", "Model", "Tokens", "State", "Size", "Saved", box=None, pad_edge=False)
+        for column in table.columns:
+            column.no_wrap = column.header not in ("Name", "Model")
+            column.overflow = "fold"
+        for cache in caches:
+            saved = f"{datetime.fromtimestamp(cache.updated):%Y-%m-%d}"
+            cells = (
+                cache.id,
+                cache.name,
+                title(cache.model),
+                cache.describe_tokens(),
+                cache.state,
+                phrases.size(cache.bytes),
+            )
+            table.add_row(*(Text(inert(cell)) for cell in (*cells, saved)))
+        if not self._out.is_terminal:
+            self._out.width = 1000
+        self._out.print(table)
+
+    def _cache(self, cache: Cache, changes: object) -> None:
+        facts = {
+            "Name": cache.name,
+            "Id": cache.id,
+            "Model": cache.model + ("" if cache.verified else " (unverified)"),
+            "State": f"{cache.state}. {cache.problem}" if cache.problem else cache.state,
+            "Tokens": cache.describe_tokens(),
+            "Reused": "" if cache.reused_tokens is None else f"{cache.reused_tokens:,}",
+            "Size": phrases.size(cache.bytes),
+            "File": cache.path,
+            "Note": cache.note,
+            "Sources": changes.describe() if isinstance(changes, Changes) else "",
+        }
+        if cache.state is State.PARTIAL or cache.update_paused:
+            facts["Go on with"] = f"preheat-cli resume {cache.id}"
+        self._facts(facts)
+
+    def _estimate(self, estimate: Estimate) -> None:
+        for source in estimate.sources:
+            print(f"{source.tokens:>11,}  {inert(source.name)}")
+        context = f" of {estimate.context_tokens:,}" if estimate.context_tokens else ""
+        facts = {
+            "Tokens": f"{'' if estimate.tokens_are_exact else 'about '}{estimate.total_tokens:,}{context}",
+            "Size": phrases.size(estimate.bytes),
+            "Memory": f"{phrases.size(estimate.peak_memory_bytes)} of {phrases.size(estimate.memory_limit_bytes)}",
+            "Time": phrases.duration(estimate.seconds) + (" (a rough guess)" if estimate.seconds_are_rough else ""),
+            "Download": phrases.size(estimate.download_bytes) if estimate.download_bytes else "",
+            "Problem": estimate.problem,
+        }
+        self._facts(facts)
+
+    def _answer(self, answer: Answer) -> None:
+        print(flush=True)
+        for quote in answer.quotes:
+            self._err.print(inert(f"“{phrases.one_line(quote.text, 60)}”: {quote.label}"), style="dim")
+        figures = phrases.reply_figures(
+            answer.reused_tokens, answer.new_tokens, answer.first_token_seconds, answer.tokens_per_second
+        )
+        self._err.print(
+            " · ".join(filter(None, [figures, _ENDINGS.get(answer.ending), f"chat {answer.chat}"])), style="dim"
+        )
+
+    def _facts(self, facts: dict[str, str]) -> None:
+        for label, value in facts.items():
+            if value:
+                print(f"{label:<11} {inert(value)}")

@@ -1,0 +1,176 @@
+"""What a model's cache looks like and costs, learned by tracing the model without computing anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import mlx.core as mx
+from mlx_lm.utils import get_total_parameters
+
+from preheat.engine import backend, kinds
+from preheat.engine.kinds import LayerCache
+from preheat.errors import Fix, PreheatError, reason
+from preheat.models.folder import ModelFolder, title
+from preheat.store.layers import Kind, Layer, leaves
+from preheat.store.record import Recipe
+
+MIN_KV_SIZE = 16
+_GROUP_SIZES = (64, 32)
+
+
+@dataclass(frozen=True)
+class LeafShape:
+    """`shapes` are those of the leaf's arrays. Along axis 2, keys and values hold a row for each token."""
+
+    kind: Kind
+    shapes: tuple[tuple[int, ...], ...]
+    dtype: mx.Dtype | None
+    fixed_bytes: int = 0
+    row_bytes: int = 0
+    window: int | None = None
+
+    def bytes_at(self, tokens: int) -> int:
+        return self.fixed_bytes + self.row_bytes * min(tokens, self.window or tokens)
+
+
+class Anatomy:
+    """MLX is lazy, so `network` may have weights that were never loaded."""
+
+    def __init__(self, network: Any, folder: ModelFolder) -> None:
+        self._network = network
+        self._title = title(folder.model)
+        self._config = folder.text_config()
+        self._traces: dict[tuple[int | None, int | None], list[LeafShape]] = {}
+        self._layer_count = self.vocabulary_size = 0
+        self.context_tokens = folder.context_tokens()
+        self.parameters = int(get_total_parameters(network))
+        try:
+            self.native = self._trace(None, 0, None)
+        except Exception as error:
+            cause = f"{self._title} keeps no cache that can be saved: {reason(error)}."
+            raise PreheatError(cause, "Choose another model.") from error
+
+    @cached_property
+    def group_size(self) -> int | None:
+        """For quantised keys and values. None if this model cannot have them."""
+        if any(leaf.kind is Kind.PLAIN for leaf in self.native):
+            return next((size for size in _GROUP_SIZES if self._works(8, size, None)), None)
+        return None
+
+    @cached_property
+    def can_limit_size(self) -> bool:
+        return all(leaf.kind is Kind.PLAIN for leaf in self.native) and self._works(None, 0, MIN_KV_SIZE)
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuse options that this model would ignore or fail on."""
+        if recipe.kv_bits not in (None, 4, 8):
+            raise PreheatError(f"A cache cannot have {recipe.kv_bits}-bit keys and values.", "Choose 4 or 8.")
+        if recipe.kv_bits and not self.group_size:
+            raise PreheatError(f"{self._title} has no layers that can be quantised.", "Keep the full precision.")
+        if recipe.max_kv_size is None:
+            return
+        if recipe.kv_bits:
+            raise PreheatError("A cache with a maximum KV size cannot be quantised.", "Choose one or the other.")
+        if not self.can_limit_size:
+            raise PreheatError(f"The layers of {self._title} cannot be given a maximum KV size.", "Leave it out.")
+        if recipe.max_kv_size < MIN_KV_SIZE:
+            raise PreheatError("The maximum KV size is too small.", f"It must be at least {MIN_KV_SIZE} tokens.")
+
+    def fresh_layers(self, recipe: Recipe) -> list[LayerCache]:
+        return kinds.fresh_layers(self._network, recipe.kv_bits, self._group_size(recipe), recipe.max_kv_size)
+
+    def cache_bytes(self, recipe: Recipe, tokens: int) -> int:
+        return sum(leaf.bytes_at(tokens) for leaf in self._leaves(recipe))
+
+    def snapshot_bytes(self, recipe: Recipe, tokens: int) -> int:
+        """0 if every layer can be trimmed."""
+        return sum(leaf.bytes_at(tokens) for leaf in self._leaves(recipe) if leaf.window or leaf.fixed_bytes)
+
+    def work_bytes(self, recipe: Recipe, chunk: int, tokens: int) -> int:
+        """Roughly, the memory that reading one chunk takes on top of the weights and the cache."""
+        hidden = self._setting("hidden_size", "n_embd", "d_model", default=4096)
+        activations = chunk * (10 * hidden + 6 * self._setting("intermediate_size", default=4 * hidden))
+        # Metal's attention works in tiles. The CPU's and the quantised kind build the whole score matrix.
+        builds_scores = (backend.ON_CPU or recipe.kv_bits) and any(leaf.row_bytes for leaf in self.native)
+        scores = 3 * self._heads * chunk * tokens if builds_scores else 0
+        return (activations + scores) * (4 if backend.ON_CPU else 2)
+
+    def attention_growth(self) -> float:
+        """The arithmetic that each earlier token adds to reading one more, as a share of that token's own."""
+        full = [leaf for leaf in self.native if leaf.kind is Kind.PLAIN and leaf.shapes]
+        return sum(2 * self._heads * leaf.shapes[0][3] for leaf in full) / max(1, self.parameters)
+
+    def check_fit(self, layers: Sequence[Layer]) -> None:
+        """For a cache without a fingerprint this is all that can be checked."""
+        stored = list(leaves(layers))
+        if len(layers) != self._layer_count or len(stored) != len(self.native):
+            why = f"it has {len(layers)} layers and the model has {self._layer_count}"
+        elif misfits := [i for i, pair in enumerate(zip(stored, self.native, strict=True)) if not self._fits(*pair)]:
+            why = f"its layer {misfits[0] + 1} has another kind or shape than the model's"
+        else:
+            return
+        remedy = "Choose the model that it was made with."
+        raise PreheatError(f"The cache does not fit {self._title}: {why}.", remedy, Fix.LOCATE_MODEL)
+
+    def _fits(self, stored: Layer, native: LeafShape) -> bool:
+        shapes = [tensor.shape for tensor in stored.tensors if tensor]
+        if Kind.RECURRENT in (stored.kind, native.kind):
+            return stored.kind is native.kind and tuple(shapes) == native.shapes
+        if stored.kind is Kind.QUANTISED and shapes:
+            bits, group = stored.numbers["bits"], stored.numbers["group_size"]
+            if not self.group_size or any(shapes[i][3] * 32 != shapes[i + 1][3] * group * bits for i in (0, 3)):
+                return False
+            shapes = [(*scales[:3], scales[3] * group) for scales in shapes[1::3]]
+        window = stored.numbers.get("max_size", stored.numbers.get("chunk_size"))
+        adapted = native.kind is Kind.PLAIN and stored.kind in (Kind.QUANTISED, Kind.ROTATING)
+        same_kind = adapted or (stored.kind is native.kind and window == native.window)
+        return same_kind and [(s[1], s[3]) for s in shapes] == [(s[1], s[3]) for s in native.shapes]
+
+    @property
+    def _heads(self) -> int:
+        return self._setting("num_attention_heads", "n_head", default=16)
+
+    def _setting(self, *names: str, default: int) -> int:
+        return next((self._config[name] for name in names if isinstance(self._config.get(name), int)), default)
+
+    def _group_size(self, recipe: Recipe) -> int:
+        return (self.group_size or 0) if recipe.kv_bits else 0
+
+    def _leaves(self, recipe: Recipe) -> list[LeafShape]:
+        options = (recipe.kv_bits, recipe.max_kv_size)
+        if options not in self._traces:
+            self._traces[options] = self._trace(recipe.kv_bits, self._group_size(recipe), recipe.max_kv_size)
+        return self._traces[options]
+
+    def _works(self, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> bool:
+        try:
+            self._trace(kv_bits, group_size, max_kv_size)
+        except Exception:  # Each architecture objects in its own way.
+            return False
+        return True
+
+    def _trace(self, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> list[LeafShape]:
+        layers = kinds.fresh_layers(self._network, kv_bits, group_size, max_kv_size)
+        # A size limit shows its faults only once it is passed.
+        for length in (MIN_KV_SIZE + 1, 2, 1) if max_kv_size else (4, 1):
+            logits = self._network(mx.zeros((1, length), mx.int32), cache=layers)
+        self._layer_count, self.vocabulary_size = len(layers), int(logits.shape[-1])
+        shapes = [_shape_of(leaf) for leaf in kinds.leaves(layers)]
+        if not any(shape.shapes for shape in shapes):
+            raise ValueError("its layers store nothing")
+        return shapes
+
+
+def _shape_of(leaf: LayerCache) -> LeafShape:
+    if kinds.class_name(leaf) not in list(Kind):
+        raise ValueError(f"mlx-lm cannot open a file with {kinds.class_name(leaf)} layers")
+    kind, arrays = Kind(kinds.class_name(leaf)), kinds.arrays(leaf)
+    shapes = tuple(tuple(array.shape) for array in arrays)
+    if kind is Kind.RECURRENT:
+        if not all(item is None or isinstance(item, mx.array) for item in leaf.cache):
+            raise ValueError("its recurrent state is more than a list of arrays")
+        return LeafShape(kind, shapes, None, fixed_bytes=sum(array.nbytes for array in arrays))
+    window = getattr(leaf, "max_size", getattr(leaf, "chunk_size", None))
+    row_bytes = sum(array.nbytes // array.shape[2] for array in arrays)
+    return LeafShape(kind, shapes, arrays[-1].dtype if arrays else None, row_bytes=row_bytes, window=window)

@@ -1,0 +1,85 @@
+"""The device that MLX runs on: its number type, its memory and its streams."""
+
+import gc
+import sys
+import threading
+from importlib.metadata import version
+
+import mlx.core as mx
+import psutil
+
+from preheat.engine import blas
+
+MLX_LM_VERSION = version("mlx-lm")
+ON_CPU = mx.default_device() == mx.cpu
+_MOST_LANES = 4
+_local = threading.local()
+
+if ON_CPU:
+    # Fused CPU kernels are no faster, and MLX would need a C++ compiler to make them.
+    mx.disable_compile()
+
+
+def compute_type() -> mx.Dtype | None:
+    """None keeps the model's own type. On a CPU only float32 products reach BLAS."""
+    return mx.float32 if ON_CPU else None
+
+
+def describe() -> str:
+    name = mx.device_info().get("device_name", "unknown device")
+    if not ON_CPU:
+        return f"{name}, {'Metal' if mx.metal.is_available() else 'CUDA'}"
+    return f"{name}, CPU, float32{', OpenBLAS' if blas.threads() else ''}"
+
+
+def warning() -> str:
+    return blas.warning() if ON_CPU else ""
+
+
+def lanes() -> list[mx.Stream]:
+    """Streams for reading parts of a chunk side by side, since a CPU stream runs all but BLAS on one core."""
+    count = min(blas.threads(), _MOST_LANES) if ON_CPU else 0
+    if count > 1 and not hasattr(_local, "lanes"):
+        _local.lanes = [mx.new_stream(mx.cpu) for _ in range(count)]
+    return list(getattr(_local, "lanes", []))
+
+
+def used_bytes() -> int:
+    return mx.get_active_memory()
+
+
+def spare_bytes() -> int:
+    """What the system could hand out right now, without swapping."""
+    return int(psutil.virtual_memory().available) + mx.get_cache_memory()
+
+
+def capacity_bytes() -> int:
+    """The most that MLX can hold. macOS makes room by compressing other apps, up to Metal's working set."""
+    if sys.platform == "darwin" and not ON_CPU:
+        return int(mx.device_info()["max_recommended_working_set_size"])
+    return spare_bytes() + used_bytes()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MLX raises a bare RuntimeError for this."""
+    words = ("malloc", "unable to allocate", "insufficient memory", "out of memory", "bad_alloc")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(word in str(error).lower() for word in words)
+    )
+
+
+def trim_pool() -> None:
+    mx.clear_cache()
+
+
+def give_back() -> None:
+    """Return the memory of dropped models to the system. They hold cycles, so only a collection frees them."""
+    gc.collect()
+    mx.clear_cache()
+
+
+def leave_thread() -> None:
+    """A thread's streams must go before the thread does."""
+    give_back()
+    _local.__dict__.clear()
+    mx.clear_streams()

@@ -1,0 +1,112 @@
+"""Brings the state to a prompt, then generates the reply."""
+
+import time
+from collections.abc import Callable, Collection, Generator, Sequence
+
+import mlx.core as mx
+
+from preheat.engine import backend
+from preheat.engine.lookup import Drafter
+from preheat.engine.prefill import Prefill
+from preheat.engine.sampling import PENALTY_WINDOW, Sampler
+from preheat.engine.state import UNKNOWN_TOKEN, KVState, Pick, common_prefix
+from preheat.events import Steps
+
+# This many tokens go through one last pass, though it computes logits for them all.
+_LAST_PASS_TOKENS = 32
+_MOST_CARRIED = 12
+
+
+def reuse(state: KVState, prompt: Sequence[int]) -> int:
+    """Keep what the state has in common with the prompt, short of its last token, and return how much that is."""
+    state.rewind(min(common_prefix(state.tokens, prompt), len(prompt) - 1))
+    state.mark()
+    return state.offset
+
+
+def read_prompt(state: KVState, prompt: Sequence[int], settled: int) -> Steps[mx.array]:
+    """Read the rest of the prompt and return the logits that follow. The next turn may come back to `settled`."""
+    settled = min(settled, len(prompt) - 1) if state.needs_snapshots else 0
+    prefill = Prefill(prompt, None)
+    while state.offset < settled or len(prompt) - state.offset > _LAST_PASS_TOKENS:
+        progress = prefill.read(state, prefill.next_end(state.offset, (settled, len(prompt) - 1)))
+        if state.offset == settled:
+            state.mark()
+        yield progress
+    return state.predict(prompt[state.offset :])
+
+
+class Decoder:
+    """`make_drafter` is called after the first token, so that indexing the document does not delay it."""
+
+    def __init__(
+        self, state: KVState, sampler: Sampler, stops: Collection[int], make_drafter: Callable[[], Drafter] | None
+    ) -> None:
+        self.reply: list[int] = []
+        self._state = state
+        self._sampler = sampler
+        self._stops = stops
+        self._make_drafter = make_drafter
+        self._drafter: Drafter | None = None
+        self._start = state.offset
+        self._before = [token for token in state.tokens[-PENALTY_WINDOW:] if token != UNKNOWN_TOKEN]
+
+    def run(self, logits: mx.array, limit: int) -> Generator[int, None, None]:
+        """Yield up to `limit` tokens. A stop token ends the reply and is not part of it."""
+        token = self._picker(0, [])(logits[None])
+        while True:
+            started = time.perf_counter()
+            if self._runs_ahead(limit):
+                token, known = self._state.step_ahead(token, self._picker(1, token)), token
+                self._record(1, started)
+                if not (yield from self._emit(known.tolist())):  # type: ignore[arg-type]
+                    return
+                continue
+            if not (yield from self._emit(token.tolist())) or len(self.reply) == limit:  # type: ignore[arg-type]
+                return
+            if self._drafter is None and self._make_drafter:
+                self._drafter = self._make_drafter()
+                self._drafter.add(self.reply[0])
+            unread, started = self._unread(), time.perf_counter()
+            draft = self._draft(len(unread), limit)
+            *accepted, following = self._state.check_draft(unread, draft, self._picker(0, draft))
+            self._record(len(unread) + len(draft), started)
+            yield from self._emit(accepted)
+            token = mx.array([following], mx.uint32)
+
+    def _runs_ahead(self, limit: int) -> bool:
+        """A draft needs to know the latest token, and the first and last must not wait for a step after them."""
+        return 0 < len(self.reply) < limit - 1 and not self._unread() and not self._draft(1, limit)
+
+    def _unread(self) -> list[int]:
+        """Tokens of the reply that the state lacks: the latest, and any carried over from a rejected draft."""
+        return self.reply[self._state.offset - self._start :]
+
+    def _draft(self, width: int, limit: int) -> list[int]:
+        if self._drafter is None or width > _MOST_CARRIED:
+            return []
+        return self._drafter.draft(width, limit - len(self.reply) - 1, rereads=self._state.needs_snapshots)
+
+    def _picker(self, ahead: int, unconfirmed: Sequence[int] | mx.array) -> Pick:
+        context = None
+        if self._sampler.needs_context:
+            known = mx.array((self._before + self.reply[-PENALTY_WINDOW:]), mx.uint32)
+            context = mx.concatenate([known, mx.array(unconfirmed, mx.uint32)])  # type: ignore[arg-type]
+        return lambda logits: self._sampler.pick(logits, len(self.reply) + ahead, context)
+
+    def _record(self, width: int, started: float) -> None:
+        if self._drafter:
+            self._drafter.costs.record(width, time.perf_counter() - started)
+
+    def _emit(self, tokens: list[int]) -> Generator[int, None, bool]:
+        """False once the reply has ended."""
+        for token in tokens:
+            if token in self._stops:
+                return False
+            self.reply.append(token)
+            if self._drafter:
+                self._drafter.add(token)
+            if len(self.reply) % 256 == 0:
+                backend.trim_pool()
+            yield token
+        return True

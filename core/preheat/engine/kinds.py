@@ -1,0 +1,122 @@
+"""What each of mlx-lm's cache classes needs. Only the KV state and the modules that describe and store it use this."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import mlx.core as mx
+from mlx.utils import tree_flatten, tree_map
+from mlx_lm.models import cache as stock
+
+# One of mlx-lm's cache objects, or a model's own. They share no typed base class.
+LayerCache: TypeAlias = Any
+
+SINK_TOKENS = 4
+
+
+class SinkWindow(stock.RotatingKVCache):
+    """A window that always sees its first tokens.
+
+    mlx-lm 0.32 shows them to single tokens but masks them within a chunk, so results would depend on the chunks.
+    """
+
+    def make_mask(self, N: int, window_size: int | None = None, return_array: bool = False) -> Any:
+        if N == 1:
+            return super().make_mask(N, window_size, return_array)
+        before = min(self.max_size - 1, self.offset)
+        rows, columns = mx.arange(before, before + N)[:, None], mx.arange(before + N)[None]
+        return (columns <= rows) & ((columns < self.keep) | (rows - columns < self.max_size - self.keep))
+
+
+def class_name(layer: LayerCache) -> str:
+    """The name under which a file holds this layer."""
+    return stock.RotatingKVCache.__name__ if type(layer) is SinkWindow else type(layer).__name__
+
+
+def fresh_layers(network: Any, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> list[LayerCache]:
+    def adapted(layer: LayerCache) -> LayerCache:
+        if type(layer) is stock.CacheList:
+            return stock.CacheList(*map(adapted, layer.caches))
+        if type(layer) is stock.KVCache and kv_bits:
+            return stock.QuantizedKVCache(group_size, kv_bits)
+        if type(layer) is stock.KVCache and max_kv_size:
+            return SinkWindow(max_kv_size, SINK_TOKENS)  # type: ignore[no-untyped-call]
+        return layer
+
+    return [adapted(layer) for layer in stock.make_prompt_cache(network)]
+
+
+def leaves(layers: Iterable[LayerCache]) -> Iterator[LayerCache]:
+    for layer in layers:
+        yield from leaves(layer.caches) if type(layer) is stock.CacheList else [layer]
+
+
+def can_trim(leaf: LayerCache) -> bool:
+    """By exact class: others claim that they can be trimmed, and then are wrong once their window has moved."""
+    return type(leaf) in (stock.KVCache, stock.QuantizedKVCache)
+
+
+def arrays(leaf: LayerCache) -> list[mx.array]:
+    return arrays_in(leaf.state)
+
+
+def arrays_in(tree: Any) -> list[mx.array]:
+    return [value for value in dict(tree_flatten(tree)).values() if isinstance(value, mx.array)]
+
+
+def snapshot(leaf: LayerCache) -> LayerCache:
+    """A copy that later tokens cannot change. MLX shares the arrays' memory until one of the two is written to."""
+    return copy.deepcopy(leaf)
+
+
+def compacted(leaf: LayerCache) -> LayerCache:
+    """A snapshot that holds on to no more than later tokens need; as computed, it carries the whole last chunk."""
+    leaf = snapshot(leaf)
+    if isinstance(leaf, stock.RotatingKVCache) and leaf.keys is not None and leaf.keys.shape[2] > leaf.max_size:
+        excess = leaf.keys.shape[2] - leaf.max_size
+        leaf.keys, leaf.values, leaf._idx = (
+            leaf._trim(excess, leaf.keys),
+            leaf._trim(excess, leaf.values),
+            leaf.max_size,
+        )
+    elif type(leaf) is stock.ChunkedKVCache and leaf.keys is not None:
+        leaf.maybe_trim_front()
+        leaf.keys, leaf.values = map(_own_copy, leaf.keys_and_values())
+    elif type(leaf) is stock.ArraysCache:
+        leaf.cache = [_own_copy(array) if isinstance(array, mx.array) else array for array in leaf.cache]
+    mx.eval(arrays(leaf))
+    return leaf
+
+
+def restore(leaf: LayerCache, saved: LayerCache) -> None:
+    leaf.__dict__ = snapshot(saved).__dict__
+
+
+def capacity(leaf: LayerCache) -> int | None:
+    """The rows of a trimmable leaf's buffer, once it has one."""
+    if leaf.keys is None:
+        return None
+    return int((leaf.keys if isinstance(leaf.keys, mx.array) else leaf.keys[0]).shape[2])
+
+
+def resize(leaf: LayerCache, rows: int) -> None:
+    def resized(array: mx.array) -> mx.array:
+        room = mx.zeros((*array.shape[:2], rows - leaf.offset, array.shape[3]), array.dtype)
+        return mx.concatenate([array[:, :, : leaf.offset], room], axis=2)
+
+    leaf.keys, leaf.values = tree_map(resized, (leaf.keys, leaf.values))
+    mx.eval(leaf.keys, leaf.values)
+
+
+def newest_are_finite(leaf: LayerCache, tokens: int) -> list[mx.array]:
+    """Lazy checks of what the last `tokens` wrote."""
+    written = [array for array in arrays(leaf) if array.size and mx.issubdtype(array.dtype, mx.floating)]
+    if can_trim(leaf):
+        written = [array[:, :, max(0, leaf.offset - tokens) : leaf.offset] for array in written]
+    # Times zero, only an infinity or a NaN gives anything but zero. It is quicker than mx.isfinite on a CPU.
+    return [(array * 0).sum() == 0 for array in written]
+
+
+def _own_copy(array: mx.array) -> mx.array:
+    """A slice keeps the whole of its parent alive; this does not."""
+    return mx.concatenate([array, mx.zeros((0, *array.shape[1:]), array.dtype)]) if array.ndim else array

@@ -1,0 +1,116 @@
+"""Carries KV state between MLX's arrays and a file's layers, without a second copy in memory."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+from mlx_lm.models import cache as stock
+
+from preheat.engine import backend, kinds
+from preheat.engine.kinds import LayerCache
+from preheat.engine.model import Model
+from preheat.engine.state import HEADROOM, UNKNOWN_TOKEN, KVState
+from preheat.events import Stage, Steps
+from preheat.store.cachefile import CacheFile, check
+from preheat.store.layers import NUMBERS, Kind, Layer, byte_count, checksum, leaves
+from preheat.store.tensors import Tensor
+
+_TYPES = {
+    "BOOL": mx.bool_, "U8": mx.uint8, "I8": mx.int8, "U16": mx.uint16, "I16": mx.int16, "F16": mx.float16,
+    "BF16": mx.bfloat16, "U32": mx.uint32, "I32": mx.int32, "F32": mx.float32, "U64": mx.uint64, "I64": mx.int64,
+    "F64": mx.float64,
+}
+_READERS = 4
+
+
+def stored_layers(state: KVState) -> list[Layer]:
+    """Views of the state's own memory, valid until it reads on."""
+    assert not state.broken
+    return [stored(layer) for layer in state.layers]
+
+
+def stored(layer: LayerCache) -> Layer:
+    kind = Kind(kinds.class_name(layer))
+    if kind is Kind.NESTED:
+        return Layer(kind, children=tuple(map(stored, layer.caches)))
+    if kind is Kind.RECURRENT:
+        return Layer(kind, tuple(map(_view, layer.cache)))
+    if kind is Kind.ROTATING:
+        layer = kinds.compacted(layer)
+    keys, values, *numbers = layer.state
+    arrays = [*(keys or [None] * 3), *(values or [None] * 3)] if kind is Kind.QUANTISED else [keys, values]
+    return Layer(kind, tuple(map(_view, arrays)), dict(zip(NUMBERS[kind], numbers, strict=True))).cropped()
+
+
+def load_state(file: CacheFile, model: Model, *, capacity: int = 0) -> Steps[KVState]:
+    """Read and check a cache, into buffers that already have room for `capacity` tokens or for a chat."""
+    record = file.record
+    model.anatomy.check_fit(file.layers)
+    dtypes = [leaf.dtype for leaf in model.anatomy.native]
+    layers, found = yield from read_layers(file.layers, dtypes, capacity or record.offset + HEADROOM)
+    check(found, record.checksum)
+    return KVState(model.network, layers, record.tokens[: record.offset] or [UNKNOWN_TOKEN] * record.offset)
+
+
+def read_layers(
+    layers: Sequence[Layer], dtypes: Sequence[mx.Dtype | None], capacity: int = 0
+) -> Steps[tuple[list[LayerCache], str]]:
+    """Return the layers and their checksum. Each leaf's keys and values are cast to its entry in `dtypes`."""
+    buffers: dict[Tensor, mx.array] = {}
+    reads: dict[Tensor, Future[str]] = {}
+    done, reported, total = 0, 0, byte_count(layers)
+    with ThreadPoolExecutor(_READERS) as readers:
+        for leaf in leaves(layers):
+            for tensor in filter(None, leaf.tensors):
+                rows = max(capacity, tensor.shape[2]) if leaf.kind in (Kind.PLAIN, Kind.QUANTISED) else None
+                buffers[tensor], target = _allocate(tensor, rows)
+                reads[tensor] = readers.submit(tensor.read_into, target)
+                del target
+                done += tensor.nbytes
+            if done - reported >= 64 << 20:
+                reported = done
+                yield Stage("Opening the cache", done, total, in_bytes=True)
+    found = checksum(layers, {tensor: read.result() for tensor, read in reads.items()})
+    remaining = iter(dtypes)
+    return [_revive(layer, buffers, remaining) for layer in layers], found
+
+
+def _view(array: mx.array | None) -> Tensor | None:
+    if array is None:
+        return None
+    dtype = next(name for name, known in _TYPES.items() if known == array.dtype)
+    return Tensor(dtype, tuple(array.shape), _bytes_of(mx.contiguous(array if array.ndim else array[None]).view(mx.uint8)))
+
+
+def _bytes_of(array: mx.array) -> memoryview:
+    """MLX's memory is shared with the CPU, also on Metal, and this view may write to it."""
+    return np.asarray(array).reshape(-1).data if array.size else memoryview(b"")
+
+
+def _allocate(tensor: Tensor, rows: int | None) -> tuple[mx.array, Tensor]:
+    """An array with room for `rows` rows, not to be evaluated yet, and the part of its memory to fill first."""
+    shape = tensor.shape if rows is None else (*tensor.shape[:2], rows, tensor.shape[3])
+    dtype = _TYPES[tensor.dtype]
+    raw = mx.zeros((*shape[:-1], (shape or (1,))[-1] * dtype.size), mx.uint8)
+    target = Tensor(tensor.dtype, shape, _bytes_of(raw))
+    typed = raw.view(dtype).reshape(shape)
+    return typed, target if tensor.stored_rows is None else target.first_rows(tensor.shape[2])
+
+
+def _revive(layer: Layer, buffers: dict[Tensor, mx.array], dtypes: Iterator[mx.Dtype | None]) -> LayerCache:
+    if layer.kind is Kind.NESTED:
+        return stock.CacheList(*(_revive(child, buffers, dtypes) for child in layer.children))
+    dtype = next(dtypes)
+    arrays: list[Any] = [buffers.pop(tensor) if tensor else None for tensor in layer.tensors]
+    if dtype is not None and any(a is not None and a.dtype not in (dtype, mx.uint32) for a in arrays):
+        arrays = [array if array.dtype == mx.uint32 else array.astype(dtype) for array in arrays]
+        backend.trim_pool()
+    mx.eval(arrays)
+    if layer.kind is Kind.RECURRENT:
+        return stock.ArraysCache.from_state((arrays, None, None))
+    if layer.kind is Kind.QUANTISED:
+        arrays = [None, None] if arrays[0] is None else [tuple(arrays[:3]), tuple(arrays[3:])]
+    kind = kinds.SinkWindow if layer.numbers.get("keep") else getattr(stock, layer.kind)
+    return kind.from_state((*arrays, *(layer.numbers[name] for name in NUMBERS[layer.kind])))

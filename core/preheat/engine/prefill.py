@@ -1,0 +1,89 @@
+"""Reads tokens in chunks, sized so that the device stays efficient and Stop stays prompt."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from preheat.engine import backend
+from preheat.engine.state import KVState
+from preheat.events import Progress
+
+FIRST_CHUNK = 32 if backend.ON_CPU else 256
+USUAL_CHUNK = 256 if backend.ON_CPU else 1024
+# Past these, a chunk only takes more memory. A CPU also computes the masked half of the chunk's attention.
+LARGEST_CHUNK = 512 if backend.ON_CPU else 2048
+SMALLEST_CHUNK = 8
+_GROW_UNDER_SECONDS = 0.75
+_AIM_SECONDS = 1.2
+_SHRINK_OVER_SECONDS = 1.5
+_RETRY_AFTER_CHUNKS = 16
+
+
+class ChunkSizer:
+    """Doubles a chunk until it takes about a second, unless the larger chunk proves slower for each token."""
+
+    def __init__(self, fixed: int | None = None) -> None:
+        self.is_fixed = fixed is not None
+        self.size = FIRST_CHUNK if fixed is None else max(1, fixed)
+        self._ceiling = LARGEST_CHUNK
+        self._speed_before_growing = 0.0
+        self._hold_for = 0
+
+    def record(self, tokens: int, seconds: float) -> None:
+        if self.is_fixed:
+            return
+        if seconds > _SHRINK_OVER_SECONDS:
+            self.size = max(min(SMALLEST_CHUNK, self.size), int(tokens * _AIM_SECONDS / seconds))
+            self._speed_before_growing = 0.0
+        elif tokens == self.size:
+            speed, before = tokens / max(seconds, 1e-9), self._speed_before_growing
+            self._speed_before_growing = 0.0
+            self._hold_for -= 1
+            if speed < 0.9 * before and self.size >= 8 * FIRST_CHUNK:
+                self.size, self._hold_for = self.size // 2, _RETRY_AFTER_CHUNKS
+            elif seconds < _GROW_UNDER_SECONDS and self._hold_for <= 0 and self.size < self._ceiling:
+                self.size, self._speed_before_growing = min(2 * self.size, self._ceiling), speed
+
+    def shrink(self) -> bool:
+        """Halve the chunk for good, to save memory. False if it is already as small as it gets."""
+        if self.size <= SMALLEST_CHUNK:
+            return False
+        self.size = self._ceiling = max(SMALLEST_CHUNK, self.size // 2)
+        return True
+
+
+class Prefill:
+    """`samples` holds the offset, token count and seconds of each chunk read."""
+
+    def __init__(self, tokens: Sequence[int], chunk: int | None, growth: float = 0.0) -> None:
+        self.sizer = ChunkSizer(chunk)
+        self.samples: list[tuple[int, int, float]] = []
+        self._tokens = tokens
+        self._growth = growth
+        self._recent: deque[tuple[int, int, float]] = deque(maxlen=4)
+
+    def next_end(self, offset: int, stops: Sequence[int] = ()) -> int:
+        """Where the next chunk ends. A fixed size follows mlx-lm: all but the last token in chunks, then the last."""
+        total = len(self._tokens)
+        if self.sizer.is_fixed:
+            return total if offset == total - 1 else min(offset + self.sizer.size, total - 1)
+        return min(offset + self.sizer.size, total, *(stop for stop in stops if stop > offset))
+
+    def read(self, state: KVState, end: int) -> Progress:
+        start, started = state.offset, time.perf_counter()
+        state.feed(self._tokens[start:end], in_lanes=not self.sizer.is_fixed)
+        # Each chunk's attention has a new size, so the pool's buffers would pile up unused.
+        backend.trim_pool()
+        sample = (start, end - start, time.perf_counter() - started)
+        self.sizer.record(*sample[1:])
+        self.samples.append(sample)
+        self._recent.append(sample)
+        return self.progress(end)
+
+    def progress(self, end: int) -> Progress:
+        total = len(self._tokens)
+        if not self._recent:
+            return Progress(end, total, 0, 0.0, None)
+        speed = sum(tokens for _, tokens, _ in self._recent) / sum(seconds for *_, seconds in self._recent)
+        slowdown = (1 + self._growth * (end + total) / 2) / (1 + self._growth * (self._recent[0][0] + end) / 2)
+        return Progress(end, total, len(self.samples), speed, (total - end) / speed * slowdown)

@@ -1,0 +1,106 @@
+"""Rewind points on disk: where a build takes them, and the disposable file that holds them."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from preheat.engine import persist
+from preheat.engine.model import Model
+from preheat.engine.state import Snapshot
+from preheat.errors import PreheatError
+from preheat.events import Steps
+from preheat.store import layouts
+from preheat.store.cachefile import CacheFile, open_cache, write_layers
+from preheat.store.layers import Kind, Layer, leaves
+
+MAX_POINTS = 24
+# Text added to a document can change how its last few tokens were split.
+_TAIL_TOKENS = 8
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Contents:
+    cache: str
+    offsets: tuple[int, ...]
+    seal: str
+
+
+def plan(total: int, source_starts: Sequence[int], cache_bytes: int, snapshot_bytes: int) -> list[int]:
+    """The offsets worth a rewind point, the most useful first. They take a quarter of the cache's size, or are two."""
+    if not snapshot_bytes:
+        return []
+    boundaries = [start - 1 for start in source_starts[1:]]
+    wanted = [*boundaries[-1:], total - _TAIL_TOKENS]
+    for share in (1 / 4, 1 / 2, 1 / 8, 3 / 4, 1 / 16, 3 / 8, 1 / 32, 5 / 8, 1 / 64, 7 / 8):
+        offset = round(total * (1 - share))
+        nearest = min(boundaries, key=lambda boundary: abs(boundary - offset), default=offset)
+        wanted.append(nearest if abs(nearest - offset) <= total * min(share / 2, 1 / 8) else offset)
+    affordable = min(MAX_POINTS, max(2, cache_bytes // 4 // snapshot_bytes))
+    return list(dict.fromkeys(offset for offset in [*wanted, *reversed(boundaries)] if 0 < offset < total))[:affordable]
+
+
+def serving(wanted: Sequence[int], points: Collection[int]) -> set[int]:
+    """The nearest point at or before each wanted offset."""
+    return {max((point for point in points if point <= offset), default=0) for offset in wanted} - {0}
+
+
+def save(path: Path, points: dict[int, Snapshot], cache_checksum: str) -> Steps[None]:
+    """Losing this file costs only time, so a failure is logged and no more."""
+    offsets = tuple(sorted(points))
+    layers = [Layer(Kind.NESTED, children=tuple(map(persist.stored, points[offset]))) for offset in offsets]
+
+    def metadata(checksum: str) -> dict[str, str]:
+        contents = _Contents(cache_checksum, offsets, _seal(cache_checksum, offsets, checksum))
+        return {"preheat_rewind": msgspec.json.encode(contents).decode()}
+
+    try:
+        if points:
+            yield from write_layers(path, layers, metadata)
+        else:
+            path.unlink(missing_ok=True)
+    except (PreheatError, OSError) as error:
+        _log.warning("Rewind points were not saved: %s", error)
+
+
+def offsets(path: Path, cache_checksum: str) -> tuple[int, ...]:
+    """Those that the file claims to hold for this very cache."""
+    try:
+        with open_cache(path) as file:
+            return _contents(file, cache_checksum).offsets
+    except (PreheatError, ValueError):
+        return ()
+
+
+def load(path: Path, cache_checksum: str, model: Model, cache_layers: Sequence[Layer]) -> Steps[dict[int, Snapshot]]:
+    """Nothing, if the file is missing, damaged or belongs to another version of the cache."""
+    pairs = zip(leaves(cache_layers), model.anatomy.native, strict=True)
+    dtypes = [native.dtype for leaf, native in pairs if leaf.kind not in (Kind.PLAIN, Kind.QUANTISED)]
+    try:
+        with open_cache(path) as file:
+            contents = _contents(file, cache_checksum)
+            stored = layouts.read_layers(file.header)
+            if len(stored) != len(contents.offsets) or any(len(point.children) != len(dtypes) for point in stored):
+                return {}
+            layers, checksum = yield from persist.read_layers(stored, dtypes * len(stored))
+    except (PreheatError, ValueError):
+        return {}
+    if contents.seal != _seal(cache_checksum, contents.offsets, checksum):
+        return {}
+    return {offset: list(layer.caches) for offset, layer in zip(contents.offsets, layers, strict=True)}
+
+
+def _contents(file: CacheFile, cache_checksum: str) -> _Contents:
+    file.check_length()
+    contents = msgspec.json.decode(file.metadata.get("preheat_rewind", ""), type=_Contents)
+    if contents.cache != cache_checksum:
+        raise ValueError("the rewind points belong to another cache")
+    return contents
+
+
+def _seal(*parts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(msgspec.json.encode(parts))

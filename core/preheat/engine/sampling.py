@@ -1,0 +1,57 @@
+"""Draws a reply's tokens from the model's logits."""
+
+import secrets
+
+import mlx.core as mx
+import xxhash
+
+from preheat.store.settings import Sampling
+
+PENALTY_WINDOW = 64
+
+
+class Sampler:
+    """Each position of the reply has its own random key.
+
+    So a seed repeats on any thread, and a token is drawn the same way whether or not it was drafted.
+    """
+
+    def __init__(self, sampling: Sampling) -> None:
+        self._temperature = sampling.temperature or 0.0
+        self._top_p = 1.0 if sampling.top_p is None else sampling.top_p
+        self._top_k = sampling.top_k or 0
+        self._penalty = sampling.repetition_penalty or 1.0
+        self._seed = secrets.randbits(64) if sampling.seed is None else sampling.seed
+
+    @property
+    def needs_context(self) -> bool:
+        return self._penalty != 1.0
+
+    def pick(self, logits: mx.array, position: int, context: mx.array | None) -> mx.array:
+        """One token for each row. The first row is at `position` in the reply; `context` ends with the last's input."""
+        count = logits.shape[0]
+        if context is not None:
+            ends = range(context.size - count + 1, context.size + 1)
+            recent = [context[max(0, end - PENALTY_WINDOW) : end] for end in ends]
+            logits = mx.stack([self._penalised(logits[row], recent[row]) for row in range(count)])
+        if self._temperature < 1e-4:
+            return mx.argmax(logits, axis=-1)
+        logits = self._filtered(logits.astype(mx.float32) / self._temperature)
+        keys = [mx.random.key(xxhash.xxh3_64_intdigest(f"{self._seed} {position + i}".encode())) for i in range(count)]
+        return mx.stack([mx.random.categorical(logits[row], key=keys[row]) for row in range(count)])
+
+    def _penalised(self, logits: mx.array, recent: mx.array) -> mx.array:
+        seen = logits[recent]
+        logits[recent] = mx.where(seen < 0, seen * self._penalty, seen / self._penalty)
+        return logits
+
+    def _filtered(self, logits: mx.array) -> mx.array:
+        limited = 0 < self._top_k < logits.shape[-1]
+        if not limited and self._top_p >= 1:
+            return logits
+        best = -mx.sort(-(mx.topk(logits, self._top_k, axis=-1) if limited else logits), axis=-1)
+        floor = best[:, -1:]
+        if self._top_p < 1:
+            mass_before = mx.cumsum(mx.softmax(best, axis=-1), axis=-1, inclusive=False)
+            floor = mx.where(mass_before <= self._top_p, best, mx.inf).min(axis=-1, keepdims=True)
+        return mx.where(logits < floor, -mx.inf, logits)

@@ -1,0 +1,184 @@
+"""The one object that owns token ids and KV state, and advances them together."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeAlias
+
+import mlx.core as mx
+import numpy as np
+
+from preheat.engine import backend, blas, kinds
+from preheat.engine.kinds import LayerCache
+from preheat.errors import PreheatError
+
+# Copies of the layers that cannot be trimmed, in the order of the leaves.
+Snapshot: TypeAlias = list[LayerCache]
+Pick: TypeAlias = Callable[[mx.array], mx.array]
+
+# Stands for each token of an imported cache, which has no record of them.
+UNKNOWN_TOKEN = -1
+# Rows to spare in a buffer, so that a chat does not copy the whole cache to make room.
+HEADROOM = 1024
+MAX_CHAT_POINTS = 16
+CHAT_POINTS_BYTES = 512 << 20
+_SHORTEST_LANE = 16
+
+
+def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
+    length = min(len(first), len(second))
+    differences = np.flatnonzero(np.array(first[:length]) != np.array(second[:length]))
+    return int(differences[0]) if differences.size else length
+
+
+def non_finite() -> PreheatError:
+    return PreheatError(
+        "The model produced numbers that are not finite, so its work was thrown away.",
+        "Use another version of this model; half-precision and damaged weights do this.",
+    )
+
+
+class KVState:
+    """`tokens` is exactly what the layers have read. If an error interrupts them, the state is `broken` for good."""
+
+    def __init__(self, network: Any, layers: list[LayerCache], tokens: Sequence[int] = ()) -> None:
+        self._network = network
+        self.layers = layers
+        self.tokens = list(tokens)
+        self.points: dict[int, Snapshot] = {}
+        self.broken = False
+        leaves = list(kinds.leaves(layers))
+        self._trimmable = [leaf for leaf in leaves if kinds.can_trim(leaf)]
+        self._snapshotted = [leaf for leaf in leaves if not kinds.can_trim(leaf)]
+        self._blank = None if tokens or any(map(kinds.arrays, leaves)) else self._snapshot()
+        self._pinned: set[int] = set()
+        self._reserved = 0
+
+    @property
+    def offset(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def needs_snapshots(self) -> bool:
+        return bool(self._snapshotted)
+
+    def reserve(self, tokens: int) -> None:
+        """Say how long the state will get, so that its buffers are allocated once."""
+        self._reserved = tokens
+
+    def feed(self, ids: Sequence[int], *, in_lanes: bool = False) -> None:
+        """Read one chunk. Nothing asks for its logits, so they are never computed.
+
+        With `in_lanes`, its parts follow each other through the layers on separate streams, a layer apart.
+        """
+        streams = backend.lanes() if in_lanes else []
+        lanes = max(1, min(len(streams), len(ids) // _SHORTEST_LANE))
+        with self._advancing(len(ids)), blas.sharing_cores(lanes):
+            for lane in range(lanes):
+                with mx.stream(streams[lane]) if lanes > 1 else nullcontext():
+                    self._run(mx.array(list(ids[len(ids) * lane // lanes : len(ids) * (lane + 1) // lanes])))
+            self.settle()
+            checks = [check for leaf in kinds.leaves(self.layers) for check in kinds.newest_are_finite(leaf, len(ids))]
+            if checks and not mx.stack(checks).all().item():
+                raise non_finite()
+            self.tokens += ids
+
+    def predict(self, ids: Sequence[int]) -> mx.array:
+        """Read tokens and return the logits that follow the last."""
+        with self._advancing(len(ids)):
+            logits = self._run(mx.array(list(ids)))[-1]
+            if not mx.isfinite(logits.max()).item():
+                raise non_finite()
+            self.tokens += ids
+        return logits
+
+    def step_ahead(self, token: mx.array, pick: Pick) -> mx.array:
+        """Queue the step after `token` while that is still being computed, so that a GPU never waits for Python."""
+        with self._advancing(1):
+            following = pick(self._run(token))
+            mx.async_eval(following)
+            self.tokens.append(int(token.item()))  # type: ignore[arg-type]
+        return following
+
+    def check_draft(self, ids: Sequence[int], draft: Sequence[int], pick: Pick) -> list[int]:
+        """Return the start of `draft` that the model would itself pick after `ids`, and then its next pick.
+
+        The rest of the draft is taken out again. Layers that cannot be trimmed then go back to before `ids`.
+        """
+        start, fed = self.offset, [*ids, *draft]
+        with self._advancing(len(fed)):
+            before = self._snapshot() if draft else []
+            picks: list[int] = pick(self._run(mx.array(fed))[len(ids) - 1 :]).tolist()  # type: ignore[assignment]
+            self.tokens += fed
+            agreed = common_prefix(draft, picks)
+            if agreed < len(draft):
+                self._go_back(start if before else start + len(ids) + agreed, before)
+        return picks[: agreed + 1]
+
+    def settle(self) -> None:
+        """Evaluate the stored arrays, or MLX's graph would grow with the prompt."""
+        mx.eval([kinds.arrays(leaf) for leaf in kinds.leaves(self.layers)])
+
+    def mark(self, *, pinned: bool = False) -> None:
+        """Make the present offset a rewind point. Of those that are not pinned, only the latest few are kept."""
+        if not self._snapshotted:
+            return
+        snapshot = self.points.pop(self.offset, None) or [kinds.compacted(leaf) for leaf in self._snapshotted]
+        self.points[self.offset] = snapshot
+        if pinned:
+            self._pinned.add(self.offset)
+        size = sum(array.nbytes for leaf in snapshot for array in kinds.arrays(leaf))
+        allowed = min(MAX_CHAT_POINTS, max(2, CHAT_POINTS_BYTES // max(1, size)))
+        for offset in [offset for offset in self.points if offset not in self._pinned][:-allowed]:
+            del self.points[offset]
+
+    def adopt(self, points: dict[int, Snapshot]) -> None:
+        """Pin these rewind points, and forget all others."""
+        self.points, self._pinned = dict(points), set(points)
+
+    def can_rewind(self, offset: int) -> bool:
+        """A state that was loaded cannot go back past its first rewind point."""
+        return (
+            offset >= self.offset or not self._snapshotted or bool(self._blank) or any(p <= offset for p in self.points)
+        )
+
+    def rewind(self, offset: int) -> None:
+        """Go back to `offset`, or to the nearest rewind point before it."""
+        if offset >= self.offset:
+            return None
+        with self._advancing(0):
+            if not self._snapshotted:
+                self._go_back(offset, [])
+                return
+            reached = max((point for point in self.points if point <= offset), default=0)
+            snapshot = self.points.get(reached, self._blank)
+            assert snapshot, "a loaded state must be given a rewind point before it goes back"
+            self._go_back(reached, snapshot)
+
+    def _go_back(self, offset: int, snapshot: Snapshot) -> None:
+        for leaf in self._trimmable:
+            leaf.trim(self.offset - offset)
+        for leaf, saved in zip(self._snapshotted, snapshot, strict=True):
+            kinds.restore(leaf, saved)
+        del self.tokens[offset:]
+        self.points = {point: kept for point, kept in self.points.items() if point <= offset}
+        self._pinned &= self.points.keys()
+
+    def _snapshot(self) -> Snapshot:
+        return [kinds.snapshot(leaf) for leaf in self._snapshotted]
+
+    def _run(self, ids: mx.array) -> mx.array:
+        logits: mx.array = self._network(ids[None], cache=self.layers)
+        return logits[0]
+
+    @contextmanager
+    def _advancing(self, tokens: int) -> Iterator[None]:
+        assert not self.broken
+        self.broken = True
+        needed = self.offset + tokens
+        for leaf in self._trimmable:
+            # One layer at a time, so that there are never two copies of the cache.
+            if (rows := kinds.capacity(leaf)) is not None and rows < max(needed, self._reserved):
+                kinds.resize(leaf, self._reserved if needed <= self._reserved else needed + HEADROOM)
+                backend.trim_pool()
+        yield
+        self.broken = False

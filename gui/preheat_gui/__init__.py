@@ -1,0 +1,1 @@
+"""preheat, the window."""
