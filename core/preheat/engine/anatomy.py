@@ -1,7 +1,7 @@
 """What a model's cache looks like and costs, learned by tracing the model without computing anything."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import mlx.core as mx
 from mlx_lm.utils import get_total_parameters
 
 from preheat.engine import backend, kinds
-from preheat.engine.kinds import LayerCache
+from preheat.engine.kinds import LayerCache, Quantisation
 from preheat.errors import Fix, PreheatError, reason
 from preheat.models.folder import ModelFolder, title
 from preheat.store.layers import Kind, Layer, leaves
@@ -46,27 +46,27 @@ class Anatomy:
         self.context_tokens = folder.context_tokens()
         self.parameters = int(get_total_parameters(network))
         try:
-            self.native = self._trace(None, 0, None)
+            self.native = self._trace(None, None)
         except Exception as error:
             cause = f"{self._title} keeps no cache that can be saved: {reason(error)}."
             raise PreheatError(cause, "Choose another model.") from error
 
     @cached_property
-    def group_size(self) -> int | None:
-        """For quantised keys and values. None if this model cannot have them."""
-        if any(leaf.kind is Kind.PLAIN for leaf in self.native):
-            return next((size for size in _GROUP_SIZES if self._works(8, size, None)), None)
-        return None
+    def quantisation(self) -> Quantisation | None:
+        """The way of quantising that this model can run, if there is one."""
+        plain = sum(leaf.kind is Kind.PLAIN for leaf in self.native)
+        ways = [Quantisation(8, size, spares) for spares in (False, True) for size in _GROUP_SIZES if plain > spares]
+        return next((way for way in ways if self._works(way, None)), None)
 
     @cached_property
     def can_limit_size(self) -> bool:
-        return all(leaf.kind is Kind.PLAIN for leaf in self.native) and self._works(None, 0, MIN_KV_SIZE)
+        return all(leaf.kind is Kind.PLAIN for leaf in self.native) and self._works(None, MIN_KV_SIZE)
 
     def check(self, recipe: Recipe) -> None:
         """Refuse options that this model would ignore or fail on."""
         if recipe.kv_bits not in (None, 4, 8):
             raise PreheatError(f"A cache cannot have {recipe.kv_bits}-bit keys and values.", "Choose 4 or 8.")
-        if recipe.kv_bits and not self.group_size:
+        if recipe.kv_bits and not self.quantisation:
             raise PreheatError(f"{self._title} has no layers that can be quantised.", "Keep the full precision.")
         if recipe.max_kv_size is None:
             return
@@ -78,7 +78,7 @@ class Anatomy:
             raise PreheatError("The maximum KV size is too small.", f"It must be at least {MIN_KV_SIZE} tokens.")
 
     def fresh_layers(self, recipe: Recipe) -> list[LayerCache]:
-        return kinds.fresh_layers(self._network, recipe.kv_bits, self._group_size(recipe), recipe.max_kv_size)
+        return kinds.fresh_layers(self._network, self._quantisation(recipe), recipe.max_kv_size)
 
     def cache_bytes(self, recipe: Recipe, tokens: int) -> int:
         return sum(leaf.bytes_at(tokens) for leaf in self._leaves(recipe))
@@ -119,7 +119,7 @@ class Anatomy:
             return stored.kind is native.kind and tuple(shapes) == native.shapes
         if stored.kind is Kind.QUANTISED and shapes:
             bits, group = stored.numbers["bits"], stored.numbers["group_size"]
-            if not self.group_size or any(shapes[i][3] * 32 != shapes[i + 1][3] * group * bits for i in (0, 3)):
+            if not self.quantisation or any(shapes[i][3] * 32 != shapes[i + 1][3] * group * bits for i in (0, 3)):
                 return False
             shapes = [(*scales[:3], scales[3] * group) for scales in shapes[1::3]]
         window = stored.numbers.get("max_size", stored.numbers.get("chunk_size"))
@@ -134,24 +134,24 @@ class Anatomy:
     def _setting(self, *names: str, default: int) -> int:
         return next((self._config[name] for name in names if isinstance(self._config.get(name), int)), default)
 
-    def _group_size(self, recipe: Recipe) -> int:
-        return (self.group_size or 0) if recipe.kv_bits else 0
+    def _quantisation(self, recipe: Recipe) -> Quantisation | None:
+        return replace(self.quantisation, bits=recipe.kv_bits) if recipe.kv_bits and self.quantisation else None
 
     def _leaves(self, recipe: Recipe) -> list[LeafShape]:
         options = (recipe.kv_bits, recipe.max_kv_size)
         if options not in self._traces:
-            self._traces[options] = self._trace(recipe.kv_bits, self._group_size(recipe), recipe.max_kv_size)
+            self._traces[options] = self._trace(self._quantisation(recipe), recipe.max_kv_size)
         return self._traces[options]
 
-    def _works(self, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> bool:
+    def _works(self, quantisation: Quantisation | None, max_kv_size: int | None) -> bool:
         try:
-            self._trace(kv_bits, group_size, max_kv_size)
+            self._trace(quantisation, max_kv_size)
         except Exception:  # Each architecture objects in its own way.
             return False
         return True
 
-    def _trace(self, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> list[LeafShape]:
-        layers = kinds.fresh_layers(self._network, kv_bits, group_size, max_kv_size)
+    def _trace(self, quantisation: Quantisation | None, max_kv_size: int | None) -> list[LeafShape]:
+        layers = kinds.fresh_layers(self._network, quantisation, max_kv_size)
         # A size limit shows its faults only once it is passed.
         for length in (MIN_KV_SIZE + 1, 2, 1) if max_kv_size else (4, 1):
             logits = self._network(mx.zeros((1, length), mx.int32), cache=layers)

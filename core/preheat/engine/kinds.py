@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import mlx.core as mx
@@ -33,17 +34,31 @@ def class_name(layer: LayerCache) -> str:
     return stock.RotatingKVCache.__name__ if type(layer) is SinkWindow else type(layer).__name__
 
 
-def fresh_layers(network: Any, kv_bits: int | None, group_size: int, max_kv_size: int | None) -> list[LayerCache]:
+@dataclass(frozen=True)
+class Quantisation:
+    """`spares_last` is for models whose later layers read the last plain layer's keys as they are."""
+
+    bits: int
+    group_size: int
+    spares_last: bool = False
+
+
+def fresh_layers(network: Any, quantisation: Quantisation | None, max_kv_size: int | None) -> list[LayerCache]:
+    layers = stock.make_prompt_cache(network)
+    plain = [leaf for leaf in leaves(layers) if type(leaf) is stock.KVCache]
+    if quantisation and quantisation.spares_last:
+        plain = plain[:-1]
+
     def adapted(layer: LayerCache) -> LayerCache:
         if type(layer) is stock.CacheList:
             return stock.CacheList(*map(adapted, layer.caches))
-        if type(layer) is stock.KVCache and kv_bits:
-            return stock.QuantizedKVCache(group_size, kv_bits)
-        if type(layer) is stock.KVCache and max_kv_size:
+        if layer in plain and quantisation:
+            return stock.QuantizedKVCache(quantisation.group_size, quantisation.bits)
+        if layer in plain and max_kv_size:
             return SinkWindow(max_kv_size, SINK_TOKENS)  # type: ignore[no-untyped-call]
         return layer
 
-    return [adapted(layer) for layer in stock.make_prompt_cache(network)]
+    return [adapted(layer) for layer in layers]
 
 
 def leaves(layers: Iterable[LayerCache]) -> Iterator[LayerCache]:

@@ -18,8 +18,18 @@ from preheat.store.layers import NUMBERS, Kind, Layer, byte_count, checksum, lea
 from preheat.store.tensors import Tensor
 
 _TYPES = {
-    "BOOL": mx.bool_, "U8": mx.uint8, "I8": mx.int8, "U16": mx.uint16, "I16": mx.int16, "F16": mx.float16,
-    "BF16": mx.bfloat16, "U32": mx.uint32, "I32": mx.int32, "F32": mx.float32, "U64": mx.uint64, "I64": mx.int64,
+    "BOOL": mx.bool_,
+    "U8": mx.uint8,
+    "I8": mx.int8,
+    "U16": mx.uint16,
+    "I16": mx.int16,
+    "F16": mx.float16,
+    "BF16": mx.bfloat16,
+    "U32": mx.uint32,
+    "I32": mx.int32,
+    "F32": mx.float32,
+    "U64": mx.uint64,
+    "I64": mx.int64,
     "F64": mx.float64,
 }
 _READERS = 4
@@ -37,7 +47,7 @@ def stored(layer: LayerCache) -> Layer:
         return Layer(kind, children=tuple(map(stored, layer.caches)))
     if kind is Kind.RECURRENT:
         return Layer(kind, tuple(map(_view, layer.cache)))
-    if kind is Kind.ROTATING:
+    if kind is Kind.ROTATING or (kind is Kind.CHUNKED and layer.offset - layer.start_position > layer.chunk_size + 1):
         layer = kinds.compacted(layer)
     keys, values, *numbers = layer.state
     arrays = [*(keys or [None] * 3), *(values or [None] * 3)] if kind is Kind.QUANTISED else [keys, values]
@@ -81,7 +91,9 @@ def _view(array: mx.array | None) -> Tensor | None:
     if array is None:
         return None
     dtype = next(name for name, known in _TYPES.items() if known == array.dtype)
-    return Tensor(dtype, tuple(array.shape), _bytes_of(mx.contiguous(array if array.ndim else array[None]).view(mx.uint8)))
+    return Tensor(
+        dtype, tuple(array.shape), _bytes_of(mx.contiguous(array if array.ndim else array[None]).view(mx.uint8))
+    )
 
 
 def _bytes_of(array: mx.array) -> memoryview:

@@ -13,20 +13,21 @@ USUAL_CHUNK = 256 if backend.ON_CPU else 1024
 # Past these, a chunk only takes more memory. A CPU also computes the masked half of the chunk's attention.
 LARGEST_CHUNK = 512 if backend.ON_CPU else 2048
 SMALLEST_CHUNK = 8
-_GROW_UNDER_SECONDS = 0.75
+_GROW_UNDER_SECONDS = 1.0
 _AIM_SECONDS = 1.2
-_SHRINK_OVER_SECONDS = 1.5
+_SHRINK_OVER_SECONDS = 1.4
 _RETRY_AFTER_CHUNKS = 16
 
 
 class ChunkSizer:
-    """Doubles a chunk until it takes about a second, unless the larger chunk proves slower for each token."""
+    """Grows a chunk until it takes just over a second, unless the larger chunk proves slower for each token."""
 
     def __init__(self, fixed: int | None = None) -> None:
         self.is_fixed = fixed is not None
         self.size = FIRST_CHUNK if fixed is None else max(1, fixed)
         self._ceiling = LARGEST_CHUNK
         self._speed_before_growing = 0.0
+        self._size_before = self.size
         self._hold_for = 0
 
     def record(self, tokens: int, seconds: float) -> None:
@@ -40,9 +41,10 @@ class ChunkSizer:
             self._speed_before_growing = 0.0
             self._hold_for -= 1
             if speed < 0.9 * before and self.size >= 8 * FIRST_CHUNK:
-                self.size, self._hold_for = self.size // 2, _RETRY_AFTER_CHUNKS
+                self.size, self._hold_for = self._size_before, _RETRY_AFTER_CHUNKS
             elif seconds < _GROW_UNDER_SECONDS and self._hold_for <= 0 and self.size < self._ceiling:
-                self.size, self._speed_before_growing = min(2 * self.size, self._ceiling), speed
+                self.size = min(2 * self.size, int(speed * _AIM_SECONDS), self._ceiling)
+                self._size_before, self._speed_before_growing = tokens, speed
 
     def shrink(self) -> bool:
         """Halve the chunk for good, to save memory. False if it is already as small as it gets."""

@@ -63,14 +63,16 @@ class Prompter:
 
     def document_tokens(self, document: Document, instructions: str, opening: str = "") -> DocumentTokens:
         """Pass an earlier version's `opening` to keep it, so that a date in the template cannot spoil the reuse."""
-        head = self._render(_DOCUMENT, instructions, continue_final_message=True).partition(_DOCUMENT)[0]
-        rendered = self._render(self._shield(document.text), instructions, continue_final_message=True)
-        if opening and rendered.startswith(head):
-            rendered, head = opening + rendered[len(head) :], opening
-        # A template may trim the text, so look for where it went.
+        text = self._shield(document.text)
+        # A template may trim the text at either end.
+        keeps_start = f"\t{_DOCUMENT}" in self._render(f"\t{_DOCUMENT}", instructions)
+        trimmed = 0 if keeps_start else len(text) - len(text.lstrip())
+        rendered = self._render(text, instructions, continue_final_message=True)
+        begin = max(0, rendered.rfind(text[trimmed:].rstrip()))
+        head = opening or rendered[:begin]
+        rendered = head + rendered[begin:]
         head_length = len(head.replace(_CUT, ""))
-        trimmed = not rendered.replace(_CUT, "").startswith(document.text.rstrip(), head_length)
-        shift = head_length - (len(document.text) - len(document.text.lstrip()) if trimmed else 0)
+        shift = head_length - trimmed
         starts = [head_length, *(shift + span.end for span in document.spans[:-1])]
         tokens, found = self._encode(rendered, starts, at_start=True)
         return DocumentTokens(tuple(tokens), tuple(found), head)

@@ -144,7 +144,7 @@ class KVState:
     def rewind(self, offset: int) -> None:
         """Go back to `offset`, or to the nearest rewind point before it."""
         if offset >= self.offset:
-            return None
+            return
         with self._advancing(0):
             if not self._snapshotted:
                 self._go_back(offset, [])

@@ -1,12 +1,12 @@
 """Reads a record's tokens into a cache, and keeps the work safe on the way."""
 
 import os
-import time
 from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic, time
 
 from preheat import macos
 from preheat.engine import backend, persist, rewind
@@ -56,7 +56,7 @@ class Build:
         )
         self._state: KVState | None = None
         self._reused = 0
-        self._saved_at = time.monotonic()
+        self._saved_at = monotonic()
         self._save_rate = _FIRST_SAVE_BYTES_PER_SECOND
         self._last_saved: Path | None = None
 
@@ -98,7 +98,7 @@ class Build:
     def save_as(self, path: Path) -> Record:
         kit, state = self._held()
         assert state
-        record = replace(self.record, offset=state.offset, reach=self._reach(kit, state.offset), updated=time.time())
+        record = replace(self.record, offset=state.offset, reach=self._reach(kit, state.offset), updated=time())
         return finish(write_cache(path, persist.stored_layers(state), record))
 
     def park(self) -> None:
@@ -135,7 +135,7 @@ class Build:
                 continue
         self._state = state or kit.model.fresh_state(self.record.recipe)
         self._state.reserve(self._total + HEADROOM)
-        self._saved_at = time.monotonic()
+        self._saved_at = monotonic()
 
     def _read(self) -> Steps[None]:
         yield self._prefill.progress(self._offset())
@@ -149,7 +149,7 @@ class Build:
                 try:
                     self._save()
                 except PreheatError as error:
-                    self._saved_at = time.monotonic()
+                    self._saved_at = monotonic()
                     yield Notice(f"A checkpoint could not be saved. {error.cause}")
 
     def _read_chunk(self) -> Progress:
@@ -183,7 +183,7 @@ class Build:
     def _checkpoint_is_due(self) -> bool:
         size = self._bytes_at(self._offset())
         wait = max(CHECKPOINT_SECONDS, size / self._save_rate / CHECKPOINT_SHARE)
-        if self._offset() == self._total or time.monotonic() - self._saved_at < wait:
+        if self._offset() == self._total or monotonic() - self._saved_at < wait:
             return False
         # A checkpoint must not take the room that the final save needs.
         with suppress(PreheatError):
@@ -196,7 +196,7 @@ class Build:
 
     def _save(self) -> Record:
         assert self._state
-        started, id, complete = time.monotonic(), self.record.id, self._offset() == self._total
+        started, id, complete = monotonic(), self.record.id, self._offset() == self._total
         path = self._library.draft_path(id) if self._replaces and not complete else self._library.path(id)
         self.record = self.save_as(path)
         self._last_saved = path
@@ -205,7 +205,7 @@ class Build:
             self._library.relocate_model(id, None, None)
         if complete:
             self._library.discard_draft(id)
-        self._saved_at = time.monotonic()
+        self._saved_at = monotonic()
         self._save_rate = self._bytes_at(self._offset()) / (self._saved_at - started)
         return self.record
 
@@ -216,8 +216,11 @@ class Build:
         if offset == self._total or source < 0:
             return len(document.text) if offset == self._total else 0
         begin = document.spans[source - 1].end if source else 0
-        read = kit.prompter.decode(self.record.tokens[starts[source] : offset]).rstrip("\ufffd")
-        return min(begin + len(read), document.spans[source].end)
+        about = begin + len(kit.prompter.decode(self.record.tokens[starts[source] : offset]))
+        # A token can straddle the start of a source, so the length alone may be a few characters out.
+        tail = kit.prompter.decode(self.record.tokens[max(starts[0], offset - 40) : offset]).strip("\ufffd")
+        found = document.text.find(tail, max(0, about - len(tail) - 16), about + 16)
+        return min(about if found < 0 else found + len(tail), document.spans[source].end)
 
     def _listed(self) -> Cache | None:
         cache = next((cache for cache in self._library.caches() if cache.id == self.record.id), None)

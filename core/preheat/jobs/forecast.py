@@ -131,7 +131,7 @@ def estimate(bench: Workbench, request: Forecast) -> Steps[Estimate]:
         download_bytes=download_bytes,
         tokens_are_exact=exact,
         seconds_are_rough=pace.is_rough,
-        can_quantise=anatomy.group_size is not None,
+        can_quantise=anatomy.quantisation is not None,
         can_limit_size=anatomy.can_limit_size,
         problem=problem,
     )

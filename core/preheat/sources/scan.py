@@ -76,7 +76,8 @@ class _Walk:
         elif depth and key not in self._included and (why := _hidden_because(path, rules)):
             yield Skipped(key, name, why, can_include=True)
         elif os.path.isdir(path):
-            yield from self._folder(path, name, rules, depth)
+            # The rule that ignored a folder would otherwise ignore all that is in it, after it was ticked in.
+            yield from self._folder(path, name, () if key in self._included else rules, depth)
         elif os.path.isfile(path):
             yield Found(key, name)
         elif os.path.exists(path):

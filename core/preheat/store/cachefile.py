@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -126,3 +127,13 @@ def with_suffix(path: Path) -> Path:
     """mlx-lm opens only files that end in it."""
     absolute = os.path.abspath(os.path.expanduser(path))
     return Path(absolute if absolute.endswith(SUFFIX) else absolute + SUFFIX)
+
+
+def mlx_lm_command(file: CacheFile, path: Path) -> str:
+    """A shell command that asks stock mlx-lm a question from this file."""
+    words = ["mlx_lm.generate", "--prompt-cache-file", str(path)]
+    if adapter := file.record.recipe.adapter:
+        words += ["--adapter-path", adapter]
+    if group_size := file.layers[0].numbers.get("group_size"):
+        words += ["--kv-group-size", str(group_size)]
+    return shlex.join([*words, "--prompt", "\\n\\nYour question"])

@@ -19,8 +19,19 @@ from preheat.errors import DamagedError, PreheatError
 MAX_HEADER_BYTES = 99_000_000  # MLX and safetensors refuse 100 MB.
 MAX_TENSORS = 100_000
 ITEM_BYTES = {
-    "BOOL": 1, "U8": 1, "I8": 1, "U16": 2, "I16": 2, "F16": 2, "BF16": 2,
-    "U32": 4, "I32": 4, "F32": 4, "U64": 8, "I64": 8, "F64": 8,
+    "BOOL": 1,
+    "U8": 1,
+    "I8": 1,
+    "U16": 2,
+    "I16": 2,
+    "F16": 2,
+    "BF16": 2,
+    "U32": 4,
+    "I32": 4,
+    "F32": 4,
+    "U64": 8,
+    "I64": 8,
+    "F64": 8,
 }
 # Small enough that a block is still in the processor's cache when it is hashed.
 _BLOCK_BYTES = 1 << 20

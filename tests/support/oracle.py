@@ -1,0 +1,70 @@
+"""The oracle, one cold pass through stock mlx-lm, and the counter of the tokens that Preheat really feeds."""
+
+from functools import cache
+
+import mlx.core as mx
+import mlx_lm
+import numpy as np
+from mlx_lm.models import cache as stock
+
+from preheat.engine.state import KVState
+
+TOLERANCE = 2e-3
+# A rounding difference can tip a value into the next quantisation step.
+QUANTISED_TOLERANCE = 0.15
+
+
+@cache
+def stock_model(model, adapter=None):
+    network, tokenizer = mlx_lm.load(str(model), adapter_path=adapter and str(adapter))
+    network.set_dtype(mx.float32)
+    return network, tokenizer
+
+
+def cold_logits(model, tokens, *, kv_bits=None, adapter=None):
+    network, _ = stock_model(model, adapter)
+
+    def quantised(layer):
+        if type(layer) is stock.CacheList:
+            return stock.CacheList(*map(quantised, layer.caches))
+        return layer.to_quantized(64, kv_bits) if kv_bits and type(layer) is stock.KVCache else layer
+
+    layers = [quantised(layer) for layer in stock.make_prompt_cache(network)]
+    return np.array(network(mx.array([list(tokens)]), cache=layers)[0])
+
+
+class Spy:
+    """Watches the one place where Preheat runs a model."""
+
+    def __init__(self, monkeypatch):
+        self.fed = 0
+        self.passes = 0
+        self.prompt_fed = None
+        self.logits = None
+        run, predict = KVState._run, KVState.predict
+
+        def counted(state, ids):
+            self.fed += ids.size
+            self.passes += 1
+            return run(state, ids)
+
+        def watched(state, ids):
+            logits = predict(state, ids)
+            self.logits, self.prompt_fed = np.array(logits), self.fed
+            return logits
+
+        monkeypatch.setattr(KVState, "_run", counted)
+        monkeypatch.setattr(KVState, "predict", watched)
+
+    def reset(self):
+        self.fed, self.passes, self.prompt_fed, self.logits = 0, 0, None, None
+
+    def check(self, model, answer, *, greedy=True, **options):
+        """The logits after the prompt are those of a cold pass, and a greedy reply is the model's own."""
+        tolerance = QUANTISED_TOLERANCE if options.get("kv_bits") else TOLERANCE
+        cold = cold_logits(model, answer.token_ids, **options)
+        prompt = len(answer.token_ids) - answer.reply_tokens
+        assert np.abs(cold[prompt - 1] - self.logits).max() < tolerance
+        for position in range(prompt, len(answer.token_ids)) if greedy else ():
+            assert cold[position - 1].max() - cold[position - 1, answer.token_ids[position]] < tolerance
+        assert self.prompt_fed == answer.new_tokens, "the counter must agree with what is reported"
