@@ -25,9 +25,8 @@ def make_pdf(path, pages, *, encrypted=False):
     table = "".join(f"{offset:010} 00000 n \n" for offset in offsets)
     lock = f"/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>"
     trailer = f"<< /Size {len(objects) + 1} /Root 1 0 R {lock if encrypted else ''} >>"
-    path.write_text(
-        f"{body}xref\n0 {len(objects) + 1}\n0000000000 65535 f \n{table}trailer\n{trailer}\nstartxref\n{len(body)}\n%%EOF"
-    )
+    table = f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n{table}"
+    path.write_text(f"{body}{table}trailer\n{trailer}\nstartxref\n{len(body)}\n%%EOF")
     return path
 
 

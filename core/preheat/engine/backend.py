@@ -3,14 +3,12 @@
 import gc
 import sys
 import threading
-from importlib.metadata import version
 
 import mlx.core as mx
 import psutil
 
 from preheat.engine import blas
 
-MLX_LM_VERSION = version("mlx-lm")
 ON_CPU = mx.default_device() == mx.cpu
 _MOST_LANES = 4
 _local = threading.local()

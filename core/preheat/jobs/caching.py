@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from preheat import phrases
-from preheat.engine import backend
 from preheat.errors import DamagedError, PreheatError
 from preheat.events import Notice, Steps
 from preheat.jobs import forecast
@@ -20,7 +19,7 @@ from preheat.sources.document import Document, Source, assemble, suggested_name
 from preheat.sources.gather import gather, report
 from preheat.store.cachefile import open_cache
 from preheat.store.library import Cache, Library, State
-from preheat.store.record import Recipe, Record
+from preheat.store.record import Recipe, Record, installed_mlx_lm
 
 _SMALL_ROOM_TOKENS = 256
 
@@ -122,13 +121,13 @@ def _planned(bench: Workbench, folder: ModelFolder, record: Record) -> Steps[Rec
     if identity and (kept := record.recipe.max_kv_size) and total > kept:
         yield Notice(f"With a maximum KV size of {kept:,}, the model forgets the first {total - kept:,} tokens.")
     return replace(
-        record, model=folder.model, revision=folder.revision, fingerprint=identity, mlx_lm=backend.MLX_LM_VERSION
+        record, model=folder.model, revision=folder.revision, fingerprint=identity, mlx_lm=installed_mlx_lm()
     )
 
 
 def _updated(bench: Workbench, old: Record, document: Document) -> Steps[Record]:
     kit = yield from bench.kit_for(old)
-    return (yield from forecast.tokenized(kit, replace(old, document=document, mlx_lm=backend.MLX_LM_VERSION)))
+    return (yield from forecast.tokenized(kit, replace(old, document=document, mlx_lm=installed_mlx_lm())))
 
 
 def _current_document(old: Document, add: tuple[str | Source, ...]) -> Steps[Document]:

@@ -5,12 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 import msgspec
 
 from preheat import phrases
-from preheat.errors import PreheatError
+from preheat.errors import PreheatError, reason
 from preheat.sources.quotes import Quote
+from preheat.store import atomic
 from preheat.store.catalogue import Catalogue
 
 SOURCES_CHANGED = "The sources changed here. Earlier replies were about the old text."
@@ -83,6 +85,15 @@ class Chats:
         if not title.strip():
             raise PreheatError("The name is empty.", "Type a name.")
         self._catalogue.query("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
+
+    def export(self, chat: Chat, path: Path) -> None:
+        try:
+            with atomic.replacing(path) as file:
+                file.write(as_markdown(chat, self.turns(chat.id)).encode())
+        except OSError as error:
+            raise PreheatError(
+                f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place."
+            ) from error
 
     def delete(self, chat: str) -> None:
         self._catalogue.query("DELETE FROM chats WHERE id = ?", chat)

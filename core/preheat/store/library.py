@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import time
+import unicodedata
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -168,8 +169,13 @@ class Library:
         rows = self.catalogue.query("SELECT manifest FROM manifests WHERE id = ?", id)
         return msgspec.json.decode(rows[0][0], type=Document) if rows else Document()
 
-    def with_source_named(self, word: str) -> set[str]:
-        return {id for (id,) in self.catalogue.query("SELECT id FROM manifests WHERE instr(names, ?)", word.casefold())}
+    def search(self, caches: Sequence[Cache], text: str) -> list[Cache]:
+        """Those with every word in their name, note, model or the name of a source."""
+        found = list(caches)
+        for word in unicodedata.normalize("NFC", phrases.well_formed(text)).casefold().split():
+            sources = {id for (id,) in self.catalogue.query("SELECT id FROM manifests WHERE instr(names, ?)", word)}
+            found = [c for c in found if c.id in sources or word in f"{c.name} {c.note} {c.model}".casefold()]
+        return found
 
     def relatives(self, lineage: str, tokens: Sequence[int]) -> list[str]:
         """Ids of the sound caches that begin like `tokens`, those with the longest common start first."""

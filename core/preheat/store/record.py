@@ -1,6 +1,7 @@
 """What Preheat writes into a cache file beside the tensors. docs/format.md describes each field."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import msgspec
 import xxhash
@@ -66,6 +67,18 @@ class _Version:
 
 def minor_version(version: str) -> str:
     return ".".join(version.split(".")[:2])
+
+
+@cache
+def installed_mlx_lm() -> str:
+    """Its version, found without importing it."""
+    from importlib.metadata import version
+
+    return version("mlx-lm")
+
+
+def made_by_another_mlx_lm(version: str) -> bool:
+    return bool(version) and minor_version(version) != minor_version(installed_mlx_lm())
 
 
 def encode(record: Record) -> str:

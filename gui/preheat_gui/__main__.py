@@ -1,0 +1,5 @@
+"""Lets `python -m preheat_gui` stand for preheat."""
+
+from preheat_gui.app import main
+
+main()

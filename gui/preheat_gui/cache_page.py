@@ -1,0 +1,140 @@
+"""The chosen cache: its heading, whatever needs attention, and its chat or its details."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QStackedWidget
+
+from preheat import phrases
+from preheat.errors import PreheatError
+from preheat.models.folder import title
+from preheat.sources.quotes import find_passage
+from preheat.store.library import Cache, State
+from preheat.store.record import made_by_another_mlx_lm
+from preheat_gui.chat.pane import ChatPane
+from preheat_gui.commands import Commands
+from preheat_gui.details.contents import Contents, read_contents
+from preheat_gui.details.pane import DetailsPane
+from preheat_gui.state import AppState
+from preheat_gui.widgets.buttons import Choice, Segments
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import clear, column, row, rule
+from preheat_gui.widgets.messages import Banner
+
+
+class CachePage(QFrame):
+    def __init__(self, state: AppState, commands: Commands) -> None:
+        super().__init__()
+        self.setProperty("look", "page")
+        self._state, self._commands = state, commands
+        self._cache: Cache | None = None
+        self._contents: Contents | None = None
+        self._said: list[tuple[str, str, list[str]]] = []
+        self.heading, self.facts = LineLabel(scale=1.3, bold=True), LineLabel(quiet=True, scale=0.92)
+        self.tabs = Segments(["Chat", "Details"])
+        self.chat, self.details = ChatPane(state, commands), DetailsPane(state, commands)
+        self._banners = column()
+        panes = QStackedWidget()
+        panes.addWidget(self.chat)
+        panes.addWidget(self.details)
+        top = row((column(self.heading, self.facts, spacing=2), 1), 8, self.tabs, margins=(24, 12, 24, 12))
+        self.setLayout(column(top, rule(), self._banners, (panes, 1), spacing=0))
+        self.tabs.changed.connect(panes.setCurrentIndex)
+        self.tabs.choose(int(state.memory.value("tab") in (1, "1")))
+        self.chat.quote_clicked.connect(self._show_quote)
+        state.changes_found.connect(self._show_banners)
+        state.jobs_changed.connect(self._show_banners)
+
+    def show_cache(self, cache: Cache | None) -> None:
+        before, self._cache = self._cache, cache
+        if not cache or not before or _version(cache) != _version(before):
+            self._contents = None
+            if cache and (library := self._state.library):
+                work = partial(read_contents, library, cache)
+                self._state.chores.run(work, self, partial(self._take, cache), partial(self._fail, cache))
+        self.chat.show_cache(cache)
+        self._show()
+
+    def remember(self) -> None:
+        self._state.memory.setValue("tab", self.tabs.current)
+        self.chat.remember()
+        self.details.overview.save_note()
+
+    def _take(self, cache: Cache, contents: Contents) -> None:
+        if self._cache and _version(self._cache) == _version(cache):
+            self._contents = contents
+            self.chat.set_document(contents.digest)
+            self._show()
+
+    def _fail(self, cache: Cache, error: PreheatError) -> None:
+        if self._cache and _version(self._cache) == _version(cache):
+            self.details.show_failure(error)
+
+    def _show(self) -> None:
+        self.details.show_cache(self._cache, self._contents)
+        if cache := self._cache:
+            facts = [title(cache.model), f"{cache.describe_tokens()} tokens" if cache.total_tokens else ""]
+            if self._contents and (spans := self._contents.record.document.spans):
+                facts.append(phrases.count(len(spans), "source"))
+            self.heading.setText(cache.name)
+            self.facts.setText(" · ".join(filter(None, facts)))
+            self._show_banners()
+
+    def _show_banners(self) -> None:
+        banners = self._needs_attention(self._cache) if self._cache else []
+        said = [
+            (tone, text, [self._cache.id if self._cache else "", *dict(choices)]) for tone, text, choices in banners
+        ]
+        if said != self._said:
+            self._said = said
+            clear(self._banners)
+            for banner in banners:
+                self._banners.addWidget(Banner(*banner))
+            self._banners.setContentsMargins(24, 12 if banners else 0, 24, 0)
+
+    def _needs_attention(self, cache: Cache) -> list[tuple[str, str, list[Choice]]]:
+        commands, is_busy = self._commands, self._state.build_of(cache.id)
+        banners: list[tuple[str, str, list[Choice]]] = []
+
+        def say(tone: str, text: str, *choices: Choice) -> None:
+            banners.append((tone, text, [] if is_busy else list(choices)))
+
+        resume, rebuild = ("Resume", lambda: commands.resume(cache)), ("Rebuild…", lambda: commands.rebuild(cache))
+        if cache.state is State.DAMAGED:
+            trash = ("Move to Trash…", lambda: commands.delete([cache]))
+            say("danger", f"This cache cannot be used. {cache.problem}", *([rebuild] * cache.has_text), trash)
+            return banners
+        if cache.state is State.PARTIAL:
+            record = self._contents and self._contents.record
+            place = f", as far as {record.document.place(record.reach)}" if record and record.document.spans else ""
+            share = f"{100 * cache.offset // cache.total_tokens}%"
+            say("warning", f"Only {share} has been read{place}. Replies know nothing of the rest.", resume)
+        if cache.update_paused and not is_busy:
+            say("warning", "An update is half done. Until it is finished, replies come from the old version.", resume)
+        elif (changes := self._state.changes.get(cache.id)) and not is_busy:
+            text = f"The sources have changed since they were read. {phrases.one_line(changes.describe(2), 140)}"
+            say("warning", text, ("Update", lambda: commands.update(cache)))
+        if not cache.verified:
+            say(
+                "info",
+                "Unverified: this imported cache does not record its weights. Others would give nonsense.",
+            )
+        elif cache.has_text and made_by_another_mlx_lm(cache.mlx_lm):
+            say(
+                "info",
+                f"This was read with mlx-lm {cache.mlx_lm}. Rebuild it to gain any corrections made since.",
+                rebuild,
+            )
+        return banners
+
+    def _show_quote(self, text: str) -> None:
+        """It is looked up anew, since an update may have moved it."""
+        record = self._contents and self._contents.record
+        if record and (passage := find_passage(text, record.document.text, record.reach)):
+            self.tabs.choose(1)
+            self.details.show_passage(*passage)
+        elif record:
+            self._state.noticed.emit("That passage is no longer in the sources.")
+
+
+def _version(cache: Cache) -> object:
+    return (cache.id, cache.path, cache.updated, cache.model, cache.state)

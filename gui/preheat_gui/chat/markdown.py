@@ -1,0 +1,97 @@
+"""A reply's Markdown as Qt's rich text. Nothing in a reply can become HTML, an image or a link to a local file."""
+
+import html
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from PySide6.QtGui import QFontDatabase
+
+from preheat import phrases
+from preheat.sources.quotes import Quote
+from preheat_gui import theme
+
+QUOTE_SCHEME = "quote"
+_OPEN, _CLOSE = "\ufdd3", "\ufdd4"
+_MARK = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
+_MOST_HIGHLIGHTED = 20_000
+
+
+def to_html(text: str, quotes: Sequence[Quote] = (), *, keeps_line_ends: bool = True) -> str:
+    text = text.replace(_OPEN, "\ufffd")
+    for number, quote in reversed(list(enumerate(quotes))):
+        text = f"{text[: quote.reply_end]}{_OPEN}{number}{_CLOSE}{text[quote.reply_end :]}"
+    return _MARK.sub("", _parser(keeps_line_ends).render(text, {"quotes": quotes}))
+
+
+def settled_length(text: str) -> int:
+    """How much of a growing reply is in blocks that later text cannot change."""
+    starts = [token.map[0] for token in _parser(True).parse(text) if token.level == 0 and token.map]
+    lines = text.split("\n")
+    # The first line of the last block must be whole, or it might still turn out to continue the one before.
+    if len(starts) < 2 or starts[-1] >= len(lines) - 1:
+        return 0
+    return sum(len(line) + 1 for line in lines[: starts[-1]])
+
+
+def style_sheet() -> str:
+    colours = theme.colours()
+    family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
+    return f"""
+        p, ul, ol, table {{ margin-top: 0; margin-bottom: 10px; }}
+        p, li {{ line-height: 120%; }}
+        h1 {{ font-size: x-large; }} h2 {{ font-size: large; }} h3, h4, h5, h6 {{ font-size: medium; }}
+        h1, h2, h3, h4, h5, h6 {{ font-weight: 600; margin-top: 12px; margin-bottom: 6px; }}
+        a {{ color: {theme.mix(colours.accent, colours.text, 0.25 * colours.is_dark).name()}; text-decoration: none; }}
+        blockquote {{ color: {colours.quiet.name()}; margin-left: 16px; }}
+        code, pre {{ font-family: "{family}", monospace; }}
+        code {{ background-color: {colours.fill.name()}; }}
+        pre {{ white-space: pre-wrap; margin: 0; }}
+        table {{ border-collapse: collapse; }}
+        th, td {{ padding: 5px 10px; border: 1px solid {colours.line.name()}; }}
+        th {{ background-color: {colours.fill.name()}; font-weight: 600; text-align: left; }}
+        td.code {{ background-color: {colours.fill.name()}; border: none; padding: 10px; }}
+        .mark {{ font-size: small; background-color: {colours.fill.name()}; }}
+        span.mark {{ color: {colours.warning.name()}; }}
+    """
+
+
+@lru_cache
+def _parser(keeps_line_ends: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": keeps_line_ends})
+    parser.enable(["table", "strikethrough"]).disable("image")
+    parser.validateLink = lambda url: url.lower().startswith(("https://", "http://", "mailto:"))  # type: ignore[method-assign]
+    for name, rule in (("text", _text), ("fence", _code), ("code_block", _code)):
+        parser.add_render_rule(name, rule)
+    return parser
+
+
+def _text(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
+    def mark(match: re.Match[str]) -> str:
+        quote: Quote = env["quotes"][int(match[1])]
+        label = html.escape(f" {phrases.one_line(quote.label, 80)} ").replace(" ", "&nbsp;")
+        if quote.found:
+            return f' <a class="mark" href="{QUOTE_SCHEME}:{match[1]}">{label}</a>'
+        return f' <span class="mark">{label}</span>'
+
+    return _MARK.sub(mark, html.escape(tokens[index].content))
+
+
+def _code(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
+    code, language = tokens[index].content.rstrip("\n"), tokens[index].info.strip().partition(" ")[0]
+    return f'<table width="100%"><tr><td class="code"><pre>{_highlighted(code, language)}</pre></td></tr></table>'
+
+
+def _highlighted(code: str, language: str) -> str:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers import get_all_lexers, get_lexer_by_name
+
+    known = any(language.lower() in aliases for _, aliases, *_ in get_all_lexers(plugins=False))
+    if not known or len(code) > _MOST_HIGHLIGHTED:
+        return html.escape(code)
+    formatter = HtmlFormatter(nowrap=True, noclasses=True, style="github-dark" if theme.colours().is_dark else "xcode")
+    return highlight(code, get_lexer_by_name(language), formatter).rstrip("\n")

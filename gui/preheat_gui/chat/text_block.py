@@ -1,0 +1,83 @@
+"""Selectable text that is as tall as it needs to be."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from PySide6.QtCore import QEvent, QSize, Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QTextCursor, QTextOption, QWheelEvent
+from PySide6.QtWidgets import QSizePolicy, QTextBrowser
+
+from preheat.sources.quotes import Quote
+from preheat_gui import theme
+from preheat_gui.chat import markdown
+from preheat_gui.widgets.labels import tooltip
+
+
+class TextBlock(QTextBrowser):
+    def __init__(self, name: str, look: str = "bare", padding: int = 0) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setProperty("look", look)
+        self.setOpenLinks(False)
+        self.setAcceptDrops(False)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.document().setDocumentMargin(padding)
+        self.document().setIndentWidth(24)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+
+    def add_text(self, text: str) -> None:
+        cursor = QTextCursor(self.document())
+        cursor.movePosition(QTextCursor.MoveOperation.End)
+        cursor.insertText(text)
+
+    def loadResource(self, type: int, name: QUrl | str) -> object:
+        return None
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(16, 0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def _fit(self) -> None:
+        self.setFixedHeight(ceil(self.document().size().height()))
+
+
+class MarkdownBlock(TextBlock):
+    quote_clicked = Signal(str)
+
+    def __init__(self, name: str, *, keeps_line_ends: bool = True) -> None:
+        super().__init__(name)
+        self.markdown = ""
+        self._quotes: Sequence[Quote] = ()
+        self._keeps_line_ends = keeps_line_ends
+        self._was_dark = theme.colours().is_dark
+        self.anchorClicked.connect(self._open)
+        # A link's words can say anything, so show where it really leads.
+        self.highlighted.connect(
+            lambda url: self.setToolTip("" if url.scheme() == markdown.QUOTE_SCHEME else tooltip(url.toString()))
+        )
+
+    def set_markdown(self, source: str, quotes: Sequence[Quote] = ()) -> None:
+        self.markdown, self._quotes, self._was_dark = source, quotes, theme.colours().is_dark
+        self.document().setDefaultStyleSheet(markdown.style_sheet())
+        self.setHtml(markdown.to_html(source, quotes, keeps_line_ends=self._keeps_line_ends))
+        self._fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if (
+            event.type() == QEvent.Type.StyleChange
+            and getattr(self, "markdown", None)
+            and self._was_dark != theme.colours().is_dark
+        ):
+            self.set_markdown(self.markdown, self._quotes)
+
+    def _open(self, url: QUrl) -> None:
+        if url.scheme() == markdown.QUOTE_SCHEME:
+            self.quote_clicked.emit(self._quotes[int(url.path())].text)
+        else:
+            QDesktopServices.openUrl(url)

@@ -1,0 +1,116 @@
+"""The turns of a chat. A long one shows its end, and earlier turns on request."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from preheat.store.chats import SOURCES_CHANGED, Turn, sources_changed_before
+from preheat_gui.chat.turn_view import TurnView
+from preheat_gui.widgets.buttons import flat_button
+from preheat_gui.widgets.labels import Label, caption
+from preheat_gui.widgets.layout import clear, column, panel, row, scrolling
+
+READING_WIDTH = 760
+_TURNS_AT_A_TIME = 12
+
+
+class Transcript(QWidget):
+    edit_clicked = Signal(int)
+    regenerate_clicked = Signal()
+    quote_clicked = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.views: list[TurnView] = []
+        self._turns: list[Turn] = []
+        self._first = self._wanted_first = 0
+        self._from_end = 0
+        self._earlier = flat_button("Show Earlier Turns", "chip")
+        self._earlier.clicked.connect(self._show_earlier)
+        self._column = column(spacing=16)
+        self.note = _note(SOURCES_CHANGED)
+        page = panel(column(row(None, self._earlier, None), self._column, self.note, None, spacing=16))
+        page.setMaximumWidth(READING_WIDTH)
+        area = scrolling(row(None, (page, 1000), None, spacing=0, margins=(24, 16, 24, 8)), "Transcript")
+        self.setLayout(column(area))
+        self.note.hide()
+        self.scroll_bar = area.verticalScrollBar()
+        self.scroll_bar.rangeChanged.connect(self._keep_place)
+        self.scroll_bar.valueChanged.connect(self._note_place)
+        self._holds_place = False
+        # One turn for each round of the event loop, from the last upwards, so that the window never stalls.
+        self._filling = QTimer(self, interval=0)
+        self._filling.timeout.connect(self._prepend)
+
+    def show_turns(self, turns: Sequence[Turn]) -> None:
+        clear(self._column)
+        self.views, self._turns, self._first, self._from_end = [], list(turns), len(turns), 0
+        self._wanted_first = len(turns)
+        self._show_earlier()
+
+    def begin(self, position: int, question: str) -> TurnView:
+        """Put a new turn in place of those from `position` on."""
+        if position < len(self._turns) or len(self.views) > 2 * _TURNS_AT_A_TIME:
+            self.show_turns(self._turns[:position])
+        for view in self.views:
+            view.regenerate.hide()
+        view = self._make(position, question)
+        if self.note.isVisibleTo(self):
+            self._column.addWidget(_note(SOURCES_CHANGED))
+            self.note.hide()
+        self._column.addWidget(view)
+        self.views.append(view)
+        self._from_end = 0
+        self.scroll_bar.setValue(self.scroll_bar.maximum())
+        return view
+
+    def finish(self, turn: Turn) -> None:
+        self._turns.append(turn)
+        self.views[-1].finish(turn)
+        self.views[-1].regenerate.show()
+
+    def _make(self, position: int, question: str) -> TurnView:
+        view = TurnView(question)
+        view.edit_clicked.connect(lambda: self.edit_clicked.emit(position))
+        view.regenerate_clicked.connect(self.regenerate_clicked)
+        view.quote_clicked.connect(self.quote_clicked)
+        return view
+
+    def _show_earlier(self) -> None:
+        self._wanted_first = max(0, self._wanted_first - _TURNS_AT_A_TIME)
+        self._earlier.setVisible(self._wanted_first > 0)
+        self._holds_place = True
+        self._filling.start()
+        self._prepend()
+
+    def _prepend(self) -> None:
+        if self._first <= self._wanted_first:
+            self._filling.stop()
+            QTimer.singleShot(50, self, lambda: setattr(self, "_holds_place", self._filling.isActive()))
+            return
+        self._first -= 1
+        view = self._make(self._first, self._turns[self._first].question)
+        self._column.insertWidget(0, view)
+        view.finish(self._turns[self._first])
+        view.regenerate.setVisible(not self.views)
+        self.views.insert(0, view)
+        if sources_changed_before(self._turns, self._first):
+            self._column.insertWidget(0, _note(SOURCES_CHANGED))
+
+    def _keep_place(self) -> None:
+        """Follow a growing reply only from the end. Turns added above leave what is on screen where it is."""
+        if self._from_end == 0 or self._holds_place:
+            self.scroll_bar.setValue(self.scroll_bar.maximum() - self._from_end)
+        else:
+            self._note_place()
+
+    def _note_place(self) -> None:
+        distance = self.scroll_bar.maximum() - self.scroll_bar.value()
+        self._from_end = distance if distance > 4 else 0
+
+
+def _note(text: str) -> Label:
+    note = caption(text)
+    note.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    return note

@@ -1,0 +1,108 @@
+"""One question and its reply, finished or still coming."""
+
+from math import ceil
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from preheat import phrases
+from preheat.events import ReplyText
+from preheat.store.chats import Ending, Turn
+from preheat_gui.chat import markdown
+from preheat_gui.chat.text_block import MarkdownBlock, TextBlock
+from preheat_gui.widgets.buttons import Disclosure, IconButton
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import clear, column, row
+
+_ENDINGS = {
+    Ending.STOPPED: "Stopped",
+    Ending.LENGTH: "Cut at the reply length",
+    Ending.CONTEXT_FULL: "Cut because the context is full",
+}
+_BUBBLE_PADDING = 10
+_FRAME_MILLISECONDS = 33
+_SHOWN_QUESTION = 4000
+
+
+class TurnView(QWidget):
+    edit_clicked = Signal()
+    regenerate_clicked = Signal()
+    quote_clicked = Signal(str)
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self.reply = MarkdownBlock("Reply")
+        self.figures = LineLabel(quiet=True, scale=0.86)
+        self.regenerate = IconButton("again", "Regenerate", self.regenerate_clicked.emit)
+        self.edit = IconButton("edit", "Edit the question", self.edit_clicked.emit)
+        self._copy = IconButton(
+            "copy", "Copy the reply", lambda: QGuiApplication.clipboard().setText(self.reply.markdown.strip())
+        )
+        self._question = TextBlock("Question", "bubble", _BUBBLE_PADDING)
+        shown = question if len(question) <= _SHOWN_QUESTION else question[:_SHOWN_QUESTION] + "…"
+        self._question.setPlainText(shown)
+        self._ideal_width = max(map(self.fontMetrics().horizontalAdvance, shown.split("\n"))) + 2 * _BUBBLE_PADDING + 4
+        self._fold, self._reasoning = Disclosure("Reasoning"), TextBlock("Reasoning", "info", 10)
+        self._fold.toggled.connect(self._reasoning.setVisible)
+        self._settled = column(spacing=0)
+        self._growing = ""
+        self._frame = QTimer(self, singleShot=True, interval=_FRAME_MILLISECONDS)
+        self._frame.timeout.connect(self._draw_growing_end)
+        self.reply.quote_clicked.connect(self.quote_clicked)
+        footer = row((self.figures, 1), self._copy, self.edit, self.regenerate, spacing=0)
+        footer.addStrut(28)
+        self.setLayout(
+            column(
+                row(None, self._question),
+                12,
+                row(self._fold, None),
+                self._reasoning,
+                self._settled,
+                self.reply,
+                footer,
+                spacing=2,
+            )
+        )
+        for widget in (self._fold, self._reasoning, self.reply, self._copy, self.edit, self.regenerate):
+            widget.hide()
+
+    def add(self, piece: ReplyText) -> None:
+        if piece.is_reasoning:
+            self._reasoning.add_text(piece.text if self._fold.isVisibleTo(self) else piece.text.lstrip())
+            self._fold.show()
+        else:
+            self._growing += piece.text
+            if not self._frame.isActive():
+                self._frame.start()
+        self.figures.setText("Thinking…" if piece.is_reasoning else "")
+
+    def finish(self, turn: Turn) -> None:
+        self._frame.stop()
+        clear(self._settled)
+        self._reasoning.setPlainText(turn.reasoning.strip())
+        self._fold.setVisible(bool(turn.reasoning.strip()))
+        self.reply.set_markdown(turn.reply, turn.quotes)
+        for widget in (self.reply, self._copy):
+            widget.setVisible(bool(turn.reply.strip()))
+        self.edit.show()
+        figures = phrases.reply_figures(
+            turn.reused_tokens, turn.new_tokens, turn.first_token_seconds, turn.tokens_per_second
+        )
+        ending = _ENDINGS.get(turn.ending, "" if turn.reply.strip() else "The model gave no reply")
+        self.figures.setText(" · ".join(filter(None, [ending, figures])))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._question.setMaximumWidth(width := min(self._ideal_width, ceil(self.width() * 0.8)))
+        self._question.setMinimumWidth(min(width, 480))
+
+    def _draw_growing_end(self) -> None:
+        """Finished blocks are drawn once, so that a long reply costs no more a frame than a short one."""
+        if length := markdown.settled_length(self._growing):
+            block = MarkdownBlock("Reply")
+            block.set_markdown(self._growing[:length])
+            self._settled.addWidget(block)
+            self._settled.addSpacing(10)
+            self._growing = self._growing[length:]
+        self.reply.set_markdown(self._growing)
+        self.reply.setVisible(bool(self._growing.strip()))

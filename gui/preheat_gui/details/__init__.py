@@ -1,0 +1,1 @@
+"""The details of a cache: what it holds, down to its layers."""

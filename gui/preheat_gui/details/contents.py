@@ -1,0 +1,67 @@
+"""What the Details screen needs from a cache's file, read off the GUI thread."""
+
+import json
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from preheat import phrases
+from preheat.errors import DamagedError
+from preheat.sources.document import digest
+from preheat.store.layers import Kind, Layer, byte_count, leaves
+from preheat.store.library import Cache, Library
+from preheat.store.record import Record
+
+_KINDS = {
+    Kind.PLAIN: "Attention",
+    Kind.QUANTISED: "Quantised attention",
+    Kind.ROTATING: "Sliding window",
+    Kind.CHUNKED: "Chunked attention",
+    Kind.RECURRENT: "Recurrent",
+}
+_SHOWN_ITEMS = 24
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`layers` has a row for each: number, kind, class, offset, shape and size."""
+
+    record: Record
+    digest: str
+    layers: list[tuple[str, ...]]
+    metadata: str
+
+
+def read_contents(library: Library, cache: Cache) -> Contents:
+    with library.reading(cache) as file:
+        record = library.edited(cache, file.record)
+        try:
+            layers = [row for number, layer in enumerate(file.layers, 1) for row in _rows(number, layer)]
+        except DamagedError:  # Its text and description are still worth showing.
+            layers = []
+        metadata = file.metadata | {"preheat": _abridged(file.record)}
+    return Contents(record, digest(record.document.text), layers, json.dumps(metadata, indent=2, ensure_ascii=False))
+
+
+def _rows(number: int, layer: Layer) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = []
+    for leaf in leaves([layer]):
+        first = next(filter(None, leaf.tensors), None)
+        shape = f"{' × '.join(f'{side:,}' for side in first.shape)}, {first.dtype}" if first else ""
+        offset = f"{leaf.numbers['offset']:,}" if leaf.numbers else "–"
+        rows.append((str(number), _KINDS[leaf.kind], leaf.kind, offset, shape, phrases.size(byte_count([leaf]))))
+    return rows
+
+
+def _abridged(record: Record) -> object:
+    """The text and the tokens have screens of their own."""
+    document = record.document
+    spans = tuple(replace(span, pages=span.pages[:_SHOWN_ITEMS]) for span in document.spans[:_SHOWN_ITEMS])
+    text = f"… {phrases.count(len(document.text), 'character')}"
+    short = replace(
+        record,
+        document=replace(document, text=text, spans=spans),
+        tokens=(),
+        token_starts=record.token_starts[:_SHOWN_ITEMS],
+    )
+    return msgspec.to_builtins(short) | {"tokens": f"… {phrases.count(len(record.tokens), 'id')}"}

@@ -1,0 +1,133 @@
+"""A cache's facts, its sources and its note."""
+
+from PySide6.QtCore import QDateTime, QLocale, QTimer
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from preheat import phrases
+from preheat.jobs import requests as r
+from preheat.jobs.results import UpdatePreview
+from preheat.store.library import Cache
+from preheat.store.record import Record
+from preheat_gui.commands import Commands
+from preheat_gui.details.token_map import TokenMap
+from preheat_gui.state import AppState, Job
+from preheat_gui.widgets.buttons import button
+from preheat_gui.widgets.labels import Label, LineLabel
+from preheat_gui.widgets.layout import column, form, named, panel, row, scrolling, styled
+
+
+class Overview(QWidget):
+    def __init__(self, state: AppState, commands: Commands) -> None:
+        super().__init__()
+        self._state, self._commands = state, commands
+        self._cache: Cache | None = None
+        self._record: Record | None = None
+        self._facts: dict[str, str] = {}
+        self._job: Job | None = None
+        self._previewed: object = None
+        self._form, self._map = form(), TokenMap()
+        self.changes, self.update_cost = Label(wrap=True), Label(wrap=True, quiet=True)
+        self.note = named(styled(QPlainTextEdit(placeholderText="Add a note", tabChangesFocus=True), "card"), "Note")
+        self.note.setFixedHeight(72)
+        self.note.setAcceptDrops(False)
+        self.note.document().setDocumentMargin(8)
+        self._save_soon = QTimer(self, singleShot=True, interval=800)
+        self._save_soon.timeout.connect(self.save_note)
+        self.note.textChanged.connect(self._save_soon.start)
+        add = button("Add Sources…", lambda: commands.add_files(self._cache) if self._cache else None)
+        self._sources = panel(
+            column(row(Label("Sources", bold=True), None, add), self._map, self.changes, self.update_cost)
+        )
+        note = column(Label("Note", bold=True), self.note)
+        self.setLayout(
+            column(
+                scrolling(
+                    column(self._form, self._sources, note, None, spacing=24, margins=(24, 8, 24, 16)), "Overview"
+                )
+            )
+        )
+        state.changes_found.connect(self._show_changes)
+
+    def show_cache(self, cache: Cache, record: Record | None) -> None:
+        if not self._cache or cache.id != self._cache.id:
+            self.save_note()
+        if (not self.note.document().isModified() and not self.note.hasFocus()) or cache.id != (
+            self._cache and self._cache.id
+        ):
+            self.note.setPlainText(cache.note)
+            self.note.document().setModified(False)
+        is_new = record is not self._record
+        self._cache, self._record = cache, record
+        self._sources.setVisible(bool(record and record.document.spans))
+        if is_new and record and record.document.spans:
+            names = [span.name for span in record.document.spans]
+            self._map.show_sources(names, record.token_starts, record.offset, record.total_tokens)
+        if (facts := _facts(cache, record)) != self._facts:
+            self._facts = facts
+            while self._form.rowCount():
+                self._form.removeRow(0)
+            for name, value in facts.items():
+                self._form.addRow(
+                    Label(name, quiet=True), LineLabel(value, middle=name in ("File", "Model", "Adapter"))
+                )
+        self._show_changes()
+
+    def save_note(self) -> None:
+        if self._cache and self._state.library and self.note.document().isModified():
+            self.note.document().setModified(False)
+            self._commands.set_note(self._cache.id, self.note.toPlainText())
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_changes()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.save_note()
+
+    def _show_changes(self) -> None:
+        cache = self._cache
+        changes = cache and self._state.changes.get(cache.id)
+        for label in (self.changes, self.update_cost):
+            label.setVisible(bool(changes))
+        if not cache or not changes:
+            return
+        self.changes.setText(changes.describe(12))
+        situation = (cache.id, cache.updated, cache.update_paused, changes)
+        if self.isVisible() and situation != self._previewed:
+            self._previewed = situation
+            self.update_cost.setText("Working out what an update would read…")
+            if self._job:
+                self._job.abandon()
+            self._job = job = self._state.submit(r.PreviewUpdate(cache.id))
+            job.finished.connect(self._show_cost)
+            job.failed.connect(lambda error: self.update_cost.setText(str(error)))
+
+    def _show_cost(self, preview: UpdatePreview) -> None:
+        to_read = preview.total_tokens - preview.reused_tokens
+        self.update_cost.setText(f"An update would read {to_read:,} of {preview.total_tokens:,} tokens.")
+
+
+def _facts(cache: Cache, record: Record | None) -> dict[str, str]:
+    facts = {
+        "State": cache.state.capitalize() + ("" if cache.verified or cache.problem else ", unverified"),
+        "Offset": f"{cache.offset:,} of {cache.total_tokens:,} tokens" if cache.total_tokens else "",
+        "Size": phrases.size(cache.bytes),
+        "Model": cache.model,
+    }
+    if record:
+        recipe = record.recipe
+        facts |= {
+            "Revision": record.revision or "",
+            "Adapter": recipe.adapter or "",
+            "Instructions": phrases.one_line(recipe.instructions, 1000),
+            "KV precision": f"{recipe.kv_bits}-bit" if recipe.kv_bits else "",
+            "Maximum KV size": f"{recipe.max_kv_size:,} tokens; earlier text is forgotten"
+            if recipe.max_kv_size
+            else "",
+        }
+    dates = {"Created": cache.created, "Saved": cache.updated, "Last used": cache.last_used}
+    facts |= {
+        name: QLocale().toString(QDateTime.fromSecsSinceEpoch(int(at)), "d MMMM yyyy, HH:mm")
+        for name, at in dates.items()
+    }
+    return {name: value for name, value in (facts | {"File": cache.path}).items() if value}

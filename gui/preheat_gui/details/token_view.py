@@ -1,0 +1,84 @@
+"""A cache's tokens, each in its own tint, a page at a time."""
+
+from bisect import bisect_right
+
+from PySide6.QtCore import QEvent
+from PySide6.QtGui import QShowEvent, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QWidget
+
+from preheat.jobs import requests as r
+from preheat.store.record import Record
+from preheat_gui import theme
+from preheat_gui.state import AppState, Job
+from preheat_gui.widgets.buttons import IconButton
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import column, row
+from preheat_gui.widgets.text_viewer import reading_box
+
+PAGE_TOKENS = 1000
+
+
+class TokenView(QWidget):
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._record: Record | None = None
+        self._job: Job | None = None
+        self._first = 0
+        self._tokens: list[tuple[int, str]] = []
+        self._ends: list[int] = []
+        self.box, self._place = reading_box("Tokens"), LineLabel(quiet=True, scale=0.88)
+        self._previous = IconButton("left", "Earlier tokens", lambda: self._load(self._first - PAGE_TOKENS))
+        self._next = IconButton("right", "Later tokens", lambda: self._load(self._first + PAGE_TOKENS))
+        self.setLayout(column((self.box, 1), row((self._place, 1), self._previous, self._next, spacing=0), spacing=4))
+        self.box.cursorPositionChanged.connect(self._show_place)
+
+    def show_record(self, record: Record) -> None:
+        self._record = record
+        self._load(0)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._tokens:
+            self._load(self._first)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.StyleChange and getattr(self, "_tokens", None):
+            self._draw(self._tokens)
+
+    def _load(self, first: int) -> None:
+        self._first, record = first, self._record
+        if self._job:
+            self._job.abandon()
+        self._draw([])
+        self._previous.setEnabled(first > 0)
+        self._next.setEnabled(bool(record and first + PAGE_TOKENS < len(record.tokens)))
+        self.box.setPlaceholderText(
+            "Loading…" if record and record.tokens else "This cache has no record of its tokens."
+        )
+        if record and record.tokens and self.isVisible():
+            self._job = job = self._state.submit(r.ListTokens(record.id, first, PAGE_TOKENS))
+            job.finished.connect(self._draw)
+            job.failed.connect(lambda error: self.box.setPlaceholderText(str(error)))
+
+    def _draw(self, tokens: list[tuple[int, str]]) -> None:
+        self._tokens, self._ends = tokens, []
+        self.box.clear()
+        colours, cursor = theme.colours(), QTextCursor(self.box.document())
+        tints = [QTextCharFormat() for _ in range(2)]
+        for tint, hue in zip(tints, (colours.accent, theme.HIGHLIGHTER), strict=True):
+            tint.setBackground(theme.mix(colours.base, hue, 0.2))
+        cursor.beginEditBlock()
+        for number, (_, text) in enumerate(tokens):
+            cursor.insertText(text.replace("\n", "↵\n") or "·", tints[number % 2])
+            self._ends.append(cursor.position())
+        cursor.endEditBlock()
+        self.box.moveCursor(QTextCursor.MoveOperation.Start)
+        self._show_place()
+
+    def _show_place(self) -> None:
+        number = bisect_right(self._ends, self.box.textCursor().position())
+        if self._record and number < len(self._ends):
+            at = f"token {self._first + number + 1:,} of {len(self._record.tokens):,}"
+            self._place.setText(f"At the cursor: {at}, id {self._tokens[number][0]}")
+        else:
+            self._place.clear()

@@ -1,0 +1,57 @@
+"""One window for each home folder: a second launch hands its files to the first and leaves."""
+
+import json
+import os
+import zlib
+
+from PySide6.QtCore import QLockFile, QObject, QThread, Signal
+from PySide6.QtNetwork import QLocalServer, QLocalSocket
+
+from preheat.store.settings import Home
+
+_TRIES = 50
+
+
+class Instance(QObject):
+    called = Signal(list)
+
+    def __init__(self, home: Home, parent: QObject) -> None:
+        super().__init__(parent)
+        # Short, since macOS allows a socket's path only 104 bytes.
+        self._name = f"preheat-{os.getuid()}-{zlib.crc32(os.fsencode(home.path.resolve())):08x}"
+        self._lock = QLockFile(str(home.path / "window.lock"))
+        self._lock.setStaleLockTime(0)
+        self._server = QLocalServer(self)
+
+    def claim(self, paths: list[str]) -> bool:
+        """False if another window took the paths. One that is just starting or quitting is waited for."""
+        for _ in range(_TRIES):
+            if self._lock.tryLock(0) or self._lock.error() != QLockFile.LockError.LockFailedError:
+                break
+            socket = QLocalSocket(self)
+            socket.connectToServer(self._name)
+            if socket.waitForConnected(100):
+                socket.write(json.dumps(paths).encode() + b"\n")
+                socket.waitForBytesWritten(1000)
+                return False
+            QThread.msleep(100)
+        QLocalServer.removeServer(self._name)
+        self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
+        self._server.newConnection.connect(self._answer)
+        self._server.listen(self._name)
+        return True
+
+    def release(self) -> None:
+        self._server.close()
+        self._lock.unlock()
+
+    def _answer(self) -> None:
+        socket = self._server.nextPendingConnection()
+
+        def read() -> None:
+            if socket.canReadLine():
+                self.called.emit(json.loads(bytes(socket.readLine().data())))
+                socket.deleteLater()
+
+        socket.readyRead.connect(read)
+        read()

@@ -1,0 +1,1 @@
+"""The running jobs, along the bottom of the window."""

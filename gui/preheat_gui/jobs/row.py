@@ -1,0 +1,65 @@
+"""One job: its progress and Stop, and afterwards whatever the user still has to know."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from preheat.events import Event, Notice, Progress, Stage
+from preheat_gui.state import Job
+from preheat_gui.widgets.bars import ChunkBar
+from preheat_gui.widgets.buttons import Choice, IconButton, button
+from preheat_gui.widgets.icons import Icon
+from preheat_gui.widgets.labels import Label, LineLabel
+from preheat_gui.widgets.layout import column, row
+
+_MARGINS = (16, 6, 12, 6)
+
+
+class JobRow(QWidget):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.notices: list[str] = []
+        self.title = LineLabel(job.title)
+        self.figures = LineLabel("Waiting", quiet=True, scale=0.88)
+        self.bar = ChunkBar()
+        self.stop = button("Stop", job.stop)
+        self.stop.setAccessibleName(f"Stop: {job.title}")
+        self.title.setFixedWidth(232)
+        self.bar.setFixedWidth(168)
+        self.setLayout(row(self.title, self.bar, (self.figures, 1), self.stop, spacing=16, margins=_MARGINS))
+        job.reported.connect(self._show)
+        job.stopping.connect(self._show_stopping)
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.notices.append(event.message)
+        elif not self.stop.isEnabled():
+            return
+        elif isinstance(event, Progress):
+            self.bar.add_chunk(event.offset, event.total_tokens)
+            self.figures.setText(event.describe())
+        elif isinstance(event, Stage):
+            self.figures.setText(" · ".join(filter(None, [event.label, event.describe()])))
+            if event.total:
+                self.bar.set_share(event.done, event.total)
+
+    def _show_stopping(self) -> None:
+        self.stop.setEnabled(False)
+        self.figures.setText("Stopping, and saving what has been read…" if self.bar.has_chunks else "Stopping…")
+
+
+class MessageRow(QWidget):
+    """Stays until it is dismissed or one of its choices is taken."""
+
+    dismissed = Signal()
+
+    def __init__(
+        self, title: str, text: str, choices: Sequence[Choice], *, failed: bool, on_close: Callable[[], object] | None
+    ) -> None:
+        super().__init__()
+        self.message = Label(text, wrap=True, quiet=bool(title), scale=0.94 if title else 1)
+        words = column(*([LineLabel(title)] if title else []), self.message, spacing=2)
+        icon = Icon("warning", 18, "danger") if failed else Icon("info", 18)
+        close = IconButton("close", "Dismiss", on_close or self.dismissed.emit)
+        self.setLayout(row(icon, (words, 1), *(button(*choice) for choice in choices), close, margins=_MARGINS))

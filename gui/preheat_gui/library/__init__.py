@@ -1,0 +1,1 @@
+"""The library, down the left of the window."""

@@ -1,0 +1,74 @@
+"""Draws one cache in the list."""
+
+from PySide6.QtCore import QDateTime, QLocale, QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from preheat.models.folder import title
+from preheat_gui import theme
+from preheat_gui.library.model import LibraryModel, figures
+from preheat_gui.widgets.bars import draw_meter
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+class CacheDelegate(QStyledItemDelegate):
+    def __init__(self, model: LibraryModel) -> None:
+        super().__init__(model)
+        self._model = model
+        self._name_font = theme.font(1, QFont.Weight.DemiBold)
+        self._small_font = theme.font(0.86)
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, QFontMetrics(self._name_font).height() + 2 * QFontMetrics(self._small_font).height() + 24)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        cache, colours = self._model.caches[index.row()], theme.colours()
+        selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        on_accent = selected and bool(option.widget and option.widget.hasFocus())
+        white = QColor("white")
+        strong, quiet = (white, theme.mix(colours.accent, white, 0.85)) if on_accent else (colours.text, colours.quiet)
+        painter.save()
+        if selected:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(colours.accent if on_accent else theme.mix(colours.window, colours.text, 0.11))
+            painter.drawRoundedRect(option.rect.adjusted(8, 1, -8, -1), 8, 8)
+        area = option.rect.adjusted(18, 9, -18, -9)
+        word, tone = self._model.badge(cache)
+        _draw_line(
+            painter,
+            area,
+            (cache.name, self._name_font, strong),
+            (word, self._small_font, white if on_accent else getattr(colours, tone)),
+        )
+        small = (self._small_font, quiet)
+        _draw_line(painter, area, (figures(cache), *small), ("", *small))
+        _draw_line(painter, area, (title(cache.model), *small), (_day(cache.updated), *small))
+        if (share := self._model.share(cache)) is not None:
+            track = theme.mix(colours.accent if on_accent else colours.window, strong, 0.22)
+            meter = QRectF(area.left(), option.rect.bottom() - 7, area.width(), 3)
+            draw_meter(painter, meter, share, white if on_accent else colours.accent, track)
+        painter.restore()
+
+
+def _draw_line(
+    painter: QPainter, area: QRect, left: tuple[str, QFont, QColor], right: tuple[str, QFont, QColor]
+) -> None:
+    """Draw along the top of `area`, and take that line off it. The left text gives way to the right."""
+    line = QRect(area.left(), area.top(), area.width(), QFontMetrics(left[1]).height())
+    for (text, font, colour), side in ((right, Qt.AlignmentFlag.AlignRight), (left, Qt.AlignmentFlag.AlignLeft)):
+        metrics = QFontMetrics(font)
+        painter.setFont(font)
+        painter.setPen(colour)
+        shown = metrics.elidedText(text, Qt.TextElideMode.ElideRight, line.width())
+        painter.drawText(line, side | Qt.AlignmentFlag.AlignVCenter, shown)
+        line.setWidth(line.width() - (metrics.horizontalAdvance(shown) + 8 if shown else 0))
+    area.setTop(area.top() + line.height() + 1)
+
+
+def _day(seconds: float) -> str:
+    moment, today = QDateTime.fromSecsSinceEpoch(int(seconds)), QDateTime.currentDateTime().date()
+    if moment.date() == today:
+        return "Today"
+    return QLocale().toString(moment, "d MMM" if moment.date().year() == today.year() else "MMM yyyy")

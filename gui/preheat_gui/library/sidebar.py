@@ -1,0 +1,107 @@
+"""The list of caches, with its order and its total."""
+
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
+from PySide6.QtGui import QActionGroup
+from PySide6.QtWidgets import QListView, QMenu, QWidget
+
+from preheat import phrases
+from preheat.store.library import Cache
+from preheat_gui.library.delegate import CacheDelegate
+from preheat_gui.library.model import ORDERS, LibraryModel
+from preheat_gui.state import AppState, Job
+from preheat_gui.widgets.buttons import IconButton
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import column, named, row, styled
+
+
+class Sidebar(QWidget):
+    selection_changed = Signal()
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._search = ""
+        self._order = order if (order := str(state.memory.value("order"))) in ORDERS else next(iter(ORDERS))
+        self._wanted = [str(state.memory.value("selected", ""))]
+        self._filling = False
+        self.model = LibraryModel(state, self)
+        self.view = named(styled(QListView(), "bare"), "Caches")
+        self.view.setModel(self.model)
+        self.view.setItemDelegate(CacheDelegate(self.model))
+        self.view.setUniformItemSizes(True)
+        self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.view.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.setAttribute(Qt.WidgetAttribute.WA_MacShowFocusRect, False)
+        self.view.selectionModel().selectionChanged.connect(self._follow_user)
+        self.total = LineLabel(quiet=True, scale=0.88)
+        self.sort_menu = self._make_sort_menu()
+        footer = row((self.total, 1), IconButton("sort", "Sort by", self.sort_menu), margins=(18, 0, 8, 6))
+        self.setLayout(column((self.view, 1), footer, spacing=4, margins=(0, 8, 0, 0)))
+        self.setMinimumWidth(216)
+        state.library_changed.connect(self._fill)
+        state.job_added.connect(self._follow_job)
+        state.changes_found.connect(self._redraw)
+        state.progressed.connect(self._redraw)
+
+    def selected(self) -> list[Cache]:
+        return [self.model.caches[index.row()] for index in self.view.selectionModel().selectedIndexes()]
+
+    def choose(self, id: str) -> None:
+        self._wanted = [id]
+        self._fill()
+        self.view.scrollTo(self.view.currentIndex())
+
+    def search(self, text: str) -> None:
+        self._search = text
+        self._fill()
+
+    def _follow_job(self, job: Job) -> None:
+        job.ended.connect(self._fill)
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self.view.viewport().update()
+
+    def _fill(self) -> None:
+        self._filling = True
+        near, scrolled = max(0, self.view.currentIndex().row()), self.view.verticalScrollBar().value()
+        self.model.fill(self._search, self._order)
+        caches, wanted, flags = self.model.caches, set(self._wanted), QItemSelectionModel.SelectionFlag
+        rows = [row for row, cache in enumerate(caches) if cache.id in wanted] or [min(near, len(caches) - 1)][
+            : len(caches)
+        ]
+        if rows != sorted(index.row() for index in self.view.selectionModel().selectedIndexes()):
+            selection = QItemSelection()
+            for number in rows:
+                selection.select(self.model.index(number), self.model.index(number))
+            self.view.selectionModel().select(selection, flags.ClearAndSelect)
+            self.view.selectionModel().setCurrentIndex(self.model.index(rows[0]), flags.NoUpdate)
+            self.view.verticalScrollBar().setValue(scrolled)
+        self._filling = False
+        count = phrases.count(len(self._state.caches), "cache")
+        found = f"{len(caches):,} of " if self._search.strip() else ""
+        self.total.setText(f"{found}{count} · {phrases.size(self._state.total_bytes)}")
+        self._redraw()
+        self._follow_user()
+
+    def _follow_user(self) -> None:
+        if not self._filling:
+            if selected := [cache.id for cache in self.selected()]:
+                self._wanted = selected
+            self.selection_changed.emit()
+
+    def _make_sort_menu(self) -> QMenu:
+        menu, group = QMenu("Sort By", self), QActionGroup(self)
+        for order in ORDERS:
+            action = group.addAction(menu.addAction(order))
+            action.setCheckable(True)
+            action.setChecked(order == self._order)
+        group.triggered.connect(lambda action: self._sort(action.text()))
+        return menu
+
+    def _sort(self, order: str) -> None:
+        self._order = order
+        self._state.memory.setValue("order", order)
+        self._fill()

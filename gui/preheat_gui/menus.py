@@ -1,0 +1,160 @@
+"""The menu bar and the library's context menu, and when each of their items is available."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QApplication, QMenu
+
+from preheat import macos
+from preheat.store.library import Cache, State
+from preheat_gui import help
+from preheat_gui.commands import reveal
+
+if TYPE_CHECKING:
+    from preheat_gui.window import MainWindow
+
+Key = QKeySequence.StandardKey
+Role = QAction.MenuRole
+Condition = Callable[[], object]
+
+
+class Menus(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        self._conditions: dict[QAction, Condition] = {}
+        self._file_menu()
+        self._edit_menu()
+        self._view_menu()
+        self.cache_menu = self._cache_menu()
+        self._chat_menu()
+        self._window_and_help_menus()
+
+    def refresh(self) -> None:
+        for action, condition in self._conditions.items():
+            action.setEnabled(bool(condition()))
+
+    def _file_menu(self) -> None:
+        window, commands, menu = self._window, self._window.commands, self._menu("File")
+        has_library = lambda: window.state.library  # noqa: E731
+        self._add(menu, "New Cache…", commands.new_cache, Key.New, has_library)
+        self._add(menu, "Import…", commands.import_files, Key.Open, has_library)
+        self._add(menu, "Try the Sample", commands.try_sample, when=has_library)
+        menu.addSeparator()
+        self._add(menu, "Settings…", window.open_settings, "Ctrl+,").setMenuRole(Role.PreferencesRole)
+        self._add(menu, "Close Window", window.close, "Ctrl+W")
+        self._add(menu, "Quit Preheat", window.close, "Ctrl+Q").setMenuRole(Role.QuitRole)
+
+    def _edit_menu(self) -> None:
+        menu = self._menu("Edit")
+        items = (("Undo", Key.Undo), ("Redo", Key.Redo), ("Cut", Key.Cut), ("Copy", Key.Copy), ("Paste", Key.Paste))
+        for text, key in (*items, ("Select All", Key.SelectAll)):
+            method = text[0].lower() + text[1:].replace(" ", "")
+            self._add(menu, text, lambda name=method: getattr(QApplication.focusWidget(), name, lambda: None)(), key)  # type: ignore[misc]
+            if text in ("Redo", "Select All"):
+                menu.addSeparator()
+        self._add(menu, "Find", self._window.focus_search, Key.Find)
+
+    def _view_menu(self) -> None:
+        window, menu = self._window, self._menu("View")
+        self._add(menu, "Chat", lambda: window.cache_page().tabs.choose(0), "Ctrl+1", window.chosen)
+        self._add(menu, "Details", lambda: window.cache_page().tabs.choose(1), "Ctrl+2", window.chosen)
+        menu.addSeparator()
+        menu.addMenu(window.sidebar.sort_menu)
+
+    def _cache_menu(self) -> QMenu:
+        window, commands, menu = self._window, self._window.commands, self._menu("Cache")
+
+        def add(
+            text: str, run: Callable[[Cache], object], key: str = "", when: Callable[[Cache], object] = bool
+        ) -> None:
+            self._add(
+                menu, text, lambda: (c := window.chosen()) and run(c), key, lambda: (c := window.chosen()) and when(c)
+            )
+
+        def whole(cache: Cache) -> bool:
+            return cache.state is not State.DAMAGED
+
+        def can_build(cache: Cache) -> bool:
+            return cache.has_text and not window.state.build_of(cache.id)
+
+        def unfinished(cache: Cache) -> bool:
+            return (cache.state is State.PARTIAL or cache.update_paused) and not window.state.build_of(cache.id)
+
+        def saved() -> list[Cache]:
+            return [cache for cache in window.sidebar.selected() if cache.path]
+
+        add("Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
+        self._add(menu, "Stop", window.stop, "Ctrl+.", window.stoppable)
+        add("Update from Sources", commands.update, "Ctrl+U", can_build)
+        add("Add Sources…", commands.add_files, when=can_build)
+        add("Add Folder…", commands.add_folder, when=can_build)
+        add("Rebuild…", commands.rebuild, when=can_build)
+        menu.addSeparator()
+        add("Rename…", commands.rename)
+        add("Verify", commands.verify)
+        add("Locate Model…", commands.locate_model, when=whole)
+        menu.addSeparator()
+        add("Export…", commands.export, "Ctrl+E", whole)
+        add("Copy mlx-lm Command", commands.copy_command, when=whole)
+        add("Reveal in Finder" if macos.IS_MAC else "Show in Folder", lambda cache: reveal(Path(cache.path)))
+        menu.addSeparator()
+        trash = self._add(menu, "Move to Trash…", lambda: commands.delete(saved()), when=saved)
+        # Only in the list: in a text field these keys delete text.
+        trash.setShortcuts([QKeySequence("Ctrl+Backspace"), QKeySequence(Key.Delete)])
+        trash.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        window.sidebar.view.addAction(trash)
+        return menu
+
+    def _chat_menu(self) -> None:
+        window, menu = self._window, self._menu("Chat")
+
+        def add(text: str, name: str, key: str = "") -> None:
+            self._add(
+                menu,
+                text,
+                lambda: getattr(window.cache_page().chat, name)(),
+                key,
+                lambda: window.chosen() and window.cache_page().chat.can(name),
+            )
+
+        add("New Chat", "new_chat", "Ctrl+Shift+N")
+        add("Regenerate Reply", "regenerate", "Ctrl+R")
+        add("Reply Options…", "open_options")
+        menu.addSeparator()
+        add("Rename Chat…", "rename")
+        add("Export as Markdown…", "export")
+        add("Delete Chat…", "delete")
+        menu.addSeparator()
+        self._add(menu, "Unload Model", window.unload_model)
+
+    def _window_and_help_menus(self) -> None:
+        window, menu = self._window, self._menu("Window")
+        self._add(menu, "Minimize", window.showMinimized, "Ctrl+M")
+        self._add(menu, "Zoom", lambda: window.showNormal() if window.isMaximized() else window.showMaximized())
+        menu = self._menu("Help")
+        self._add(menu, "Preheat Manual", lambda: help.show_manual(window), Key.HelpContents)
+        self._add(menu, "Show Log Folder", lambda: reveal(window.state.home.logs / help.LOG_NAME))
+        self._add(menu, "Copy Diagnostics", lambda: help.copy_diagnostics(window.state))
+        self._add(menu, "About Preheat", lambda: help.show_about(window)).setMenuRole(Role.AboutRole)
+
+    def _menu(self, title: str) -> QMenu:
+        menu = QMenu(title, self._window)
+        self._window.menuBar().addMenu(menu)
+        return menu
+
+    def _add(
+        self, menu: QMenu, text: str, run: Callable[[], object], key: Key | str = "", when: Condition | None = None
+    ) -> QAction:
+        action = QAction(text, self)
+        # Qt would otherwise guess from the words, and move “Reply Options…” to the application menu.
+        action.setMenuRole(Role.NoRole)
+        action.setShortcut(QKeySequence(key))
+        action.triggered.connect(lambda: run())
+        menu.addAction(action)
+        if when:
+            self._conditions[action] = when
+        return action

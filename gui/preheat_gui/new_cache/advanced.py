@@ -1,0 +1,75 @@
+"""The options that most people can leave alone."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QLineEdit, QSpinBox, QWidget
+
+from preheat.jobs.results import Estimate
+from preheat.sources.gather import absolute
+from preheat.store.record import Recipe
+from preheat_gui.widgets import dialogs
+from preheat_gui.widgets.buttons import IconButton
+from preheat_gui.widgets.labels import Label, caption
+from preheat_gui.widgets.layout import column, named, panel, row
+
+_PRECISIONS = {"Full": None, "8-bit": 8, "4-bit": 4}
+
+
+class Advanced(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.precision = named(QComboBox(), "KV precision")
+        self.precision.addItems(list(_PRECISIONS))
+        self.max_size = _number("Maximum KV size", "No limit", 10_000_000, 1024)
+        self.chunk = _number("Chunk size", "Automatic", 65_536, 64)
+        self.adapter = named(QLineEdit(placeholderText="None", clearButtonEnabled=True), "LoRA adapter")
+        choose = IconButton(
+            "more", "Choose an adapter", lambda: dialogs.choose_folder(self, "Choose an Adapter", self._take_adapter)
+        )
+        self._precision_part = _option(
+            self.precision,
+            "Fewer bits make the cache about two or four times smaller, and replies a little less exact.",
+        )
+        self._size_part = _option(
+            self.max_size,
+            "Keeps only this many tokens. The model forgets all earlier text, and cannot answer about it.",
+        )
+        chunk_part = _option(self.chunk, "Larger chunks can be faster, but take more memory and are slower to stop.")
+        adapter_part = column(Label("LoRA adapter"), row((self.adapter, 1), choose, spacing=4), spacing=4)
+        self.setLayout(column(self._precision_part, self._size_part, chunk_part, adapter_part, spacing=12))
+        for signal in (self.precision.currentIndexChanged, self.max_size.valueChanged, self.chunk.valueChanged):
+            signal.connect(self._announce)
+        self.adapter.editingFinished.connect(self._announce)
+        self.offer(None)
+
+    def recipe(self, instructions: str) -> Recipe:
+        adapter = absolute([self.adapter.text().strip()])[0] if self.adapter.text().strip() else None
+        bits = _PRECISIONS[self.precision.currentText()]
+        return Recipe(instructions, adapter, self.chunk.value() or None, bits, self.max_size.value() or None)
+
+    def offer(self, estimate: Estimate | None) -> None:
+        """Show what the model's layers support. An option that is set stays, so that it can be unset."""
+        self._precision_part.setVisible(bool(estimate and estimate.can_quantise) or self.precision.currentIndex() > 0)
+        self._size_part.setVisible(bool(estimate and estimate.can_limit_size) or self.max_size.value() > 0)
+
+    def _announce(self) -> None:
+        self.precision.setEnabled(not self.max_size.value())
+        self.max_size.setEnabled(not self.precision.currentIndex())
+        self.changed.emit()
+
+    def _take_adapter(self, folder: str) -> None:
+        self.adapter.setText(folder)
+        self._announce()
+
+
+def _number(name: str, when_zero: str, most: int, step: int) -> QSpinBox:
+    box = named(QSpinBox(minimum=0, maximum=most, singleStep=step), name)
+    box.setSpecialValueText(when_zero)
+    box.setGroupSeparatorShown(True)
+    return box
+
+
+def _option(control: QWidget, trade_off: str) -> QWidget:
+    control.setFixedWidth(120)
+    return panel(column(row(Label(control.accessibleName()), None, control), caption(trade_off), spacing=4))

@@ -1,0 +1,70 @@
+"""The forecast: tokens against the context, size, memory and time."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QWidget
+
+from preheat import phrases
+from preheat.jobs.results import Estimate
+from preheat_gui.widgets.bars import Meter
+from preheat_gui.widgets.buttons import Choice
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import clear, column, row
+from preheat_gui.widgets.messages import Banner
+
+
+class ForecastStrip(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens, self.room = LineLabel(bold=True), LineLabel(quiet=True)
+        self.costs, self.meter = LineLabel(quiet=True), Meter("Share of the model’s context", 6)
+        self._banners = column()
+        self.setLayout(column(row(self.tokens, None, self.room), self.meter, self.costs, self._banners, spacing=6))
+
+    def show_waiting(self, text: str) -> None:
+        self.costs.setText(text)
+
+    def show_problem(self, text: str, choices: Sequence[Choice] = ()) -> None:
+        self.show_estimate(None)
+        self._warn("danger", text, choices)
+
+    def show_estimate(self, estimate: Estimate | None, kept_tokens: int | None = None) -> None:
+        clear(self._banners)
+        self.costs.show()
+        total, context = (estimate.total_tokens, estimate.context_tokens) if estimate else (0, None)
+        self.meter.tone = "danger" if context and total >= context else "accent"
+        self.meter.set_share(total, context or 0)
+        self.tokens.setText("Forecast")
+        self.room.clear()
+        self.costs.setText("Add sources to see how long they take to read.")
+        if estimate is None:
+            return
+        download = f"{phrases.size(estimate.download_bytes)} to download first" if estimate.download_bytes else ""
+        if not total:
+            self.room.setText(
+                " · ".join(filter(None, [f"This model can hold {context:,} tokens" if context else "", download]))
+            )
+            return
+        self.tokens.setText(("" if estimate.tokens_are_exact else "About ") + phrases.count(total, "token"))
+        if context:
+            self.room.setText(
+                f"{context - total:,} of {context:,} left for chat"
+                if total < context
+                else f"{total - context + 1:,} too many"
+            )
+        time = (
+            f"{'Very roughly' if estimate.seconds_are_rough else 'About'} {phrases.duration(estimate.seconds)} to read"
+        )
+        memory = f"{phrases.size(estimate.peak_memory_bytes)} of {phrases.size(estimate.memory_limit_bytes)} memory"
+        size = f"{phrases.size(estimate.bytes + estimate.rewind_bytes)} on disk"
+        self.costs.setText(" · ".join(filter(None, [time, size, memory, download])))
+        if estimate.problem:
+            self._warn("danger", estimate.problem)
+        elif kept_tokens and total > kept_tokens:
+            self._banners.addWidget(
+                Banner("warning", f"The model will forget the first {total - kept_tokens:,} tokens.")
+            )
+
+    def _warn(self, tone: str, text: str, choices: Sequence[Choice] = ()) -> None:
+        self.costs.hide()
+        self._banners.addWidget(Banner(tone, text, choices))

@@ -1,0 +1,189 @@
+"""The New Cache sheet: reads sources and keeps the forecast current as the choices change."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
+
+from preheat import phrases
+from preheat.errors import PreheatError
+from preheat.events import Event, Stage
+from preheat.jobs import requests as r
+from preheat.jobs.results import Estimate, Failed, Finished, Outcome
+from preheat.sources.document import Source, suggested_name
+from preheat.sources.gather import absolute, pasted
+from preheat_gui.new_cache.advanced import Advanced
+from preheat_gui.new_cache.forecast_strip import ForecastStrip
+from preheat_gui.new_cache.model_picker import ModelPicker
+from preheat_gui.new_cache.source_list import SourceList
+from preheat_gui.state import AppState, Job
+from preheat_gui.widgets.buttons import Choice, Disclosure
+from preheat_gui.widgets.dialogs import Sheet
+from preheat_gui.widgets.drops import dropped_paths
+from preheat_gui.widgets.labels import Label
+from preheat_gui.widgets.layout import column, named, row, scrolling, styled
+
+Remedies = Callable[[PreheatError, str, Callable[..., object]], list[Choice]]
+
+_PAUSE_MILLISECONDS = 150
+
+
+class NewCacheSheet(Sheet):
+    """Read may be pressed at any time: the job starts as soon as a forecast finds nothing against it."""
+
+    submitted = Signal(object)
+
+    def __init__(self, parent: QWidget, state: AppState, remedies: Remedies) -> None:
+        super().__init__(parent, "New Cache", "Read")
+        self._state, self._remedies = state, remedies
+        self.estimate: Estimate | None = None
+        self._forecast: r.Forecast | None = None
+        self._job: Job | None = None
+        self._must_read = self._wants_to_start = False
+        self.sources, self.picker = SourceList(), ModelPicker(state, state.settings.last_model)
+        self.name = named(QLineEdit(maxLength=200), "Name")
+        self.instructions = named(styled(QPlainTextEdit(tabChangesFocus=True), "card"), "Instructions")
+        self.advanced, self.forecast = Advanced(), ForecastStrip()
+        self._soon = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._lay_out()
+        self._soon.timeout.connect(self._work)
+        self.sources.model.reselected.connect(self._reselect)
+        for signal in (
+            self.sources.model.edited,
+            self.picker.changed,
+            self.advanced.changed,
+            self.instructions.textChanged,
+        ):
+            signal.connect(self._outdate)
+        self.forecast.show_estimate(None)
+        self._outdate()
+
+    def add(self, inputs: Sequence[str | Source], name: str = "") -> None:
+        if inputs:
+            self.sources.model.add(inputs)
+        if name:
+            self.name.setText(name)
+
+    def accept(self) -> None:
+        self.picker.settle()
+        if self.estimate and self._forecast:
+            request = self._forecast
+            name = phrases.one_line(self.name.text()) or suggested_name(request.document)
+            self.submitted.emit(r.Create(request.document, request.model, name, request.recipe))
+            super().accept()
+            self._state.change_settings(last_model=request.model)
+        else:
+            self._wants_to_start = True
+            self.primary.setText("Starting…")
+
+    def done(self, result: int) -> None:
+        self._soon.stop()
+        self._abandon()
+        super().done(result)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dropped_paths(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.add(absolute(dropped_paths(event.mimeData())))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        data = QGuiApplication.clipboard().mimeData() if event.matches(QKeySequence.StandardKey.Paste) else None
+        if data and (dropped_paths(data) or data.text().strip()):
+            self.add(absolute(dropped_paths(data)) or [pasted(data.text())])
+        else:
+            super().keyPressEvent(event)
+
+    def _lay_out(self) -> None:
+        self.setAcceptDrops(True)
+        self.instructions.setPlaceholderText("Optional. For example: Answer briefly, and quote the clause.")
+        self.instructions.setFixedHeight(80)
+        self.instructions.document().setDocumentMargin(6)
+        for field in (self.name, self.instructions, self.picker.box, self.picker.box.lineEdit(), self.advanced.adapter):
+            if field:
+                field.setAcceptDrops(False)
+        fold = Disclosure("Advanced")
+        fold.toggled.connect(self.advanced.setVisible)
+        labelled = (("Model", self.picker), ("Name", self.name), ("Instructions", self.instructions))
+        fields = [column(Label(text), field, spacing=4) for text, field in labelled]
+        side = scrolling(
+            column(*fields, row(fold, None), self.advanced, None, spacing=12, margins=(2, 0, 4, 2)), "Choices"
+        )
+        side.setFixedWidth(352)
+        self.advanced.hide()
+        fold.toggled.connect(
+            lambda on: on and QTimer.singleShot(30, self, lambda: side.verticalScrollBar().setValue(fold.y()))
+        )
+        self.set_body(column((row((self.sources, 1), side, spacing=20), 1), self.forecast, spacing=16), 840, 540)
+        self.sources.setFocus()
+
+    def _reselect(self) -> None:
+        self._must_read = True
+        self._outdate()
+
+    def _outdate(self) -> None:
+        self.estimate = None
+        self._abandon()
+        self.primary.setEnabled(self._must_read or bool(self.sources.model.sources))
+        self._soon.start()
+
+    def _abandon(self) -> None:
+        if self._job:
+            self._job.abandon()
+        self._job = None
+
+    def _work(self) -> None:
+        model = self.sources.model
+        if self._must_read:
+            self._job = self._state.submit(r.ReadSources(model.selection, tuple(model.sources)))
+        else:
+            document = model.document()
+            self.name.setPlaceholderText(suggested_name(document))
+            recipe = self.advanced.recipe(phrases.well_formed(self.instructions.toPlainText()).strip())
+            self._forecast = r.Forecast(document, self.picker.model, recipe)
+            self._job = self._state.submit(self._forecast)
+        if model.rowCount() or self._must_read:
+            self.forecast.show_waiting("Working out the forecast…")
+        self._job.reported.connect(self._show_event)
+        self._job.ended.connect(self._end)
+
+    def _show_event(self, event: Event) -> None:
+        if isinstance(event, Stage):
+            self.forecast.show_waiting(" · ".join(filter(None, [f"{event.label}…", event.describe()])))
+
+    def _end(self, outcome: Outcome) -> None:
+        self._job = None
+        if isinstance(outcome, Finished) and self._must_read:
+            self._must_read = False
+            self.sources.model.take(outcome.result)
+            return
+        wanted, self._wants_to_start = self._wants_to_start, False
+        self.primary.setText("Read")
+        self.primary.setEnabled(False)
+        if isinstance(outcome, Finished):
+            self._show_estimate(outcome.result, start=wanted)
+        elif isinstance(outcome, Failed):
+            choices = self._remedies(outcome.error, "", self._outdate) or [("Try Again", self._outdate)]
+            self.forecast.show_problem(str(outcome.error), choices)
+            if self._must_read:  # Nothing is listed that could be removed.
+                self._must_read = False
+                self.sources.model.keep_only_what_was_read()
+
+    def _show_estimate(self, estimate: Estimate, *, start: bool) -> None:
+        model = self.sources.model
+        model.tokens |= {source.path: source.tokens for source in estimate.sources}
+        model.context_tokens = estimate.context_tokens
+        self.sources.view.viewport().update()
+        self.advanced.offer(estimate)
+        self.forecast.show_estimate(estimate, self.advanced.max_size.value())
+        self.primary.setText("Download and Read" if estimate.download_bytes else "Read")
+        if estimate.total_tokens and not estimate.problem:
+            self.estimate = estimate
+            self.primary.setEnabled(True)
+            # Neither a download nor a file that could not be read may pass unseen.
+            if start and not estimate.download_bytes and not any(item.is_failure for item in model.skipped):
+                self.accept()

@@ -1,0 +1,188 @@
+"""Shows the sheet's sources, each with its share of the model's context, and the buttons that change them."""
+
+from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtWidgets import (
+    QListView,
+    QMenu,
+    QPlainTextEdit,
+    QStackedWidget,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
+
+from preheat.sources.document import Source
+from preheat.sources.gather import absolute, pasted
+from preheat.sources.scan import Skipped
+from preheat_gui import theme
+from preheat_gui.new_cache.source_model import Index, SourceModel
+from preheat_gui.widgets import dialogs
+from preheat_gui.widgets.bars import draw_meter
+from preheat_gui.widgets.buttons import IconButton, button
+from preheat_gui.widgets.layout import column, named, panel, row, rule, styled
+from preheat_gui.widgets.messages import Placeholder
+from preheat_gui.widgets.text_viewer import TextViewer
+
+_FIGURES_WIDTH = 112
+
+
+class _SourceDelegate(QStyledItemDelegate):
+    def __init__(self, model: SourceModel) -> None:
+        super().__init__(model)
+        self._model = model
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, 2 * option.fontMetrics.height() + 6)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        model, colours = self._model, theme.colours()
+        item = model.item(index.row())
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, theme.mix(colours.base, colours.accent, 0.18))
+        box = QStyleOptionViewItem(option)
+        self.initStyleOption(box, index)
+        box.text = ""
+        box.state &= ~(
+            QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_HasFocus | QStyle.StateFlag.State_MouseOver
+        )
+        if index.flags() & Qt.ItemFlag.ItemIsUserCheckable:
+            option.widget.style().drawControl(QStyle.ControlElement.CE_ItemViewItem, box, painter, option.widget)
+        is_ticked, tokens = box.checkState == Qt.CheckState.Checked, model.tokens.get(item.path)
+        area, remark = option.rect.adjusted(28, 3, -_FIGURES_WIDTH - 8 if tokens else -8, -3), model.remark(item)
+        is_failure = item.is_failure if isinstance(item, Skipped) else True
+        lines = [
+            (
+                item.name,
+                1.0,
+                colours.text if is_ticked else colours.quiet,
+                Qt.AlignmentFlag.AlignTop if remark else Qt.AlignmentFlag.AlignVCenter,
+            )
+        ]
+        lines.append((remark, 0.86, colours.warning if is_failure else colours.quiet, Qt.AlignmentFlag.AlignBottom))
+        for text, scale, colour, edge in lines:
+            painter.setFont(theme.font(scale))
+            painter.setPen(colour)
+            painter.drawText(
+                area, edge, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
+            )
+        if tokens and isinstance(item, Source):
+            painter.setPen(colours.quiet)
+            painter.drawText(
+                option.rect.adjusted(0, 0, -64, 0),
+                Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter,
+                f"{tokens:,}",
+            )
+            share = tokens / (model.context_tokens or sum(model.tokens.values()))
+            colour = colours.quiet if not is_ticked else colours.danger if share > 1 else colours.accent
+            draw_meter(
+                painter,
+                QRectF(option.rect.right() - 56, option.rect.center().y() - 1, 48, 4),
+                share,
+                colour,
+                colours.line,
+            )
+        painter.restore()
+
+
+class SourceList(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.model = SourceModel(self)
+        self.view = named(styled(QListView(), "bare"), "Sources")
+        self.view.setModel(self.model)
+        self.view.setItemDelegate(_SourceDelegate(self.model))
+        self.view.setUniformItemSizes(True)
+        self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.view.setDragDropMode(QListView.DragDropMode.InternalMove)
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        ways = [
+            ("Choose Files…", self._choose_files),
+            ("Choose a Folder…", self._choose_folder),
+            ("Paste Text…", self._paste),
+        ]
+        self._empty, self._stack = Placeholder(48), QStackedWidget()
+        self._empty.say("document", "Drop files or folders here", "Text, code, PDF, Word and HTML")
+        self._empty.extras.addLayout(
+            row(
+                None,
+                *(
+                    button(text.replace("Choose a ", "").replace("Choose ", "").replace(" Text", ""), way)
+                    for text, way in ways
+                ),
+                None,
+            )
+        )
+        self._stack.addWidget(self._empty)
+        self._stack.addWidget(self.view)
+        add, more = QMenu(self), QMenu(self)
+        for text, way in ways:
+            add.addAction(text, way)
+        more.addAction("Tick Selected", lambda: self.model.tick(self._rows(), True))
+        more.addAction("Untick Selected", lambda: self.model.tick(self._rows(), False))
+        more.addAction("Put Often-Edited Files Last", self.model.put_often_edited_last)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(lambda at: more.popup(self.view.viewport().mapToGlobal(at)))
+        self._for_selection = [
+            IconButton("minus", "Remove the source, or its whole folder", lambda: self.model.remove(self._rows())),
+            IconButton("up", "Move up", lambda: self._move(-1)),
+            IconButton("down", "Move down", lambda: self._move(2)),
+        ]
+        self._for_any = [
+            IconButton("more", "More", more),
+            IconButton("document", "Preview", self._preview, labelled=True),
+        ]
+        tools = row(
+            IconButton("plus", "Add sources", add),
+            *self._for_selection,
+            self._for_any[0],
+            None,
+            self._for_any[1],
+            spacing=0,
+            margins=2,
+        )
+        self.setLayout(column(panel(column((column(self._stack, margins=4), 1), rule(), tools, spacing=0), "card")))
+        self.model.modelReset.connect(self._refresh)
+        self.view.selectionModel().selectionChanged.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._stack.setCurrentIndex(int(self.model.rowCount() > 0))
+        for tool in self._for_selection:
+            tool.setEnabled(self.view.selectionModel().hasSelection())
+        for tool in self._for_any:
+            tool.setEnabled(bool(self.model.sources))
+
+    def _rows(self) -> list[int]:
+        return [index.row() for index in self.view.selectionModel().selectedIndexes()]
+
+    def _move(self, by: int) -> None:
+        current = self.view.currentIndex().row()
+        self.model.moveRows(QModelIndex(), current, 1, QModelIndex(), current + by)
+
+    def _choose_files(self) -> None:
+        dialogs.choose_files(self, "Choose Files", lambda paths: self.model.add(absolute(paths)))
+
+    def _choose_folder(self) -> None:
+        dialogs.choose_folder(self, "Choose a Folder", lambda path: self.model.add(absolute([path])))
+
+    def _paste(self) -> None:
+        sheet = dialogs.Sheet(self, "Paste Text", "Add")
+        box = named(styled(QPlainTextEdit(placeholderText="Paste or type here", tabChangesFocus=True), "card"), "Text")
+        box.textChanged.connect(lambda: sheet.primary.setEnabled(not box.document().isEmpty()))
+        box.setPlainText(QGuiApplication.clipboard().text())
+        box.selectAll()
+        sheet.set_body(box, 600, 420)
+        sheet.accepted.connect(lambda: self.model.add([pasted(box.toPlainText())]))
+        sheet.open()
+
+    def _preview(self) -> None:
+        sheet, viewer, document = dialogs.Sheet(self, "What the Model Will Read"), TextViewer(), self.model.document()
+        viewer.set_document(document, len(document.text))
+        sheet.set_body(viewer, 720, 500)
+        rows = [row for row in self._rows() if row < len(self.model.sources)]
+        start = next((span.start for span in document.spans if rows and span.path == self.model.item(rows[0]).path), 0)
+        viewer.show_passage(start, start)
+        sheet.open()

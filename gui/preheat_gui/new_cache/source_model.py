@@ -1,0 +1,139 @@
+"""The sheet's sources, ticked or not, and then the files that were skipped."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
+
+from preheat.sources.document import Document, Selection, Source, assemble
+from preheat.sources.gather import Gathering, often_edited_last
+from preheat.sources.scan import Skipped
+from preheat_gui.widgets.labels import tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+class SourceModel(QAbstractListModel):
+    """`reselected` means that files must be read; `edited` only that the document is another."""
+
+    reselected = Signal()
+    edited = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.selection = self._last_read = Selection()
+        self.sources: list[Source] = []
+        self.skipped: list[Skipped] = []
+        self.unticked: set[str] = set()
+        self.tokens: dict[str, int] = {}
+        self.context_tokens: int | None = None
+
+    def item(self, row: int) -> Source | Skipped:
+        return self.sources[row] if row < len(self.sources) else self.skipped[row - len(self.sources)]
+
+    def document(self) -> Document:
+        files = {source.path for source in self.sources if not source.is_pasted}
+        selection = replace(self.selection, excluded=tuple(sorted(self.unticked & files)))
+        return assemble([source for source in self.sources if source.path not in self.unticked], selection)
+
+    def add(self, inputs: Sequence[str | Source]) -> None:
+        roots = (*self.selection.roots, *(item for item in inputs if isinstance(item, str)))
+        self.selection = replace(self.selection, roots=tuple(dict.fromkeys(roots)))
+        self._reset([*self.sources, *(item for item in inputs if isinstance(item, Source))], self.skipped)
+        self.reselected.emit()
+
+    def remove(self, rows: Sequence[int]) -> None:
+        """A file from a folder takes the folder with it; unticking leaves out just the one."""
+        gone = {
+            str(path)
+            for row in rows
+            for path in (PurePath(self.item(row).path), *PurePath(self.item(row).path).parents)
+        }
+        gone |= {self.item(row).path for row in rows}
+        self.selection = replace(self.selection, roots=tuple(root for root in self.selection.roots if root not in gone))
+        self._reset([source for source in self.sources if source.path not in gone], self.skipped)
+        self.reselected.emit()
+
+    def keep_only_what_was_read(self) -> None:
+        """Drop the roots that a failed reading was to add."""
+        self.selection = self._last_read
+
+    def take(self, gathering: Gathering) -> None:
+        self._last_read = self.selection
+        self._reset(list(gathering.sources), sorted(gathering.skipped, key=lambda item: not item.is_failure))
+        self.edited.emit()
+
+    def put_often_edited_last(self) -> None:
+        self._reset(list(often_edited_last(self.sources)), self.skipped)
+        self.edited.emit()
+
+    def tick(self, rows: Sequence[int], ticked: bool) -> None:
+        items = [self.item(row) for row in rows]
+        paths = {item.path for item in items if isinstance(item, Source)}
+        self.unticked = self.unticked - paths if ticked else self.unticked | paths
+        self.dataChanged.emit(self.index(0), self.index(self.rowCount() - 1))
+        if ticked and (back_in := tuple(item.path for item in items if isinstance(item, Skipped) and item.can_include)):
+            self.selection = replace(self.selection, included=self.selection.included + back_in)
+            self.reselected.emit()
+        else:
+            self.edited.emit()
+
+    def remark(self, item: Source | Skipped) -> str:
+        why = item.why if isinstance(item, Skipped) else item.warning
+        return why[:1].upper() + why[1:] if not why.startswith("is ") else why[3].upper() + why[4:]
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.sources) + len(self.skipped)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        item = self.item(index.row())
+        if role == Qt.ItemDataRole.DisplayRole:
+            return item.name
+        if role == Qt.ItemDataRole.CheckStateRole:
+            return (
+                Qt.CheckState.Checked
+                if isinstance(item, Source) and item.path not in self.unticked
+                else Qt.CheckState.Unchecked
+            )
+        if role == Qt.ItemDataRole.AccessibleDescriptionRole:
+            return self.remark(item)
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip("\n".join(filter(None, [item.name, self.remark(item), getattr(item, "remedy", "")])))
+        return None
+
+    def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        self.tick([index.row()], Qt.CheckState(value) == Qt.CheckState.Checked)
+        return True
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        if not index.isValid():
+            return Qt.ItemFlag.ItemIsDropEnabled
+        flags, item = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable, self.item(index.row())
+        if isinstance(item, Source):
+            return flags | Qt.ItemFlag.ItemIsUserCheckable | Qt.ItemFlag.ItemIsDragEnabled
+        return flags | Qt.ItemFlag.ItemIsUserCheckable if item.can_include else flags
+
+    def supportedDropActions(self) -> Qt.DropAction:
+        return Qt.DropAction.MoveAction
+
+    def moveRows(self, parent: Index, row: int, count: int, destination_parent: Index, before: int) -> bool:
+        before = min(before, len(self.sources))
+        if (
+            before < 0
+            or row + count > len(self.sources)
+            or not self.beginMoveRows(parent, row, row + count - 1, parent, before)
+        ):
+            return False
+        moved, self.sources[row : row + count] = self.sources[row : row + count], []
+        at = before - count if before > row else before
+        self.sources[at:at] = moved
+        self.endMoveRows()
+        self.edited.emit()
+        return True
+
+    def _reset(self, sources: list[Source], skipped: list[Skipped]) -> None:
+        self.beginResetModel()
+        self.sources, self.skipped = sources, skipped
+        self.endResetModel()

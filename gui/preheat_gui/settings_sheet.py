@@ -1,0 +1,89 @@
+"""The settings. Each takes effect at once."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+
+from preheat import phrases
+from preheat.jobs import requests as r
+from preheat.store.relocate import FOLDER_NAME, existing_library
+from preheat_gui.state import AppState
+from preheat_gui.widgets import dialogs
+from preheat_gui.widgets.buttons import button
+from preheat_gui.widgets.labels import LineLabel, caption
+from preheat_gui.widgets.layout import form, named, row
+
+_IDLE_MINUTES = {"After 5 minutes": 5, "After 15 minutes": 15, "After an hour": 60, "Never": 0}
+_APPEARANCES = {"Same as the system": "system", "Light": "light", "Dark": "dark"}
+
+
+class SettingsSheet(dialogs.Sheet):
+    def __init__(self, parent: QWidget, state: AppState) -> None:
+        super().__init__(parent, "Settings")
+        self._state = state
+        self._place, self._folders = LineLabel(middle=True), LineLabel(middle=True)
+        self._forget = button("Forget", lambda: state.change_settings(model_folders=()))
+        lookup = QCheckBox("Speed up replies that quote the document")
+        lookup.setChecked(state.settings.lookup)
+        lookup.toggled.connect(lambda on: state.change_settings(lookup=on))
+        fields = form()
+        fields.addRow("Library", row((self._place, 1), button("Move…", lambda: choose_library(self, state))))
+        fields.addRow("", caption("Choose an empty place to move the library there, or another library to open it."))
+        fields.addRow("Model folders", row((self._folders, 1), self._forget, button("Add…", self._add_folder)))
+        fields.addRow("", caption("The Hugging Face cache and LM Studio’s models are always listed."))
+        fields.addRow("Unload the model", self._choice("Unload the model", "idle_minutes", _IDLE_MINUTES))
+        fields.addRow("", caption("An idle model gives its memory back, and is loaded again when you ask."))
+        fields.addRow("Replies", lookup)
+        fields.addRow(
+            "", caption("Preheat guesses ahead from the document, and keeps only what the model agrees with.")
+        )
+        fields.addRow("Appearance", self._choice("Appearance", "appearance", _APPEARANCES))
+        self.set_body(fields, 640)
+        state.settings_changed.connect(self._show)
+        self._show()
+
+    def _choice(self, name: str, setting: str, options: dict[str, int] | dict[str, str]) -> QComboBox:
+        box = named(QComboBox(), name)
+        for text, value in options.items():
+            box.addItem(text, value)
+        box.setCurrentIndex(box.findData(getattr(self._state.settings, setting)))
+        box.currentIndexChanged.connect(lambda: self._state.change_settings(**{setting: box.currentData()}))
+        return box
+
+    def _show(self) -> None:
+        settings = self._state.settings
+        self._place.setText(settings.library or str(self._state.home.default_library))
+        self._folders.setText(phrases.listing(list(settings.model_folders)) or "None added")
+        self._forget.setVisible(bool(settings.model_folders))
+
+    def _add_folder(self) -> None:
+        def add(folder: str) -> None:
+            self._state.change_settings(
+                model_folders=tuple(dict.fromkeys([*self._state.settings.model_folders, folder]))
+            )
+
+        dialogs.choose_folder(self, "Add a Folder of Models", add)
+
+
+def choose_library(parent: QWidget, state: AppState) -> None:
+    def chosen(folder: str) -> None:
+        if found := existing_library(Path(folder)):
+            text = "That folder holds a library. The present one stays where it is."
+            dialogs.confirm(
+                parent, "Open the other library?", text, "Open", lambda: state.change_settings(library=str(found))
+            )
+        elif state.library:
+            state.submit(r.MoveLibrary(Path(folder)), "Moving the library")
+        else:
+            text = (
+                f"It has no folder “{FOLDER_NAME}”. You can go back to the default place, and find your library later."
+            )
+            dialogs.confirm(
+                parent,
+                "There is no library there.",
+                text,
+                "Use the Default",
+                lambda: state.change_settings(library=None),
+            )
+
+    dialogs.choose_folder(parent, "Choose a Place for the Library", chosen)

@@ -1,0 +1,1 @@
+"""The small widgets that several screens share."""

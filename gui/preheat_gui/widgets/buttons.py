@@ -1,0 +1,108 @@
+"""Push buttons, icon buttons, disclosures and segmented controls."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QButtonGroup, QFrame, QMenu, QPushButton, QToolButton
+
+from preheat_gui import theme
+from preheat_gui.widgets.icons import draw_icon
+from preheat_gui.widgets.layout import row, styled
+
+# A button's text, and what it does.
+Choice = tuple[str, Callable[[], object]]
+
+_ICON = 18
+
+
+def button(text: str, action: Callable[[], object], *, primary: bool = False) -> QPushButton:
+    widget = QPushButton(text)
+    widget.setAutoDefault(False)
+    widget.setDefault(primary)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def flat_button(text: str, look: str) -> QToolButton:
+    widget = styled(QToolButton(), look)
+    widget.setText(text.replace("&", "&&"))
+    widget.setFont(theme.font())
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return widget
+
+
+class IconButton(QToolButton):
+    """`name` is its tooltip and accessible name, and with `labelled` also its text."""
+
+    def __init__(
+        self, icon: str, name: str, action: Callable[[], object] | QMenu | None = None, *, labelled: bool = False
+    ) -> None:
+        super().__init__()
+        self._labelled = labelled
+        self.setProperty("look", "icon")
+        self.setFont(theme.font())
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.show_as(icon, name)
+        if isinstance(action, QMenu):
+            self.setMenu(action)
+            self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        elif action:
+            self.clicked.connect(lambda: action())
+
+    def show_as(self, icon: str, name: str) -> None:
+        self._icon = icon
+        self.setAccessibleName(name)
+        self.setToolTip("" if self._labelled else name)
+        self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(
+            28 + (self.fontMetrics().horizontalAdvance(self.accessibleName()) + 8 if self._labelled else 0), 28
+        )
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        colours = theme.colours()
+        colour = colours.quiet if self.isEnabled() else colours.line
+        with QPainter(self) as painter:
+            area = QRectF(5, (self.height() - _ICON) / 2, _ICON, _ICON)
+            draw_icon(painter, self._icon, QColor("white") if self.property("look") == "send" else colour, area)
+            if self._labelled:
+                painter.setPen(colours.text if self.isEnabled() else colours.quiet)
+                painter.drawText(
+                    self.rect().adjusted(27, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, self.accessibleName()
+                )
+
+
+class Disclosure(IconButton):
+    def __init__(self, name: str) -> None:
+        super().__init__("right", name, labelled=True)
+        self.setCheckable(True)
+        self.toggled.connect(lambda is_open: self.show_as("down" if is_open else "right", self.accessibleName()))
+
+
+class Segments(QFrame):
+    changed = Signal(int)
+
+    def __init__(self, titles: Sequence[str]) -> None:
+        super().__init__()
+        self.setProperty("look", "segments")
+        self._group = QButtonGroup(self)
+        for number, title in enumerate(titles):
+            self._group.addButton(segment := flat_button(title, "segment"), number)
+            segment.setCheckable(True)
+        self.setLayout(row(*self._group.buttons(), spacing=0, margins=1))
+        self.choose(0)
+        self._group.idToggled.connect(lambda number, on: self.changed.emit(number) if on else None)
+
+    @property
+    def current(self) -> int:
+        return self._group.checkedId()
+
+    def choose(self, number: int) -> None:
+        self._group.button(number).setChecked(True)

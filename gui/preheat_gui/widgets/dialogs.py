@@ -1,0 +1,123 @@
+"""Questions to the user. All are sheets that call back, so nothing waits on them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QLayout,
+    QLineEdit,
+    QMessageBox,
+    QPushButton,
+    QWidget,
+)
+
+from preheat_gui.widgets.labels import Label, tooltip
+from preheat_gui.widgets.layout import column, named
+
+Buttons = QDialogButtonBox.StandardButton
+
+
+class Sheet(QDialog):
+    """A heading, a body and buttons. Without `verb`, it has only Done."""
+
+    def __init__(self, parent: QWidget, heading: str, verb: str = "") -> None:
+        super().__init__(parent)
+        self.setWindowTitle(heading)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel if verb else Buttons.Ok)
+        self.primary: QPushButton = self.buttons.button(Buttons.Ok)
+        self.primary.setText(verb or "Done")
+        self.primary.setDefault(True)
+        if verb:
+            self.buttons.button(Buttons.Cancel).setAutoDefault(False)
+        self.buttons.accepted.connect(self.accept)
+        self.buttons.rejected.connect(self.reject)
+
+    def set_body(self, body: QWidget | QLayout, width: int, height: int = 0) -> None:
+        heading = Label(self.windowTitle(), scale=1.2, bold=True)
+        self.setLayout(column(heading, (body, 1), self.buttons, spacing=16, margins=(24, 20, 24, 20)))
+        self.resize(width, height or self.heightForWidth(width))
+
+
+def question_box(parent: QWidget, heading: str, text: str, verb: str) -> tuple[QMessageBox, QPushButton]:
+    box = QMessageBox(parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setWindowTitle("Preheat")
+    # The informative text has no format of its own and may be guessed to be HTML, so both parts are escaped.
+    box.setTextFormat(Qt.TextFormat.RichText)
+    box.setText(f"<b>{tooltip(heading)}</b>")
+    box.setInformativeText(tooltip(text))
+    yes = box.addButton(verb, QMessageBox.ButtonRole.AcceptRole)
+    box.addButton(QMessageBox.StandardButton.Cancel)
+    return box, yes
+
+
+def confirm(
+    parent: QWidget, heading: str, text: str, verb: str, then: Callable[[], object], *, risky: bool = False
+) -> None:
+    box, yes = question_box(parent, heading, text, verb)
+    if risky:
+        box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    else:
+        box.setDefaultButton(yes)
+    yes.clicked.connect(lambda: then())
+    box.open()
+
+
+def ask_name(parent: QWidget, heading: str, name: str, then: Callable[[str], object]) -> None:
+    sheet, field = Sheet(parent, heading, "Rename"), named(QLineEdit(name), "Name")
+    field.setMaxLength(200)
+    field.selectAll()
+    field.textChanged.connect(lambda text: sheet.primary.setEnabled(bool(text.strip())))
+    sheet.set_body(field, 420)
+    sheet.accepted.connect(lambda: then(field.text()))
+    sheet.open()
+
+
+def choose_files(parent: QWidget, title: str, then: Callable[[list[str]], object], kinds: str = "") -> None:
+    dialog = _file_dialog(parent, title, QFileDialog.FileMode.ExistingFiles, kinds)
+    dialog.accepted.connect(lambda: then(dialog.selectedFiles()))
+    dialog.open()
+
+
+def choose_folder(parent: QWidget, title: str, then: Callable[[str], object]) -> None:
+    dialog = _file_dialog(parent, title, QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.accepted.connect(lambda: then(dialog.selectedFiles()[0]))
+    dialog.open()
+
+
+def choose_destination(parent: QWidget, title: str, name: str, suffix: str, then: Callable[[Path], object]) -> None:
+    dialog = _file_dialog(parent, title, QFileDialog.FileMode.AnyFile)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    dialog.selectFile("".join("-" if c in "/:\\" else c for c in name).lstrip(".")[:60] + suffix)
+
+    def chosen() -> None:
+        path = Path(dialog.selectedFiles()[0])
+        whole = path if path.name.endswith(suffix) else path.with_name(path.name + suffix)
+        if whole != path and whole.exists():  # The dialog asked only about the name as it was typed.
+            confirm(
+                parent,
+                f"Replace “{whole.name}”?",
+                "A file of that name exists.",
+                "Replace",
+                lambda: then(whole),
+                risky=True,
+            )
+        else:
+            then(whole)
+
+    dialog.accepted.connect(chosen)
+    dialog.open()
+
+
+def _file_dialog(parent: QWidget, title: str, mode: QFileDialog.FileMode, kinds: str = "") -> QFileDialog:
+    dialog = QFileDialog(parent, title, "", kinds)
+    dialog.setFileMode(mode)
+    dialog.finished.connect(dialog.deleteLater)
+    return dialog

@@ -1,0 +1,34 @@
+"""Icons, drawn from SVG at the screen's resolution in the palette's colours."""
+
+from functools import lru_cache
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QWidget
+
+from preheat_gui import theme
+from preheat_resources import resource
+
+
+def draw_icon(painter: QPainter, name: str, colour: QColor, area: QRectF) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    QSvgRenderer(_source(name).replace(b"currentColor", colour.name().encode())).render(painter, area)
+
+
+@lru_cache
+def _source(name: str) -> bytes:
+    return resource(f"icons/{name}.svg").read_bytes()
+
+
+class Icon(QWidget):
+    """`tone` names one of the theme's colours."""
+
+    def __init__(self, name: str, size: int, tone: str = "quiet") -> None:
+        super().__init__()
+        self.name, self.tone = name, tone
+        self.setFixedSize(size, size)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            draw_icon(painter, self.name, getattr(theme.colours(), self.tone), QRectF(self.rect()))

@@ -1,0 +1,56 @@
+"""Labels that never take their text for markup."""
+
+import html
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QFont, QPainter, QPaintEvent
+from PySide6.QtWidgets import QLabel, QSizePolicy
+
+from preheat_gui import theme
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so make sure that it is."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+class Label(QLabel):
+    def __init__(
+        self, text: str = "", *, quiet: bool = False, scale: float = 1.0, bold: bool = False, wrap: bool = False
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setWordWrap(wrap)
+        if wrap:
+            # A long path cannot be broken, and must not push the window wider.
+            self.setMinimumWidth(40)
+        if quiet:
+            self.setProperty("look", "quiet")
+        if scale != 1.0 or bold:
+            self.setFont(theme.font(scale, QFont.Weight.DemiBold if bold else QFont.Weight.Normal))
+
+
+def caption(text: str = "", *, wrap: bool = True) -> Label:
+    return Label(text, quiet=True, scale=0.88, wrap=wrap)
+
+
+class LineLabel(Label):
+    """One line, shortened to fit, with the whole text as its tooltip."""
+
+    def __init__(
+        self, text: str = "", *, quiet: bool = False, scale: float = 1.0, bold: bool = False, middle: bool = False
+    ) -> None:
+        super().__init__(text, quiet=quiet, scale=scale, bold=bold)
+        self._mode = Qt.TextElideMode.ElideMiddle if middle else Qt.TextElideMode.ElideRight
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(16, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), self._mode, self.contentsRect().width() + 1)
+        self.setToolTip("" if shown == self.text() else tooltip(self.text()))
+        with QPainter(self) as painter:
+            painter.setPen(self.palette().color(self.foregroundRole()))
+            painter.drawText(self.contentsRect(), int(self.alignment()), shown)

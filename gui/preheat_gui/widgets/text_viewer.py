@@ -1,0 +1,94 @@
+"""Shows a document of any length, one part at a time, since Qt takes seconds to lay out megabytes."""
+
+from bisect import bisect_right
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
+
+from preheat.sources.document import Document
+from preheat_gui import theme
+from preheat_gui.widgets.buttons import IconButton
+from preheat_gui.widgets.labels import LineLabel
+from preheat_gui.widgets.layout import column, named, row, styled
+
+PART_CHARACTERS = 20_000
+
+
+def reading_box(name: str) -> QPlainTextEdit:
+    box = named(styled(QPlainTextEdit(), "card"), name)
+    box.setReadOnly(True)
+    box.setTextInteractionFlags(
+        Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+    )
+    box.setTabChangesFocus(True)
+    box.document().setDocumentMargin(12)
+    return box
+
+
+def qt_length(text: str) -> int:
+    """Qt counts UTF-16 units."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+class TextViewer(QWidget):
+    """Text past `reach`, which the model has not read, is greyed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.box = reading_box("Text")
+        self._place = LineLabel(quiet=True, scale=0.88)
+        self._previous = IconButton("left", "Previous part", lambda: self._show_part(self._part - 1))
+        self._next = IconButton("right", "Next part", lambda: self._show_part(self._part + 1))
+        self.setLayout(column((self.box, 1), row((self._place, 1), self._previous, self._next, spacing=0), spacing=4))
+        self.set_document(Document(), 0)
+
+    def set_document(self, document: Document, reach: int) -> None:
+        self._document, self._reach, self._passage = document, reach, (0, 0)
+        self._starts = [0]
+        while len(document.text) - self._starts[-1] > PART_CHARACTERS:
+            end = self._starts[-1] + PART_CHARACTERS
+            self._starts.append(document.text.rfind("\n", end - PART_CHARACTERS // 4, end) + 1 or end)
+        self._show_part(0)
+
+    def show_passage(self, start: int, end: int) -> None:
+        self._passage = (start, end)
+        self._show_part(bisect_right(self._starts, start) - 1)
+        self.box.setTextCursor(self._cursor(start, start))
+        self.box.centerCursor()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.StyleChange and hasattr(self, "_part"):
+            self._mark()
+
+    def _show_part(self, part: int) -> None:
+        self._part, count, text = part, len(self._starts), self._document.text
+        start, end = self._starts[part], [*self._starts, len(text)][part + 1]
+        # A passage that runs over the end of its part is still shown whole.
+        self._shown = text[start : max(end, self._passage[1] if self._passage[0] < end else 0)]
+        self.box.setPlainText(self._shown)
+        facts = [f"Part {part + 1:,} of {count:,}, from {self._document.place(start)}"] if count > 1 else []
+        if self._reach < len(text):
+            facts.append(f"Read as far as {self._document.place(self._reach)}; the rest is grey")
+        self._place.setText(" · ".join(facts))
+        for arrow, enabled in ((self._previous, part > 0), (self._next, part < count - 1)):
+            arrow.setVisible(count > 1)
+            arrow.setEnabled(enabled)
+        self._mark()
+
+    def _mark(self) -> None:
+        colours, unread, passage = theme.colours(), QTextCharFormat(), QTextCharFormat()
+        unread.setForeground(theme.mix(colours.base, colours.text, 0.4))
+        passage.setBackground(theme.mix(colours.base, theme.HIGHLIGHTER, 0.35 if colours.is_dark else 0.5))
+        marks = []
+        for (start, end), style in (((self._reach, len(self._document.text)), unread), (self._passage, passage)):
+            mark = QTextEdit.ExtraSelection()
+            mark.cursor, mark.format = self._cursor(start, end), style
+            marks.append(mark)
+        self.box.setExtraSelections(marks)
+
+    def _cursor(self, start: int, end: int) -> QTextCursor:
+        cursor = QTextCursor(self.box.document())
+        for position, mode in ((start, QTextCursor.MoveMode.MoveAnchor), (end, QTextCursor.MoveMode.KeepAnchor)):
+            cursor.setPosition(qt_length(self._shown[: max(0, position - self._starts[self._part])]), mode)
+        return cursor
