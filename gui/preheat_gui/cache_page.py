@@ -54,6 +54,10 @@ class CachePage(QFrame):
         self.chat.show_cache(cache)
         self._show()
 
+    def invite_question(self) -> None:
+        self.tabs.choose(0)
+        self.chat.composer.field.setFocus()
+
     def remember(self) -> None:
         self._state.memory.setValue("tab", self.tabs.current)
         self.chat.remember()

@@ -46,6 +46,7 @@ class MainWindow(QMainWindow):
         self._pages, self._screens, self._splitter = QStackedWidget(), QStackedWidget(), QSplitter()
         self._drop_target = styled(QFrame(self), "target")
         self._said: object = None
+        self._awaited = ""
         self._is_closing = False
         self._lay_out()
         self.menus = Menus(self)
@@ -218,6 +219,7 @@ class MainWindow(QMainWindow):
             self._cache_page.remember()
 
     def _choose(self, id: str) -> None:
+        self._awaited = id
         self.search.clear()
         self.sidebar.choose(id)
 
@@ -233,6 +235,9 @@ class MainWindow(QMainWindow):
             return
         if chosen:
             self._pages.setCurrentWidget(self.cache_page())
+            if chosen.id == self._awaited:
+                self._awaited = ""
+                self.cache_page().invite_question()
         else:
             self._pages.setCurrentWidget(self.placeholder)
         if self._cache_page:

@@ -41,8 +41,9 @@ def style_sheet() -> str:
     colours = theme.colours()
     family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
     return f"""
-        p, ul, ol, table {{ margin-top: 0; margin-bottom: 10px; }}
+        p, ul, ol {{ margin-top: 0; margin-bottom: 10px; }}
         p, li {{ line-height: 120%; }}
+        li {{ margin-left: 4px; }}
         h1 {{ font-size: x-large; }} h2 {{ font-size: large; }} h3, h4, h5, h6 {{ font-size: medium; }}
         h1, h2, h3, h4, h5, h6 {{ font-weight: 600; margin-top: 12px; margin-bottom: 6px; }}
         a {{ color: {theme.mix(colours.accent, colours.text, 0.25 * colours.is_dark).name()}; text-decoration: none; }}
@@ -50,7 +51,7 @@ def style_sheet() -> str:
         code, pre {{ font-family: "{family}", monospace; }}
         code {{ background-color: {colours.fill.name()}; }}
         pre {{ white-space: pre-wrap; margin: 0; }}
-        table {{ border-collapse: collapse; }}
+        table {{ border-collapse: collapse; margin-top: 8px; margin-bottom: 8px; }}
         th, td {{ padding: 5px 10px; border: 1px solid {colours.line.name()}; }}
         th {{ background-color: {colours.fill.name()}; font-weight: 600; text-align: left; }}
         td.code {{ background-color: {colours.fill.name()}; border: none; padding: 10px; }}

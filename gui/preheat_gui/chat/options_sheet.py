@@ -33,12 +33,12 @@ class OptionsSheet(Sheet):
             box.setSingleStep(0.05 if decimals else 1)
             box.setGroupSeparatorShown(True)
             box.setFixedWidth(104)
-            fields.addRow(label, row(box, (caption(hint, wrap=False), 1), spacing=12))
+            fields.addRow(label, row(box, (caption(hint), 1), spacing=12))
         self._seed = named(QLineEdit(placeholderText="Random"), "Seed")
         self._seed.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]{0,18}"), self))
         self._seed.setFixedWidth(104)
         fields.addRow(
-            "Seed", row(self._seed, (caption("The same seed gives the same reply.", wrap=False), 1), spacing=12)
+            "Seed", row(self._seed, (caption("The same seed gives the same reply."), 1), spacing=12)
         )
         self.buttons.addButton(
             button("Model’s Defaults", lambda: self._show(Sampling())), QDialogButtonBox.ButtonRole.ResetRole

@@ -111,6 +111,6 @@ class Transcript(QWidget):
 
 
 def _note(text: str) -> Label:
-    note = caption(text)
+    note = caption(text, wrap=True)
     note.setAlignment(Qt.AlignmentFlag.AlignCenter)
     return note

@@ -43,7 +43,7 @@ class Overview(QWidget):
         self.setLayout(
             column(
                 scrolling(
-                    column(self._form, self._sources, note, None, spacing=24, margins=(24, 8, 24, 16)), "Overview"
+                    column(self._sources, self._form, note, None, spacing=24, margins=(24, 8, 24, 16)), "Overview"
                 )
             )
         )

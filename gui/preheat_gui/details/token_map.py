@@ -64,5 +64,5 @@ class TokenMap(QWidget):
             self._legend.addWidget(_Bar([(0, 1, colour)], dot=True), row, 0)
             self._legend.addWidget(LineLabel(name, middle=True), row, 1)
             self._legend.addWidget(
-                caption(phrases.count(size, "token"), wrap=False), row, 2, Qt.AlignmentFlag.AlignRight
+                caption(phrases.count(size, "token")), row, 2, Qt.AlignmentFlag.AlignRight
             )

@@ -72,4 +72,4 @@ def _number(name: str, when_zero: str, most: int, step: int) -> QSpinBox:
 
 def _option(control: QWidget, trade_off: str) -> QWidget:
     control.setFixedWidth(120)
-    return panel(column(row(Label(control.accessibleName()), None, control), caption(trade_off), spacing=4))
+    return panel(column(row(Label(control.accessibleName()), None, control), caption(trade_off, wrap=True), spacing=4))

@@ -1,7 +1,7 @@
 """Shows the sheet's sources, each with its share of the model's context, and the buttons that change them."""
 
 from PySide6.QtCore import QModelIndex, QRectF, QSize, Qt
-from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtGui import QColor, QGuiApplication, QPainter
 from PySide6.QtWidgets import (
     QListView,
     QMenu,
@@ -21,6 +21,7 @@ from preheat_gui.new_cache.source_model import Index, SourceModel
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.bars import draw_meter
 from preheat_gui.widgets.buttons import IconButton, button
+from preheat_gui.widgets.icons import draw_icon
 from preheat_gui.widgets.layout import column, named, panel, row, rule, styled
 from preheat_gui.widgets.messages import Placeholder
 from preheat_gui.widgets.text_viewer import TextViewer
@@ -42,15 +43,10 @@ class _SourceDelegate(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, theme.mix(colours.base, colours.accent, 0.18))
-        box = QStyleOptionViewItem(option)
-        self.initStyleOption(box, index)
-        box.text = ""
-        box.state &= ~(
-            QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_HasFocus | QStyle.StateFlag.State_MouseOver
-        )
+        is_ticked = index.data(Qt.ItemDataRole.CheckStateRole) == Qt.CheckState.Checked
+        tokens = model.tokens.get(item.path)
         if index.flags() & Qt.ItemFlag.ItemIsUserCheckable:
-            option.widget.style().drawControl(QStyle.ControlElement.CE_ItemViewItem, box, painter, option.widget)
-        is_ticked, tokens = box.checkState == Qt.CheckState.Checked, model.tokens.get(item.path)
+            _draw_tick_box(painter, QRectF(option.rect.left() + 4, option.rect.center().y() - 6, 14, 14), is_ticked)
         area, remark = option.rect.adjusted(28, 3, -_FIGURES_WIDTH - 8 if tokens else -8, -3), model.remark(item)
         is_failure = item.is_failure if isinstance(item, Skipped) else True
         lines = [
@@ -87,6 +83,16 @@ class _SourceDelegate(QStyledItemDelegate):
         painter.restore()
 
 
+def _draw_tick_box(painter: QPainter, area: QRectF, is_ticked: bool) -> None:
+    colours = theme.colours()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(colours.accent if is_ticked else colours.quiet)
+    painter.setBrush(colours.accent if is_ticked else colours.base)
+    painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 3, 3)
+    if is_ticked:
+        draw_icon(painter, "tick", QColor("white"), area)
+
+
 class SourceList(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -98,23 +104,10 @@ class SourceList(QWidget):
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
         self.view.setDragDropMode(QListView.DragDropMode.InternalMove)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        ways = [
-            ("Choose Files…", self._choose_files),
-            ("Choose a Folder…", self._choose_folder),
-            ("Paste Text…", self._paste),
-        ]
+        ways = [("Files…", self._choose_files), ("Folder…", self._choose_folder), ("Paste Text…", self._paste)]
         self._empty, self._stack = Placeholder(48), QStackedWidget()
         self._empty.say("document", "Drop files or folders here", "Text, code, PDF, Word and HTML")
-        self._empty.extras.addLayout(
-            row(
-                None,
-                *(
-                    button(text.replace("Choose a ", "").replace("Choose ", "").replace(" Text", ""), way)
-                    for text, way in ways
-                ),
-                None,
-            )
-        )
+        self._empty.extras.addLayout(row(None, *(button(*way) for way in ways), None))
         self._stack.addWidget(self._empty)
         self._stack.addWidget(self.view)
         add, more = QMenu(self), QMenu(self)

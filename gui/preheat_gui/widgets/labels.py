@@ -31,7 +31,7 @@ class Label(QLabel):
             self.setFont(theme.font(scale, QFont.Weight.DemiBold if bold else QFont.Weight.Normal))
 
 
-def caption(text: str = "", *, wrap: bool = True) -> Label:
+def caption(text: str = "", *, wrap: bool = False) -> Label:
     return Label(text, quiet=True, scale=0.88, wrap=wrap)
 
 
