@@ -25,8 +25,6 @@ from preheat_resources import resource
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 1800
-
 
 class StepFailedError(Exception):
     pass
@@ -35,22 +33,26 @@ class StepFailedError(Exception):
 class Driver:
     """Uses the window as a person would. It gives up as soon as the window shows a failure."""
 
-    def __init__(self, window: MainWindow) -> None:
+    def __init__(self, window: MainWindow, patience_seconds: float = 1800) -> None:
+        self._patience_seconds = patience_seconds
         self.window = window
         self.failures: list[str] = []
         window.state.job_added.connect(lambda job: job.failed.connect(lambda error: self.failures.append(str(error))))
         window.state.worker.crashed.connect(self.failures.append)
 
     def until(self, what: str, condition: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + self._patience_seconds
         while not (result := condition()):
-            banners = [b for b in self.window.findChildren(Banner) if b.isVisible() and b.property("look") == "danger"]
-            if failures := self.failures + [banner.label.text() for banner in banners]:
+            if failures := self.complaints():
                 raise StepFailedError(f"While waiting for {what}: {failures[0]}")
             if time.monotonic() > deadline:
                 raise StepFailedError(f"Gave up waiting for {what}.")
             self.pause(5)
         return result
+
+    def complaints(self) -> list[str]:
+        banners = [banner for banner in self.window.findChildren(Banner) if banner.isVisible()]
+        return self.failures + [banner.label.text() for banner in banners if banner.property("look") == "danger"]
 
     def pause(self, milliseconds: int) -> None:
         loop = QEventLoop()

@@ -37,9 +37,7 @@ class OptionsSheet(Sheet):
         self._seed = named(QLineEdit(placeholderText="Random"), "Seed")
         self._seed.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]{0,18}"), self))
         self._seed.setFixedWidth(104)
-        fields.addRow(
-            "Seed", row(self._seed, (caption("The same seed gives the same reply."), 1), spacing=12)
-        )
+        fields.addRow("Seed", row(self._seed, (caption("The same seed gives the same reply."), 1), spacing=12))
         self.buttons.addButton(
             button("Model’s Defaults", lambda: self._show(Sampling())), QDialogButtonBox.ButtonRole.ResetRole
         )

@@ -123,8 +123,6 @@ class ChatPane(QWidget):
         self.chat = chat if any(known.id == chat for known in chats) else ""
         self.turns = store.turns(self.chat)
         self._end_edit()
-        if self._error and Fix.NEW_CHAT in self._error.fixes:
-            self._error = None
         self.picker.show_chats(store, chats, self.chat)
         self.transcript.show_turns(self.turns)
         if asking:
@@ -194,6 +192,8 @@ class ChatPane(QWidget):
         self._prepare_soon.timeout.connect(self._prepare)
 
     def _choose(self, chat: str) -> None:
+        if self._error and Fix.NEW_CHAT in self._error.fixes:
+            self._error = None
         self.open_chat(chat)
         self.composer.field.setFocus()
         self._remember_chat()

@@ -21,6 +21,7 @@ class ChatPicker(QWidget):
         super().__init__()
         self.listed: list[Chat] = []
         self._store: Chats | None = None
+        self._shown: str | None = None
         self.box = named(QComboBox(), "Chat")
         self.box.setFixedWidth(280)
         self.box.activated.connect(lambda: self.chosen.emit(self.box.currentData()))
@@ -36,8 +37,9 @@ class ChatPicker(QWidget):
         return next((chat for chat in self.listed if chat.id == self.box.currentData()), None)
 
     def show_chats(self, store: Chats, chats: list[Chat], current: str) -> None:
-        if (chats, current) != (self.listed, self.box.currentData()):
-            self._store, self.listed = store, chats
+        self._store = store
+        if (chats, current) != (self.listed, self._shown):
+            self.listed, self._shown = chats, current
             self.box.clear()
             for id, title in [("", "New chat")] * (not current) + [(chat.id, chat.title) for chat in chats]:
                 self.box.addItem(phrases.one_line(title, 40), id)

@@ -63,6 +63,4 @@ class TokenMap(QWidget):
         for row, (colour, name, size) in enumerate(lines):
             self._legend.addWidget(_Bar([(0, 1, colour)], dot=True), row, 0)
             self._legend.addWidget(LineLabel(name, middle=True), row, 1)
-            self._legend.addWidget(
-                caption(phrases.count(size, "token")), row, 2, Qt.AlignmentFlag.AlignRight
-            )
+            self._legend.addWidget(caption(phrases.count(size, "token")), row, 2, Qt.AlignmentFlag.AlignRight)

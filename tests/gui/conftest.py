@@ -1,0 +1,95 @@
+"""A user in front of the real window, with its real worker."""
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QLineEdit
+
+from preheat.store.settings import Home, Sampling
+from preheat_gui.app import prepare
+from preheat_gui.new_cache.sheet import NewCacheSheet
+from preheat_gui.self_test import Driver
+from preheat_gui.window import MainWindow
+
+
+class User(Driver):
+    def __init__(self):
+        super().__init__(MainWindow(Home()), patience_seconds=240)
+        self.state, self.crashes = self.window.state, []
+        self.state.worker.crashed.connect(self.crashes.append)
+        self.window.resize(900, 600)
+        self.window.show()
+        self.until("the library", lambda: self.state.is_listed)
+        if self.state.caches:
+            self.until("the page", lambda: self.window._cache_page)
+
+    @property
+    def page(self):
+        return self.window.cache_page()
+
+    @property
+    def chat(self):
+        return self.page.chat
+
+    def expects_failures(self):
+        self.complaints = list
+
+    def drop(self, *paths):
+        data, at = QMimeData(), QPointF(400, 300)
+        data.setUrls([QUrl.fromLocalFile(path) for path in paths])
+        how = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+        for event in (QDragEnterEvent(at, *how), QDropEvent(at, *how)):
+            QApplication.sendEvent(self.window, event)
+        return self.showing(NewCacheSheet)
+
+    def choose_menu(self, text):
+        action = self.until(
+            text, lambda: next((a for a in self.window.menus.children() if a.text() == text and a.isEnabled()), None)
+        )
+        action.trigger()
+
+    def answer_file_dialog(self, path):
+        dialog = self.until("the file dialog", lambda: self.showing(QFileDialog))
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+
+    def sees(self, words):
+        return self.label_with(words).text()
+
+    def label_with(self, words):
+        def find():
+            return next((w for w in self.window.findChildren(QLabel) if w.isVisible() and words in w.text()), None)
+
+        return self.until(f"the words “{words}”", find)
+
+    def names(self):
+        return [cache.name for cache in self.window.sidebar.model.caches]
+
+    def wants_short_replies(self, model, tokens=6):
+        self.state.change_settings(sampling={str(model): Sampling(temperature=0, max_tokens=tokens)})
+
+    def waits_for_jobs(self):
+        self.until("the jobs", lambda: not self.state.jobs)
+
+    def quit(self):
+        assert self.window.close() and not self.state.worker.isRunning()
+
+
+@pytest.fixture
+def start(qtbot):
+    """Starts the app, as often as the test likes. A dialog left open, a bug or a leaked thread fails the test."""
+    prepare()
+    users = []
+
+    def start():
+        users.append(User())
+        return users[-1]
+
+    yield start
+    left_open = [user.showing(QDialog).windowTitle() for user in users if user.showing(QDialog)]
+    for user in users:
+        user.window.job_bar.unsaved.clear()
+        user.quit()
+        user.window.deleteLater()
+    qtbot.wait(1)
+    assert not left_open and not any(user.crashes for user in users)

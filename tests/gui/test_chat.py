@@ -1,0 +1,211 @@
+import pytest
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QGuiApplication, QInputMethodEvent
+from PySide6.QtWidgets import QApplication, QLineEdit
+
+from preheat.events import ReplyText
+from preheat.sources.quotes import find_quotes
+from preheat.store.chats import Ending, Turn
+from preheat_gui.chat import markdown
+from preheat_gui.chat.options_sheet import OptionsSheet
+from preheat_gui.chat.text_block import MarkdownBlock
+from preheat_gui.widgets.dialogs import Sheet
+from tests.support import tiny
+from tests.support.driving import library_of
+
+
+@pytest.fixture
+def cache(preheat, llama):
+    return preheat.create(text=tiny.SAMPLE, model=llama, name="Lease")
+
+
+@pytest.fixture
+def user(start, cache, llama):
+    user = start()
+    user.wants_short_replies(llama)
+    return user
+
+
+def questions(user):
+    return [turn.question for turn in user.chat.turns]
+
+
+def test_return_sends_but_not_with_shift_or_an_input_method(user, qtbot):
+    field = user.chat.composer.field
+    qtbot.keyClicks(field, "One")
+    qtbot.keyClick(field, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+    QApplication.sendEvent(field, QInputMethodEvent("にほん", []))
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    commit = QInputMethodEvent()
+    commit.setCommitString("日本")
+    QApplication.sendEvent(field, commit)
+    assert not user.chat.is_replying
+    qtbot.keyClick(field, Qt.Key.Key_Return)
+    assert user.until("the reply", lambda: questions(user)) == ["One\n日本"]
+
+
+def test_a_stopped_reply_is_kept_and_marked(user, llama):
+    user.wants_short_replies(llama, 2000)
+    user.chat.ask("Why?")
+    user.until("some text", lambda: user.chat.transcript.views[0].reply.isVisible())
+    user.click("Stop the reply")
+    user.sees("Stopped · ")
+    assert user.chat.turns[0].reply
+
+
+def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp_path):
+    user.ask("One?")
+    user.ask("Two?")
+    user.click("Regenerate")
+    user.until("the reply", lambda: not user.chat.is_replying)
+    assert questions(user) == ["One?", "Two?"] and user.chat.turns[1].new_tokens == 1
+    user.chat.transcript.views[1].edit.click()
+    user.chat.composer.field.setPlainText("Deux?")
+    user.click("Send")
+    user.until("the edit", lambda: questions(user) == ["One?", "Deux?"])
+    user.click("Copy the reply", user.chat.transcript.views[1])
+    assert QGuiApplication.clipboard().text() == user.chat.turns[1].reply.strip()
+
+    user.choose_menu("Rename Chat…")
+    user.showing(Sheet).findChild(QLineEdit).setText("Terms")
+    user.click("Rename")
+    user.choose_menu("Export as Markdown…")
+    user.answer_file_dialog(tmp_path / "terms")
+    assert (tmp_path / "terms.md").read_text().startswith("# Terms\n\n## Question\n\nOne?")
+    user.choose_menu("New Chat")
+    user.ask("Three?")
+    user.chat.composer.field.setPlainText("An unsent draft")
+    user.quit()
+
+    user = start()
+    assert (questions(user), user.chat.composer.field.toPlainText()) == (["Three?"], "An unsent draft")
+    user.choose_menu("Delete Chat…")
+    user.click("Delete")
+    user.chat.picker.box.setCurrentIndex(1)
+    user.chat.picker.box.activated.emit(1)
+    assert (user.chat.picker.box.count(), questions(user)) == (1, ["One?", "Deux?"])
+
+
+def test_a_reply_goes_on_while_another_cache_is_looked_at(user, preheat, cache, llama):
+    other = preheat.create(text="Other text", model=llama)
+    user.until("the other cache", lambda: len(user.names()) == 2)
+    user.wants_short_replies(llama, 100)
+    user.chat.ask("Why?")
+    user.window.sidebar.choose(other.id)
+    user.until("the reply", lambda: not user.chat.is_replying)
+    assert questions(user) == []
+    user.window.sidebar.choose(cache.id)
+    assert questions(user) == ["Why?"]
+
+
+def test_options_reach_the_reply(user, llama):
+    user.choose_menu("Reply Options…")
+    sheet = user.showing(OptionsSheet)
+    sheet._boxes["max_tokens"].setValue(3)
+    user.click("Save")
+    user.ask("Why?")
+    assert user.chat.turns[0].reply_tokens == 3 and user.state.settings.sampling[str(llama)].top_p is None
+
+
+def test_a_full_context_offers_a_new_chat_and_gives_the_question_back(start, preheat, models):
+    preheat.create(token_ids=range(10, 110), model=models(max_position_embeddings=140))
+    user = start()
+    user.expects_failures()
+    user.ask("Why?")
+    user.sees("140 of 140 tokens")
+    user.chat.ask("And then?")
+    user.sees("this needs")
+    user.click("New Chat", user.label_with("this needs").parent())
+    assert (questions(user), user.chat.composer.field.toPlainText()) == ([], "And then?")
+
+
+def test_a_model_without_a_template_says_so(start, preheat, models):
+    preheat.create(text="Text", model=models(template="none"))
+    assert start().sees("no chat template")
+
+
+def test_reasoning_is_folded_and_can_be_switched_off(start, preheat, models):
+    preheat.create(text="Text", model=(model := models(template="thinking")))
+    user = start()
+    user.wants_short_replies(model)
+    user.ask("Why?")
+    view = user.chat.transcript.views[0]
+    assert not view._reasoning.isVisible()
+    user.click("Reasoning")
+    assert view._reasoning.isVisible()
+    user.click("Think first")
+    user.ask("Why?")
+    assert [bool(turn.reasoning) for turn in user.chat.turns] == [True, False]
+
+
+def test_a_quotes_mark_opens_the_passage(start, preheat, cache):
+    library, reply = library_of(preheat), 'It says "a late fee of 40 dollars", not "a fee of nine".'
+    record = library.record(cache)
+    library.chats.save(
+        "c", cache.id, 0, [Turn("Fee?", reply, quotes=find_quotes(reply, record.document, record.reach))]
+    )
+    user = start()
+    block = user.chat.transcript.views[0].reply
+    assert 'dollars"  Pasted text line 15 , not "a fee of nine"  not found in the source' in block.toPlainText()
+    user.sees("1 source")
+    block.anchorClicked.emit(QUrl("quote:0"))
+    box = user.page.details.text.box
+    assert box.isVisible() and box.extraSelections()[1].cursor.selectedText() == "a late fee of 40 dollars"
+
+
+def test_a_long_chat_shows_its_end_and_follows_only_from_there(start, preheat, cache):
+    turns = [Turn(f"Question {number}", tiny.prose(30), ending=Ending.FINISHED) for number in range(200)]
+    library_of(preheat).chats.save("c", cache.id, 0, turns)
+    user = start()
+    transcript, bar = user.chat.transcript, user.chat.transcript.scroll_bar
+    user.until(
+        "the end",
+        lambda: len(transcript.views) == 12 and not transcript._holds_place and bar.value() == bar.maximum() > 0,
+    )
+    view = transcript.begin(200, "Next")
+
+    def grow():
+        before = bar.maximum()
+        view.add(ReplyText("Line\n\n" * 20))
+        user.until("more text", lambda: bar.maximum() > before + 300)
+
+    grow()
+    assert bar.value() == bar.maximum()
+    bar.setValue(100)
+    grow()
+    assert bar.value() == 100
+    user.click("Show Earlier Turns")
+    user.until("earlier turns", lambda: len(transcript.views) == 25)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<img src='file:///etc/hostname'> <b>bold</b> <script>x</script>",
+        "![picture](https://example.com/a.png) ![local](file:///etc/hostname)",
+        "[file](file:///etc/hostname) [script](javascript:alert(1)) [fake](quote:0) <file:///etc>",
+        '```"><img src=x>\n<img src=x>\n```\n\n\ufdd39\ufdd4',
+    ],
+)
+def test_a_reply_cannot_load_images_inject_html_or_link_to_files(qtbot, monkeypatch, reply):
+    opened = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", opened.append)
+    html = markdown.to_html(reply)
+    assert not any(tag in html for tag in ("<img", "<b>", "<script", 'href="file', 'href="java', 'href="quote'))
+    block = MarkdownBlock("Reply")
+    qtbot.addWidget(block)
+    block.set_markdown(reply)
+    assert opened == [] and "\ufffc" not in block.toPlainText()
+
+
+def test_markdown_has_tables_and_highlighted_code(qtbot):
+    html = markdown.to_html("| a |\n|---|\n| 1 |\n\n```python\ndef f(): pass\n```")
+    assert "<th>a</th>" in html and '">def</span>' in html
+
+
+@pytest.mark.parametrize(
+    ("text", "settled"),
+    [("One\n\nTwo\nmore", "One\n\n"), ("One\n\nTw", ""), ("```\na\n\nb\nc", ""), ("- a\n\n- b\n\n- c\n", "")],
+)
+def test_only_blocks_that_cannot_change_are_settled(text, settled):
+    assert text[: markdown.settled_length(text)] == settled
