@@ -2,17 +2,18 @@
 
 import operator
 import os
+import signal
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from preheat import phrases
 from preheat.errors import PreheatError
-from preheat.events import Event, Notice, Progress, ReplyText
+from preheat.events import Event, Notice, Progress, ReplyText, finish
 from preheat.jobs import requests as r
-from preheat.jobs.results import Answer, Estimate, Failed, Finished, Outcome
+from preheat.jobs.results import Answer, Estimate, Failed, Finished
 from preheat.sources.document import Document, Source
 from preheat.sources.gather import absolute, pasted
 from preheat.store.layouts import Layout
@@ -171,18 +172,38 @@ class Preheat:
             from preheat.jobs.runner import Runner
 
             self._runner = Runner(self._home)
-        try:
-            with closing(self._runner.run(request, self._cancel)) as events:
-                while True:
-                    self._report(next(events))
-        except StopIteration as end:
-            outcome: Outcome = end.value
+        with self._saving_on_interrupt(), closing(self._runner.run(request, self._cancel)) as events:
+            outcome = finish(events, self._report)
         # A stop that came too late for a call's first job, which reads the sources, still holds for its second.
         if not (isinstance(request, r.ReadDocument) and isinstance(outcome, Finished)):
             self._cancel.clear()
         if isinstance(outcome, Failed):
             raise outcome.error
         return outcome.result
+
+    @contextmanager
+    def _saving_on_interrupt(self) -> Iterator[None]:
+        """Ctrl-C stops the job, lets it save, and is only then raised. A program's own handler is left alone."""
+        if (
+            threading.current_thread() is not threading.main_thread()
+            or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+        ):
+            yield
+            return
+        interrupted = threading.Event()
+
+        def interrupt(*_: object) -> None:
+            interrupted.set()
+            self.stop()
+
+        signal.signal(signal.SIGINT, interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            if interrupted.is_set():
+                self._cancel.clear()
+                raise KeyboardInterrupt
 
     def _report(self, event: Event) -> None:
         if self.on_event:

@@ -1,6 +1,6 @@
 """What a running job reports. Every yield of an event is also a point at which the job can be stopped."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -66,14 +66,15 @@ class Stop(BaseException):
     """Raised at a job's yield when it is cancelled. A job with work worth keeping catches it and saves."""
 
 
-def finish(steps: Steps[T]) -> T:
-    """Run steps to their end with nobody watching."""
+def finish(steps: Steps[T], watch: Callable[[Event], object] = lambda event: None) -> T:
+    """Run steps to their end."""
     while True:
         try:
-            next(steps)
+            event = next(steps)
         except StopIteration as end:
             result: T = end.value
             return result
+        watch(event)
 
 
 def _with_time_left(parts: list[str], seconds: float | None) -> str:

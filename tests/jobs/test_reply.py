@@ -189,3 +189,34 @@ def test_a_question_takes_its_turn_between_the_chunks_of_a_build(preheat, models
     monkeypatch.setattr(backend, "capacity_bytes", lambda: 10**10)
     spy.reset()
     spy.check(other, ask(preheat, built))
+
+
+def test_a_thinking_switch_before_the_document_still_works(preheat, models):
+    model = models(template="thinking_in_opening")
+    cache = preheat.create(text=TEXT, model=model)
+    assert preheat._run(requests.Prepare(cache.id)).has_thinking_switch
+    direct = ask(preheat, cache, thinking=False)
+    prompt = stock_model(model)[1].decode(direct.token_ids[: -direct.reply_tokens])
+    assert prompt.endswith("assistant\n<think>\n</think>") and direct.reused_tokens == cache.offset
+
+
+def test_a_cache_stopped_inside_its_instructions_still_gets_a_proper_prompt(preheat, llama, spy):
+    stop_after(preheat, 1)
+    cache = preheat.create(text=TEXT, model=llama, instructions="Answer in one short sentence.", chunk=5)
+    spy.reset()
+    answer = ask(preheat, cache, "Why?")
+    spy.check(llama, answer)
+    assert "sentence.<|im_end|>\n<|im_start|>user\n\n\nWhy?" in stock_model(llama)[1].decode(answer.token_ids)
+
+
+@pytest.mark.parametrize("lookup", [True, False])
+def test_numbers_that_go_bad_in_mid_reply_are_refused_and_lose_no_turn(preheat, llama, spy, monkeypatch, lookup):
+    cache = preheat.create(text=TEXT, model=llama)
+    chat = ask(preheat, cache, "One?").chat
+    ask(preheat, cache, "Two?", chat=chat)
+    spy.reset()
+    run = state.KVState._run
+    monkeypatch.setattr(state.KVState, "_run", lambda *a: run(*a) * (float("nan") if spy.passes > 3 else 1))
+    with pytest.raises(PreheatError, match="not finite"):
+        preheat._run(requests.Ask(cache.id, "Uno?", chat, 0, Sampling(0, max_tokens=9), lookup))
+    assert [turn.question for turn in library_of(preheat).chats.turns(chat)] == ["One?", "Two?"]

@@ -1,6 +1,7 @@
 """The right model, a whole file, and no work lost."""
 
 import errno
+import gc
 import json
 import os
 import shutil
@@ -14,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from preheat import Preheat, PreheatError, Progress, ReplyText, macos
-from preheat.engine import rewind
+from preheat.engine import backend, rewind
 from preheat.errors import Fix
 from preheat.events import finish
 from preheat.jobs import build, requests
@@ -194,10 +195,57 @@ def test_a_failed_save_keeps_the_old_file_and_the_computed_state(preheat, llama,
             assert "No space left" in error.cause and error.fixes == (Fix.SAVE_AGAIN,)
     assert stored_files(preheat) == [Path(cache.path).name] and Path(cache.path).read_bytes() == content
 
+    (tmp_path / "disk").mkdir()
+    finish(runner.run(requests.MoveLibrary(tmp_path / "disk"), never))
     spy.reset()
     assert finish(runner.run(requests.SaveAgain(cache.id), never)).result.state == "complete"
     assert spy.fed == 0
     spy.check(llama, ask(Preheat(), cache))
+
+
+def test_a_late_retry_does_not_overwrite_newer_work(preheat, llama, monkeypatch):
+    stop_after(preheat, 1)
+    cache, runner = preheat.create(text=TEXT, model=llama), Runner(Home())
+    with monkeypatch.context() as patch:
+        patch.setattr(macos, "sync", lambda descriptor: os.fsync(2**20))
+        finish(runner.run(requests.Resume(cache.id), threading.Event()))
+    preheat.delete(cache)
+    assert "deleted since" in finish(runner.run(requests.SaveAgain(cache.id), threading.Event())).error.cause
+    assert preheat.caches() == []
+
+
+def test_saving_leaves_no_copy_of_the_cache_in_memory(preheat, llama, monkeypatch):
+    monkeypatch.setattr(build, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(build, "CHECKPOINT_SHARE", 1e9)
+    used = []
+    preheat.on_event = lambda event: isinstance(event, Progress) and used.append(backend.used_bytes())
+    gc.disable()
+    try:
+        cache = preheat.create(token_ids=range(10, 610), model=llama, chunk=100)
+    finally:
+        gc.enable()
+    assert max(used[2:]) - min(used[2:]) < cache.bytes / 10
+
+
+def test_ctrl_c_in_a_script_saves_before_it_is_raised(preheat, llama):
+    preheat.on_event = lambda event: getattr(event, "chunk", 0) == 2 and signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        preheat.create(text=TEXT, model=llama, chunk=10)
+    assert [cache.offset for cache in preheat.caches()] == [20]
+
+
+def test_no_build_starts_while_the_library_moves_and_no_move_during_a_build(preheat, llama, tmp_path):
+    preheat.create(text=TEXT, model=llama)
+    moving = Runner(Home()).run(requests.MoveLibrary(tmp_path), threading.Event())
+    next(moving)
+    with pytest.raises(PreheatError, match="working on the library"):
+        preheat.create(text="Other", model=llama)
+    moving.close()
+    building = Runner(Home()).run(requests.Create((5, 6, 7), str(llama)), threading.Event())
+    next(building)
+    with pytest.raises(PreheatError, match="working on the library"):
+        preheat._run(requests.MoveLibrary(tmp_path))
+    assert finish(building).result.state == "complete"
 
 
 def test_two_jobs_never_write_one_cache(preheat, llama):

@@ -151,3 +151,42 @@ def test_a_partial_cache_knows_how_far_it_reaches(preheat, llama, folder):
     read = preheat._runner.bench.kit(preheat._runner.bench._kits[0].folder).prompter.decode(record.tokens[:210])
     assert read.endswith(record.document.text[: record.reach][-30:])
     assert record.document.place(record.reach).startswith("papers/part")
+
+
+def test_text_whose_disk_is_absent_is_never_dropped(preheat, llama, folder, tmp_path):
+    (other := tmp_path / "other.txt").write_text("Other words.")
+    cache = preheat.create(folder / "part0.txt", model=llama)
+    folder.rename(tmp_path / "unplugged")
+    assert preheat.update(cache, add=other).reused_tokens >= cache.total_tokens - 2
+    with pytest.raises(PreheatError, match="txt” does not exist"):
+        preheat.update(cache)
+    assert preheat.text(cache) == tiny.prose(48) + "\n\n=== other.txt ===\nOther words."
+
+
+def test_paused_work_survives_the_other_kind_of_job_and_a_moved_model(preheat, models, folder, tmp_path):
+    model = tiny.copy_model(models(), tmp_path / "model")
+    cache = preheat.create(folder, model=model)
+    stop_after(preheat, 1)
+    preheat.rebuild(cache)
+    assert preheat.update(cache).update_paused
+    preheat.locate(cache, model.rename(tmp_path / "moved"))
+    assert not preheat.resume(cache).update_paused
+
+    (extra := tmp_path / "extra.txt").write_text(tiny.prose(90, 8))
+    stop_after(preheat, 1)
+    preheat.update(cache, add=extra)
+    preheat.rebuild(cache, model=models("mamba"))
+    assert preheat.text(cache).endswith(extra.read_text())
+
+
+def test_a_draft_that_a_kill_left_behind_does_not_roll_the_cache_back(preheat, llama, folder):
+    cache = preheat.create(folder, model=llama)
+    (folder / "part0.txt").write_text("Second version.")
+    stop_after(preheat, 1)
+    preheat.update(cache)
+    draft = library_of(preheat).draft_path(cache.id)
+    leftover = draft.read_bytes()
+    (folder / "part0.txt").write_text("Third version.")
+    preheat.update(cache)
+    draft.write_bytes(leftover)
+    assert not preheat.resume(cache).update_paused and "Third" in preheat.text(cache)

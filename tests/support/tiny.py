@@ -31,6 +31,7 @@ TEMPLATES = {
     "thinking": _TURNS.replace("CONTENT", "m.content.split('</think>')[-1] if m.role == 'assistant' else m.content")
     + "{% if add_generation_prompt %}<|im_start|>assistant\n<think>\n{% if not enable_thinking %}</think>\n{% endif %}"
     + "{% endif %}",
+    "thinking_in_opening": "{% if enable_thinking %}Think!\n{% endif %}" + _CHATML,
     "none": None,
 }
 
@@ -111,7 +112,7 @@ def make_model(folder, family="llama", *, template="chatml", style="bytes", seed
     if family == "gemma3":
         weights["vision_tower.patch_embedding.weight"] = mx.zeros((4, 4))
     mx.save_safetensors(str(folder / "model.safetensors"), weights, {"format": "mlx"})
-    _save_tokenizer(folder, TEMPLATES[template], style, thinks=template == "thinking")
+    _save_tokenizer(folder, TEMPLATES[template], style, thinks=template.startswith("thinking"))
     return folder
 
 

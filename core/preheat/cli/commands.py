@@ -50,7 +50,7 @@ def _run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, obje
         interrupted = True
         preheat.stop()
 
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     try:
         display.result(call(preheat), {} if extra is None else extra)
     except PreheatError as error:
@@ -163,7 +163,7 @@ def update(
     add: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="Add a source. May be repeated.")] = None,
     json: Json = False,
 ) -> None:
-    """Follow changed sources, reading again from the first changed token."""
+    """Follow changed sources, reading again from the first changed token. With --add, only add."""
     _run(json, lambda preheat: preheat.update(cache, add=_inputs(add or [])))
 
 

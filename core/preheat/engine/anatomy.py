@@ -16,6 +16,7 @@ from preheat.store.layers import Kind, Layer, leaves
 from preheat.store.record import Recipe
 
 MIN_KV_SIZE = 16
+_LARGEST_TILED_HEAD = 128
 _GROUP_SIZES = (64, 32)
 
 
@@ -91,8 +92,9 @@ class Anatomy:
         """Roughly, the memory that reading one chunk takes on top of the weights and the cache."""
         hidden = self._setting("hidden_size", "n_embd", "d_model", default=4096)
         activations = chunk * (10 * hidden + 6 * self._setting("intermediate_size", default=4 * hidden))
-        # Metal's attention works in tiles. The CPU's and the quantised kind build the whole score matrix.
-        builds_scores = (backend.ON_CPU or recipe.kv_bits) and any(leaf.row_bytes for leaf in self.native)
+        # Metal's attention works in tiles, but only for small heads. All other kinds build the whole score matrix.
+        head_size = max((leaf.shapes[0][3] for leaf in self.native if leaf.row_bytes), default=0)
+        builds_scores = head_size and (backend.ON_CPU or recipe.kv_bits or head_size > _LARGEST_TILED_HEAD)
         scores = 3 * self._heads * chunk * tokens if builds_scores else 0
         return (activations + scores) * (4 if backend.ON_CPU else 2)
 

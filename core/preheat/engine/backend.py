@@ -54,7 +54,9 @@ def spare_bytes() -> int:
 def capacity_bytes() -> int:
     """The most that MLX can hold. macOS makes room by compressing other apps, up to Metal's working set."""
     if sys.platform == "darwin" and not ON_CPU:
-        return int(mx.device_info()["max_recommended_working_set_size"])
+        memory = psutil.virtual_memory()
+        wired_by_others = max(0, memory.wired - used_bytes())
+        return min(int(mx.device_info()["max_recommended_working_set_size"]), memory.total - wired_by_others)
     return spare_bytes() + used_bytes()
 
 

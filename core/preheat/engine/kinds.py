@@ -48,17 +48,18 @@ def fresh_layers(network: Any, quantisation: Quantisation | None, max_kv_size: i
     plain = [leaf for leaf in leaves(layers) if type(leaf) is stock.KVCache]
     if quantisation and quantisation.spares_last:
         plain = plain[:-1]
+    swaps: dict[int, LayerCache] = {}
+    if quantisation:
+        swaps = {id(leaf): stock.QuantizedKVCache(quantisation.group_size, quantisation.bits) for leaf in plain}
+    elif max_kv_size:
+        swaps = {id(leaf): SinkWindow(max_kv_size, SINK_TOKENS) for leaf in plain}  # type: ignore[no-untyped-call]
+    return [_swapped(layer, swaps) for layer in layers]
 
-    def adapted(layer: LayerCache) -> LayerCache:
-        if type(layer) is stock.CacheList:
-            return stock.CacheList(*map(adapted, layer.caches))
-        if layer in plain and quantisation:
-            return stock.QuantizedKVCache(quantisation.group_size, quantisation.bits)
-        if layer in plain and max_kv_size:
-            return SinkWindow(max_kv_size, SINK_TOKENS)  # type: ignore[no-untyped-call]
-        return layer
 
-    return [adapted(layer) for layer in layers]
+def _swapped(layer: LayerCache, swaps: dict[int, LayerCache]) -> LayerCache:
+    if type(layer) is stock.CacheList:
+        return stock.CacheList(*(_swapped(child, swaps) for child in layer.caches))
+    return swaps.get(id(layer), layer)
 
 
 def leaves(layers: Iterable[LayerCache]) -> Iterator[LayerCache]:

@@ -13,6 +13,8 @@ USUAL_CHUNK = 256 if backend.ON_CPU else 1024
 # Past these, a chunk only takes more memory. A CPU also computes the masked half of the chunk's attention.
 LARGEST_CHUNK = 512 if backend.ON_CPU else 2048
 SMALLEST_CHUNK = 8
+# An automatic chunk shrinks as the text grows, so that its work stays within this.
+WORK_BYTES = 1_500_000_000
 _GROW_UNDER_SECONDS = 1.0
 _AIM_SECONDS = 1.2
 _SHRINK_OVER_SECONDS = 1.4

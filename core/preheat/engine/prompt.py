@@ -89,6 +89,9 @@ class Prompter:
         options = {} if thinking is None else {"enable_thinking": thinking}
         prompt = self._after_document(instructions, texts, add_generation_prompt=True, **options)
         asked = self._after_document(instructions, texts, add_generation_prompt=False, **options)
+        if thinking is False and self._markers and self._switches_before_document:
+            # That switch is frozen into the cache, so the reply starts with its reasoning already closed.
+            prompt += "" if prompt.rstrip().endswith(self._markers[1]) else "\n".join(self._markers)
         tokens, (settled,) = self._encode(prompt, [len(asked.replace(_CUT, ""))])
         opens = self._markers is not None and prompt.rstrip().endswith(self._markers[0])
         return Continuation(tokens, settled, opens)
@@ -111,7 +114,6 @@ class Prompter:
 
     @cached_property
     def has_thinking_switch(self) -> bool:
-        """Only a switch that acts after the document counts, since what comes before it is frozen."""
         return self.continuation("", [], "?", thinking=True) != self.continuation("", [], "?", thinking=False)
 
     @cached_property
@@ -159,6 +161,13 @@ class Prompter:
             return _SAMPLE in self._wrapper.apply_chat_template(messages, tokenize=False).partition(_DOCUMENT)[0]
         except Exception:  # A template refuses a role by raising whatever it likes.
             return False
+
+    @cached_property
+    def _switches_before_document(self) -> bool:
+        on, off = (
+            self._render(_DOCUMENT, "", enable_thinking=value).partition(_DOCUMENT)[0] for value in (True, False)
+        )
+        return on != off
 
     @cached_property
     def _controls(self) -> dict[str, int]:

@@ -30,13 +30,6 @@ def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
     return int(differences[0]) if differences.size else length
 
 
-def non_finite() -> PreheatError:
-    return PreheatError(
-        "The model produced numbers that are not finite, so its work was thrown away.",
-        "Use another version of this model; half-precision and damaged weights do this.",
-    )
-
-
 class KVState:
     """`tokens` is exactly what the layers have read. If an error interrupts them, the state is `broken` for good."""
 
@@ -52,6 +45,7 @@ class KVState:
         self._blank = None if tokens or any(map(kinds.arrays, leaves)) else self._snapshot()
         self._pinned: set[int] = set()
         self._reserved = 0
+        self._finite = mx.array(True)
 
     @property
     def offset(self) -> int:
@@ -78,24 +72,24 @@ class KVState:
                     self._run(mx.array(list(ids[len(ids) * lane // lanes : len(ids) * (lane + 1) // lanes])))
             self.settle()
             checks = [check for leaf in kinds.leaves(self.layers) for check in kinds.newest_are_finite(leaf, len(ids))]
-            if checks and not mx.stack(checks).all().item():
-                raise non_finite()
+            self._require(mx.stack([self._finite, *checks]).all())
             self.tokens += ids
 
     def predict(self, ids: Sequence[int]) -> mx.array:
         """Read tokens and return the logits that follow the last."""
         with self._advancing(len(ids)):
-            logits = self._run(mx.array(list(ids)))[-1]
-            if not mx.isfinite(logits.max()).item():
-                raise non_finite()
+            logits = self._checked(self._run(mx.array(list(ids)))[-1])
+            self._require(self._finite)
             self.tokens += ids
         return logits
 
     def step_ahead(self, token: mx.array, pick: Pick) -> mx.array:
         """Queue the step after `token` while that is still being computed, so that a GPU never waits for Python."""
         with self._advancing(1):
-            following = pick(self._run(token))
-            mx.async_eval(following)
+            was_finite = self._finite
+            following = pick(self._checked(self._run(token)))
+            mx.async_eval(following, self._finite)
+            self._require(was_finite)
             self.tokens.append(int(token.item()))  # type: ignore[arg-type]
         return following
 
@@ -107,7 +101,10 @@ class KVState:
         start, fed = self.offset, [*ids, *draft]
         with self._advancing(len(fed)):
             before = self._snapshot() if draft else []
-            picks: list[int] = pick(self._run(mx.array(fed))[len(ids) - 1 :]).tolist()  # type: ignore[assignment]
+            picked = pick(self._checked(self._run(mx.array(fed))[len(ids) - 1 :]))
+            mx.eval(picked, self._finite)
+            self._require(self._finite)
+            picks: list[int] = picked.tolist()  # type: ignore[assignment]
             self.tokens += fed
             agreed = common_prefix(draft, picks)
             if agreed < len(draft):
@@ -116,7 +113,7 @@ class KVState:
 
     def settle(self) -> None:
         """Evaluate the stored arrays, or MLX's graph would grow with the prompt."""
-        mx.eval([kinds.arrays(leaf) for leaf in kinds.leaves(self.layers)])
+        mx.eval(self._finite, [kinds.arrays(leaf) for leaf in kinds.leaves(self.layers)])
 
     def mark(self, *, pinned: bool = False) -> None:
         """Make the present offset a rewind point. Of those that are not pinned, only the latest few are kept."""
@@ -165,6 +162,18 @@ class KVState:
 
     def _snapshot(self) -> Snapshot:
         return [kinds.snapshot(leaf) for leaf in self._snapshotted]
+
+    def _checked(self, logits: mx.array) -> mx.array:
+        """The check is only queued here, so that it never holds up a step."""
+        self._finite = self._finite & mx.isfinite(logits.max())
+        return logits
+
+    def _require(self, is_finite: mx.array) -> None:
+        if not is_finite.item():
+            raise PreheatError(
+                "The model produced numbers that are not finite, so its work was thrown away.",
+                "Use another version of this model; half-precision and damaged weights do this.",
+            )
 
     def _run(self, ids: mx.array) -> mx.array:
         logits: mx.array = self._network(ids[None], cache=self.layers)

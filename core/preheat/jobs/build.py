@@ -2,7 +2,6 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,9 @@ from time import monotonic, time
 
 from preheat import macos
 from preheat.engine import backend, persist, rewind
-from preheat.engine.prefill import Prefill
+from preheat.engine.prefill import WORK_BYTES, Prefill
 from preheat.engine.state import HEADROOM, KVState
-from preheat.errors import DamagedError, Fix, PreheatError
+from preheat.errors import Fix, PreheatError
 from preheat.events import Notice, Progress, Stage, Steps, Stop, finish
 from preheat.jobs import forecast
 from preheat.jobs.donors import Donor, start_from
@@ -59,15 +58,17 @@ class Build:
         self._saved_at = monotonic()
         self._save_rate = _FIRST_SAVE_BYTES_PER_SECOND
         self._last_saved: Path | None = None
+        self._warned = False
+        self._saved_version = self._version()
 
-    def run(self, donors: list[Donor], on_damage: Callable[[DamagedError], None] | None = None) -> Steps[Cache | None]:
-        """None if it was stopped with nothing to save. `on_damage` may raise, instead of reading again."""
+    def run(self, donors: list[Donor]) -> Steps[Cache | None]:
+        """None if it was stopped with nothing to save."""
         forecast.check_needs(self._library, self._held()[0], self._total, self._needs)
         self._bench.builds.append(self)
         try:
             with macos.stay_awake():
                 try:
-                    yield from self._start(donors, on_damage)
+                    yield from self._start(donors)
                     self._reused = self._offset()
                     yield from self._read()
                     yield Stage("Saving")
@@ -95,6 +96,15 @@ class Build:
             self._bench.live = LiveCache(record, index.stamp(os.stat(self._library.path(record.id))), kit, state)
         return self._listed()
 
+    def save_again(self) -> Cache | None:
+        """After a failed save. Meanwhile the library may have moved, and the cache may have changed."""
+        self._library = self._bench.library
+        with self._library.lock(self.record.id, f"“{self.record.name}”"):
+            if self._version() != self._saved_version:
+                cause = f"“{self.record.name}” has been saved or deleted since, and was left as it is."
+                raise PreheatError(cause, "Save this copy elsewhere, or throw it away.")
+            return self.save_and_finish()
+
     def save_as(self, path: Path) -> Record:
         kit, state = self._held()
         assert state
@@ -115,7 +125,7 @@ class Build:
     def _offset(self) -> int:
         return self._state.offset if self._state else 0
 
-    def _start(self, donors: list[Donor], on_damage: Callable[[DamagedError], None] | None) -> Steps[None]:
+    def _start(self, donors: list[Donor]) -> Steps[None]:
         kit, _ = self._held()
         yield from self._bench.load(kit, self._needs.memory_bytes, self)
         state = None
@@ -127,12 +137,10 @@ class Build:
                     if file.record.checksum == donor.checksum:
                         state = yield from start_from(file, donor.path, kit.model, self.record)
                         break
-            except DamagedError as error:
-                if on_damage:
-                    on_damage(error)
+            except PreheatError as error:
+                if donor.is_essential:
+                    raise
                 yield Notice(f"Saved work could not be used, so it is read again. {error.cause}")
-            except PreheatError:  # It was deleted in the meantime.
-                continue
         self._state = state or kit.model.fresh_state(self.record.recipe)
         self._state.reserve(self._total + HEADROOM)
         self._saved_at = monotonic()
@@ -146,15 +154,27 @@ class Build:
             self._watch_memory()
             yield self._read_chunk()
             if self._state and self._checkpoint_is_due():
-                try:
-                    self._save()
-                except PreheatError as error:
-                    self._saved_at = monotonic()
-                    yield Notice(f"A checkpoint could not be saved. {error.cause}")
+                yield from self._checkpoint()
+
+    def _checkpoint(self) -> Steps[None]:
+        try:
+            # A checkpoint must not take the room that the final save needs.
+            final_bytes = self._needs.file_bytes + self._needs.rewind_bytes
+            forecast.check_disk(self._library, self._bytes_at(self._offset()) + final_bytes)
+            self._save()
+        except PreheatError as error:
+            self._saved_at = monotonic()
+            if not self._warned:
+                self._warned = True
+                yield Notice(f"No checkpoint could be saved, so a crash would lose what has been read. {error.cause}")
 
     def _read_chunk(self) -> Progress:
         state, wanted = self._state, self._needs.rewind_offsets
         assert state
+        sizer, work_bytes = self._prefill.sizer, self._held()[0].model.anatomy.work_bytes
+        while not sizer.is_fixed and work_bytes(self.record.recipe, sizer.size, state.offset) > WORK_BYTES:
+            if not sizer.shrink():
+                break
         end = self._prefill.next_end(state.offset, wanted)
         if state.offset and any(state.offset <= offset < end for offset in wanted):
             state.mark(pinned=True)
@@ -163,8 +183,12 @@ class Build:
 
     def _unpark(self) -> Steps[None]:
         self.kit = yield from self._bench.kit_for(self.record)
-        saved = [Donor(self._last_saved, self.record.checksum, self.record.offset, 0)] if self._last_saved else []
-        yield from self._start(saved, None)
+        saved = (
+            [Donor(self._last_saved, self.record.checksum, self.record.offset, is_essential=True)]
+            if self._last_saved
+            else []
+        )
+        yield from self._start(saved)
 
     def _watch_memory(self) -> None:
         if backend.spare_bytes() >= SPARE_MEMORY_BYTES:
@@ -183,13 +207,7 @@ class Build:
     def _checkpoint_is_due(self) -> bool:
         size = self._bytes_at(self._offset())
         wait = max(CHECKPOINT_SECONDS, size / self._save_rate / CHECKPOINT_SHARE)
-        if self._offset() == self._total or monotonic() - self._saved_at < wait:
-            return False
-        # A checkpoint must not take the room that the final save needs.
-        with suppress(PreheatError):
-            forecast.check_disk(self._library, size + self._needs.file_bytes + self._needs.rewind_bytes)
-            return True
-        return False
+        return self._offset() < self._total and monotonic() - self._saved_at >= wait
 
     def _bytes_at(self, offset: int) -> int:
         return self._held()[0].model.anatomy.cache_bytes(self.record.recipe, offset) + self._needs.rewind_bytes
@@ -200,11 +218,12 @@ class Build:
         path = self._library.draft_path(id) if self._replaces and not complete else self._library.path(id)
         self.record = self.save_as(path)
         self._last_saved = path
+        if complete:
+            self._library.discard_draft(id)
         finish(rewind.save(rewind_path(path), self._state.points, self.record.checksum))
         if complete and self._replaces:
             self._library.relocate_model(id, None, None)
-        if complete:
-            self._library.discard_draft(id)
+        self._saved_version = self._version()
         self._saved_at = monotonic()
         self._save_rate = self._bytes_at(self._offset()) / (self._saved_at - started)
         return self.record
@@ -222,6 +241,10 @@ class Build:
         found = document.text.find(tail, max(0, about - len(tail) - 16), about + 16)
         return min(about if found < 0 else found + len(tail), document.spans[source].end)
 
+    def _version(self) -> tuple[float, bool] | None:
+        cache = self._library.get(self.record.id)
+        return (cache.updated, cache.update_paused) if cache else None
+
     def _listed(self) -> Cache | None:
-        cache = next((cache for cache in self._library.caches() if cache.id == self.record.id), None)
+        cache = self._library.get(self.record.id)
         return cache and replace(cache, reused_tokens=self._reused)

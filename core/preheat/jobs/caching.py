@@ -1,11 +1,13 @@
 """The jobs that build: create, resume, update and rebuild. Each decides what to read, and hands it to a Build."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import DamagedError, PreheatError
+from preheat.errors import PreheatError
 from preheat.events import Notice, Steps
 from preheat.jobs import forecast
 from preheat.jobs.build import Build
@@ -15,9 +17,8 @@ from preheat.jobs.requests import Create, Rebuild, Update
 from preheat.jobs.results import UpdatePreview
 from preheat.jobs.workbench import Workbench
 from preheat.models.folder import ModelFolder, title
-from preheat.sources.document import Document, Source, assemble, suggested_name
-from preheat.sources.gather import gather, report
-from preheat.store.cachefile import open_cache
+from preheat.sources.changes import extended, refreshed
+from preheat.sources.document import Document, suggested_name
 from preheat.store.library import Cache, Library, State
 from preheat.store.record import Recipe, Record, installed_mlx_lm
 
@@ -45,62 +46,62 @@ def create(bench: Workbench, request: Create) -> Steps[Cache | None]:
 def resume(bench: Workbench, reference: str) -> Steps[Cache | None]:
     """An unfinished update or rebuild comes before the cache's own rest."""
     library = bench.library
-    id, name = (cache := library.find(reference)).id, cache.name
-    with library.lock(id, f"“{name}”"):
-        cache = library.find(id)
-        if cache.update_paused and (draft := _draft(library, cache)):
-            donors = find_donors(library, draft, [library.draft_path(id)], relatives=True)
+    with _locked(library, reference) as cache:
+        if draft := library.draft(cache):
+            donors = find_donors(library, draft, [library.draft_path(cache.id)], relatives=True)
             return (yield from Build(bench, (yield from bench.kit_for(draft)), draft, replaces=True).run(donors))
         if cache.state is State.COMPLETE:
             return replace(cache, reused_tokens=cache.offset, update_paused=False)
         with library.reading(cache) as file:
             record = library.edited(cache, file.record)
-            donor = Donor(Path(cache.path), record.checksum, record.offset, 0)
-            build = Build(bench, (yield from bench.kit_for(record)), record, replaces=False)
-            return (yield from build.run([donor], on_damage=_refuse))
+            donor = Donor(Path(cache.path), record.checksum, record.offset, is_essential=True)
+            return (yield from Build(bench, (yield from bench.kit_for(record)), record, replaces=False).run([donor]))
 
 
 def update(bench: Workbench, request: Update) -> Steps[Cache | None]:
+    """It goes on from a stopped update or rebuild, with whatever sources and model that had."""
     library = bench.library
-    id, name = (cache := library.find(request.cache)).id, cache.name
-    with library.lock(id, f"“{name}”"):
-        cache = library.find(id)
+    with _locked(library, request.cache) as cache:
         old = _with_text(library, cache)
-        # Sources that a stopped update added are still wanted.
-        base = (_draft(library, cache) if cache.update_paused else None) or old
-        document = yield from _current_document(base.document, request.add)
-        if cache.state is State.COMPLETE and (document.text, document.selection) == (
-            old.document.text,
-            old.document.selection,
-        ):
-            library.discard_draft(id)
-            return replace(cache, reused_tokens=cache.offset, update_paused=False)
-        record = yield from _updated(bench, old, document)
-        donors = find_donors(library, record, [library.draft_path(id), library.path(id)], relatives=True)
+        base = library.draft(cache) or old
+        document = yield from (extended(base.document, request.add) if request.add else refreshed(base.document))
+        is_same = document.text == old.document.text and document.selection == old.document.selection
+        if is_same and base.lineage == old.lineage and cache.state is State.COMPLETE:
+            if base.document.text != document.text:
+                library.discard_draft(cache.id)
+            return replace(library.find(cache.id), reused_tokens=cache.offset)
+        record, donors = yield from _planned_update(bench, base, document)
         return (yield from Build(bench, (yield from bench.kit_for(record)), record, replaces=True).run(donors))
 
 
 def preview_update(bench: Workbench, reference: str) -> Steps[UpdatePreview]:
-    library = bench.library
-    old = _with_text(library, library.find(reference))
-    record = yield from _updated(bench, old, (yield from _current_document(old.document, ())))
-    donors = find_donors(library, record, [library.draft_path(old.id), library.path(old.id)], relatives=True)
+    old = _with_text(bench.library, bench.library.find(reference))
+    record, donors = yield from _planned_update(bench, old, (yield from refreshed(old.document)))
     return UpdatePreview(len(record.tokens), donors[0].reusable if donors else 0)
 
 
 def rebuild(bench: Workbench, request: Rebuild) -> Steps[Cache | None]:
     library = bench.library
-    id, name = (cache := library.find(request.cache)).id, cache.name
-    with library.lock(id, f"“{name}”"):
-        old = _with_text(library, library.find(id))
+    with _locked(library, request.cache) as cache:
+        old = _with_text(library, cache)
         folder = (yield from fetch(request.model)) if request.model else on_disk(old.model, old.revision)
         recipe = old.recipe
         if folder.model != old.model:
             recipe = yield from _for_another_model(bench.kit(folder), recipe)
-        record = yield from _planned(bench, folder, replace(old, recipe=recipe, opening=""))
+        # Text that a stopped update brought in is not dropped.
+        document = (library.draft(cache) or old).document
+        record = yield from _planned(bench, folder, replace(old, recipe=recipe, document=document, opening=""))
         # Only its own unfinished work is reused: the point of a rebuild is to compute afresh.
-        donors = find_donors(library, record, [library.draft_path(id)], relatives=False)
+        donors = find_donors(library, record, [library.draft_path(cache.id)], relatives=False)
         return (yield from Build(bench, (yield from bench.kit_for(record)), record, replaces=True).run(donors))
+
+
+@contextmanager
+def _locked(library: Library, reference: str) -> Iterator[Cache]:
+    """The cache as it is once nothing else can change it."""
+    cache = library.find(reference)
+    with library.lock(cache.id, f"“{cache.name}”"):
+        yield library.find(cache.id)
 
 
 def _planned(bench: Workbench, folder: ModelFolder, record: Record) -> Steps[Record]:
@@ -125,24 +126,10 @@ def _planned(bench: Workbench, folder: ModelFolder, record: Record) -> Steps[Rec
     )
 
 
-def _updated(bench: Workbench, old: Record, document: Document) -> Steps[Record]:
-    kit = yield from bench.kit_for(old)
-    return (yield from forecast.tokenized(kit, replace(old, document=document, mlx_lm=installed_mlx_lm())))
-
-
-def _current_document(old: Document, add: tuple[str | Source, ...]) -> Steps[Document]:
-    paths = tuple(item for item in add if isinstance(item, str))
-    selection = replace(
-        old.selection,
-        roots=tuple(dict.fromkeys(old.selection.roots + paths)),
-        excluded=tuple(path for path in old.selection.excluded if path not in paths),
-    )
-    known = [*old.sources(), *(item for item in add if isinstance(item, Source))]
-    gathering = yield from gather(selection, known, reread=True)
-    # A file that has become unreadable must not drop out of the cache unnoticed.
-    broken = {item.path for item in gathering.skipped if item.is_failure} & {span.path for span in old.spans}
-    yield from report(gathering, required={*paths, *broken})
-    return assemble(gathering.sources, selection, old)
+def _planned_update(bench: Workbench, old: Record, document: Document) -> Steps[tuple[Record, list[Donor]]]:
+    library, kit = bench.library, (yield from bench.kit_for(old))
+    record = yield from forecast.tokenized(kit, replace(old, document=document, mlx_lm=installed_mlx_lm()))
+    return record, find_donors(library, record, [library.draft_path(old.id), library.path(old.id)], relatives=True)
 
 
 def _for_another_model(kit: Kit, recipe: Recipe) -> Steps[Recipe]:
@@ -161,16 +148,3 @@ def _with_text(library: Library, cache: Cache) -> Record:
     if not record.document.text:
         raise PreheatError(f"“{cache.name}” does not hold its text.", "Make a new cache from the sources.")
     return record
-
-
-def _draft(library: Library, cache: Cache) -> Record | None:
-    try:
-        with open_cache(library.draft_path(cache.id)) as file:
-            return replace(file.record, id=cache.id, name=cache.name, note=cache.note)
-    except DamagedError:
-        library.discard_draft(cache.id)
-        return None
-
-
-def _refuse(error: DamagedError) -> None:
-    raise error

@@ -22,10 +22,13 @@ _LEAST_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Donor:
+    """One that `is_essential` is about to be overwritten, so reading again without it would lose work."""
+
     path: Path
     checksum: str
     reusable: int
-    bytes: int
+    bytes: int = 0
+    is_essential: bool = False
 
 
 def find_donors(library: Library, target: Record, own: Sequence[Path], *, relatives: bool) -> list[Donor]:

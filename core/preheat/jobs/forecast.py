@@ -45,6 +45,7 @@ def needs_of(kit: Kit, record: Record, total: int) -> Needs:
     offsets = rewind.plan(total, record.token_starts, file_bytes, snapshot_bytes)
     rewind_bytes = len(offsets) * snapshot_bytes
     work = anatomy.work_bytes(recipe, min(total, recipe.chunk or prefill.USUAL_CHUNK), total)
+    work = work if recipe.chunk else min(work, prefill.WORK_BYTES)
     return Needs(file_bytes, offsets, rewind_bytes, anatomy.cache_bytes(recipe, total + HEADROOM) + rewind_bytes + work)
 
 

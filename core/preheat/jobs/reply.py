@@ -60,13 +60,18 @@ def ask(bench: Workbench, request: Ask) -> Steps[Answer]:
         position = len(turns) if request.replacing is None else request.replacing
         live, model_seconds = yield from _open(bench, cache)
         reply = _Reply(live, request, question, turns[:position], started + model_seconds)
+
+        def save(turn: Turn) -> None:
+            if turns[position + 1 :]:
+                library.chats.save(Library.new_id(), cache.id, 0, turns, f"{chats[chat].title} (before edit)")
+            library.chats.save(chat, cache.id, position, [turn])
+
         try:
-            yield from reply.generate()
-        except Stop:
-            pass
+            with suppress(Stop):
+                yield from reply.generate()
         except Exception:
-            if reply.tokens:
-                library.chats.save(chat, cache.id, position, [reply.turn()])
+            if reply.tokens and position == len(turns):
+                save(reply.turn())
             raise
         finally:
             if live.state.broken:
@@ -77,14 +82,20 @@ def ask(bench: Workbench, request: Ask) -> Steps[Answer]:
         turn = reply.turn()
         # A new try that was stopped before its first word does not replace the old reply.
         if reply.tokens or turn.ending is Ending.FINISHED or position == len(turns):
-            if turns[position + 1 :]:
-                library.chats.save(Library.new_id(), cache.id, 0, turns, f"{chats[chat].title} (before edit)")
-            library.chats.save(chat, cache.id, position, [turn])
+            save(turn)
         library.touch(cache.id)
-    seen = tuple(token for token in (*reply.prompt, *reply.tokens) if token != UNKNOWN_TOKEN)
     return Answer(
-        *(chat, turn.reply, turn.reasoning, turn.ending, turn.quotes, seen),
-        *(turn.reply_tokens, turn.reused_tokens, turn.new_tokens, turn.first_token_seconds, turn.tokens_per_second),
+        chat=chat,
+        reply=turn.reply,
+        reasoning=turn.reasoning,
+        ending=turn.ending,
+        quotes=turn.quotes,
+        token_ids=tuple(token for token in (*reply.prompt, *reply.tokens) if token != UNKNOWN_TOKEN),
+        reply_tokens=turn.reply_tokens,
+        reused_tokens=turn.reused_tokens,
+        new_tokens=turn.new_tokens,
+        first_token_seconds=turn.first_token_seconds,
+        tokens_per_second=turn.tokens_per_second,
     )
 
 
@@ -135,7 +146,9 @@ class _Reply:
         self._continuation: Continuation = prompter.continuation(
             record.recipe.instructions, history, question, thinking=self._sampling.thinking
         )
-        self.prompt = live.state.tokens[: record.offset] + self._continuation.tokens
+        # A cache that was stopped inside the instructions needs the rest of them, or the question would be one.
+        opening = record.tokens[record.offset : record.token_starts[0]] if record.token_starts else ()
+        self.prompt = [*live.state.tokens[: record.offset], *opening, *self._continuation.tokens]
         self.tokens: list[int] = []
         context = live.kit.model.anatomy.context_tokens
         self._room = context - len(self.prompt) if context else None
@@ -155,9 +168,8 @@ class _Reply:
         wanted = self._sampling.max_tokens or 1
         limit = min(wanted, self._room or wanted)
         self._reused = decode.reuse(state, self.prompt)
-        logits = yield from decode.read_prompt(
-            state, self.prompt, self._live.record.offset + self._continuation.settled
-        )
+        settled = len(self.prompt) - len(self._continuation.tokens) + self._continuation.settled
+        logits = yield from decode.read_prompt(state, self.prompt, settled)
         drafter = self._drafter if self._lookup else None
         for token in decode.Decoder(state, Sampler(self._sampling), prompter.stop_tokens, drafter).run(logits, limit):
             self._last_at = time.perf_counter()

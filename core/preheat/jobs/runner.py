@@ -32,7 +32,7 @@ class Runner:
         steps, stopped = self._steps(request), False
         try:
             while True:
-                if cancel.is_set() and not stopped:
+                if cancel.is_set() and not stopped and not isinstance(request, r.SaveAgain):
                     stopped = True
                     yield steps.throw(Stop())
                 else:
@@ -112,15 +112,15 @@ class Runner:
                 assert_never(request)
 
     def _save_again(self, request: r.SaveAgain) -> Steps[object]:
-        build = self._unsaved[request.cache]
+        if (build := self._unsaved.get(request.cache)) is None:
+            raise PreheatError("There is nothing left to save.")
         yield Stage("Saving")
         result = None
         try:
             if request.path:
                 build.save_as(with_suffix(request.path))
             else:
-                with self.bench.library.lock(request.cache, f"“{build.record.name}”"):
-                    result = build.save_and_finish()
+                result = build.save_again()
         except PreheatError as error:
             raise UnsavedError(error, build) from error
         del self._unsaved[request.cache]

@@ -64,7 +64,7 @@ def verify(bench: Workbench, reference: str) -> Steps[Cache]:
         yield from file.verify()
         record = library.edited(cache, file.record)
     if cache.problem:
-        library.catalogue.query("DELETE FROM files WHERE id = ?", cache.id)
+        library.forget_damage(cache.id)
     try:
         on_disk(record.model, record.revision)
     except PreheatError as error:

@@ -119,6 +119,7 @@ class Workbench:
                 yield Stage("Making room")
                 build.park()
                 self.unload(keep=kit)
+                backend.give_back()
         if not _fits(needed):
             raise not_enough_memory(backend.used_bytes() + needed)
         if not kit.is_loaded:

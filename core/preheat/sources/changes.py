@@ -1,17 +1,17 @@
-"""Tells whether a document's files have changed since they were read."""
+"""Tells whether a document's files have changed since they were read, and makes its next version."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from preheat import phrases
-from preheat.events import finish
-from preheat.sources.document import Selection, Span, digest
-from preheat.sources.gather import is_unchanged
+from preheat.events import Steps, finish
+from preheat.sources.document import Document, Selection, Source, Span, assemble, digest
+from preheat.sources.gather import Gathering, gather, is_unchanged, report
 from preheat.sources.readers import UnreadableError, read_file
-from preheat.sources.scan import Found, scan
+from preheat.sources.scan import Found, Skipped, scan
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,37 @@ def find_changes(selection: Selection, spans: Sequence[Span]) -> Changes:
         elif not is_unchanged(span.path, span.size, span.modified_ns) and _digest_now(span.path) != span.digest:
             changed.append(span.name)
     return Changes(tuple(changed), tuple(appeared), tuple(span.name for span in before.values()))
+
+
+def refreshed(old: Document) -> Steps[Document]:
+    """A file that was deleted drops out. One that is merely out of reach, as on an unplugged disk, is a refusal."""
+    gathering = yield from gather(old.selection, old.sources(), reread=True)
+    holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
+    unreadable = {item.path for item in gathering.skipped if item.is_failure}
+    unplugged = {root for root in old.selection.roots if not os.path.isdir(os.path.dirname(root))}
+    yield from report(gathering, required=(unreadable | unplugged) & holders)
+    return assemble(gathering.sources, old.selection, old)
+
+
+def extended(old: Document, inputs: Sequence[str | Source]) -> Steps[Document]:
+    """The old text stays as it is, whatever has become of its files."""
+    paths = tuple(item for item in inputs if isinstance(item, str))
+    selection = replace(
+        old.selection,
+        roots=tuple(dict.fromkeys(old.selection.roots + paths)),
+        excluded=tuple(path for path in old.selection.excluded if path not in paths),
+    )
+    sources = old.sources()
+    # All the roots are gathered, so that the new ones get names of their own.
+    gathering = yield from gather(selection, sources)
+
+    def is_added(item: Source | Skipped) -> bool:
+        return any(Path(item.path).is_relative_to(path) for path in paths)
+
+    added = [*filter(is_added, gathering.sources), *(item for item in inputs if isinstance(item, Source))]
+    yield from report(Gathering(tuple(added), tuple(filter(is_added, gathering.skipped))), required=paths)
+    known = {source.path for source in sources}
+    return assemble(sources + [source for source in added if source.path not in known], selection, old)
 
 
 def _digest_now(path: str) -> str:

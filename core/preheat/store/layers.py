@@ -82,10 +82,11 @@ def offset_of(layers: Sequence[Layer]) -> int | None:
 
 def checksum(layers: Sequence[Layer], digests: Mapping[Tensor, str]) -> str:
     """Covers each layer's kind, numbers, shapes and bytes. docs/format.md defines it; it must never change."""
+    return xxhash.xxh3_128_hexdigest(msgspec.json.encode([_outline(layer, digests) for layer in layers]))
 
-    def outline(layer: Layer) -> list[object]:
-        tensors = [tensor and [tensor.dtype, tensor.shape, digests[tensor]] for tensor in layer.tensors]
-        numbers = [layer.numbers[name] for name in NUMBERS.get(layer.kind, ())]
-        return [layer.kind, numbers, tensors, [outline(child) for child in layer.children]]
 
-    return xxhash.xxh3_128_hexdigest(msgspec.json.encode([outline(layer) for layer in layers]))
+def _outline(layer: Layer, digests: Mapping[Tensor, str]) -> list[object]:
+    """Not a closure: one that calls itself is a cycle, and would keep the tensors' memory until a collection."""
+    tensors = [tensor and [tensor.dtype, tensor.shape, digests[tensor]] for tensor in layer.tensors]
+    numbers = [layer.numbers[name] for name in NUMBERS.get(layer.kind, ())]
+    return [layer.kind, numbers, tensors, [_outline(child, digests) for child in layer.children]]

@@ -7,13 +7,12 @@ import time
 import unicodedata
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from preheat import phrases
 from preheat.errors import DamagedError, Fix, PreheatError, reason
@@ -27,6 +26,8 @@ from preheat.store.settings import Home
 
 DRAFT_SUFFIX = ".draft"
 REWIND_SUFFIX = ".rewind"
+_WHOLE_LIBRARY = ".library"
+_PROBE_SECONDS = 0.2
 _KEEP_DELETED_SECONDS = 30 * 24 * 3600
 
 
@@ -43,20 +44,20 @@ class Cache:
     id: str
     name: str
     model: str
-    path: str
-    state: State
-    offset: int
-    total_tokens: int
-    bytes: int
-    note: str
-    created: float
-    updated: float
-    last_used: float
-    problem: str
-    verified: bool
-    has_text: bool
-    update_paused: bool
-    mlx_lm: str
+    path: str = ""
+    state: State = State.PARTIAL
+    offset: int = 0
+    total_tokens: int = 0
+    bytes: int = 0
+    note: str = ""
+    created: float = 0
+    updated: float = 0
+    last_used: float = 0
+    problem: str = ""
+    verified: bool = True
+    has_text: bool = False
+    update_paused: bool = False
+    mlx_lm: str = ""
     reused_tokens: int | None = None
 
     def describe_tokens(self) -> str:
@@ -107,17 +108,31 @@ class Library:
                FROM files LEFT JOIN edits USING (id) ORDER BY created DESC"""
         )
         caches = []
-        for id, name, model, problem, offset, total, *plain, verified, has_text, mlx_lm in rows:
-            state = State.DAMAGED if problem else State.PARTIAL if offset < total else State.COMPLETE
-            size, note, created, updated, last_used = plain
-            caches.append(
-                Cache(
-                    *(id, name, model, f"{self.folder}/{id}{SUFFIX}", state, offset, total, size, note),
-                    *(created, updated, last_used, problem, bool(verified), bool(has_text)),
-                    *(id + DRAFT_SUFFIX in names, mlx_lm),
-                )
+        for id, name, model, problem, offset, total, size, note, created, updated, used, lineage, text, mlx_lm in rows:
+            cache = Cache(
+                id=id,
+                name=name,
+                model=model,
+                path=f"{self.folder}/{id}{SUFFIX}",
+                state=State.DAMAGED if problem else State.PARTIAL if offset < total else State.COMPLETE,
+                offset=offset,
+                total_tokens=total,
+                bytes=size,
+                note=note,
+                created=created,
+                updated=updated,
+                last_used=used,
+                problem=problem,
+                verified=bool(lineage),
+                has_text=bool(text),
+                update_paused=id + DRAFT_SUFFIX in names,
+                mlx_lm=mlx_lm,
             )
+            caches.append(cache)
         return caches
+
+    def get(self, id: str) -> Cache | None:
+        return next((cache for cache in self.caches() if cache.id == id), None)
 
     def find(self, reference: str) -> Cache:
         """By id, name or unique start of an id, in that order."""
@@ -153,6 +168,23 @@ class Library:
             if cache.has_text:
                 raise PreheatError(cause, "Rebuild it from its stored text.", Fix.REBUILD, subject=cache.id) from error
             raise PreheatError(cause, "Delete it, and make or import it again.") from error
+
+    def forget_damage(self, id: str) -> None:
+        """Have the file looked at afresh."""
+        self.catalogue.query("DELETE FROM files WHERE id = ?", id)
+
+    def draft(self, cache: Cache) -> Record | None:
+        """The record of a stopped update or rebuild. Hold the cache's lock: a useless draft is discarded."""
+        if not cache.update_paused:
+            return None
+        with suppress(DamagedError), open_cache(self.draft_path(cache.id)) as file:
+            # One that is older than the cache was left by a kill, just after its job had finished.
+            if (draft := file.record).updated > cache.updated:
+                if draft.fingerprint == self.record(cache).fingerprint:
+                    return self.edited(cache, draft)
+                return replace(draft, id=cache.id, name=cache.name, note=cache.note)
+        self.discard_draft(cache.id)
+        return None
 
     def record(self, cache: Cache) -> Record:
         with self.reading(cache) as file:
@@ -213,16 +245,19 @@ class Library:
     @contextmanager
     def lock(self, id: str, what: str) -> Iterator[None]:
         """Be the only writer of a cache or chat, across processes. The system frees the lock if this one dies."""
-        lock = FileLock(self.root / "locks" / f"{id}.lock", timeout=0)
-        with self._present():
-            try:
-                lock.acquire()
-            except Timeout:
-                raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
-        try:
+        with self._holding(id, what, 0):
+            with self._holding(_WHOLE_LIBRARY, "the library", _PROBE_SECONDS):
+                pass
             yield
-        finally:
-            lock.release()
+
+    @contextmanager
+    def lock_all(self) -> Iterator[None]:
+        with self._holding(_WHOLE_LIBRARY, "the library", _PROBE_SECONDS):
+            # A cache whose first save is still to come has a lock and no file.
+            for id in {path.stem for path in self.root.glob("locks/*.lock")} - {_WHOLE_LIBRARY}:
+                with self._holding(id, "the library", 0):
+                    pass
+            yield
 
     def delete(self, cache: Cache) -> None:
         """Chats stay for 30 days, so that a cache put back from the Trash comes back whole."""
@@ -241,6 +276,21 @@ class Library:
     def discard_draft(self, id: str) -> None:
         self.draft_path(id).unlink(missing_ok=True)
         rewind_path(self.draft_path(id)).unlink(missing_ok=True)
+
+    @contextmanager
+    def _holding(self, name: str, what: str, seconds: float) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # It brings asyncio, which would slow the window's start.
+
+        lock = FileLock(self.root / "locks" / f"{name}.lock", timeout=seconds)
+        with self._present():
+            try:
+                lock.acquire()
+            except Timeout:
+                raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _edit(self, id: str, column: str, value: object) -> None:
         sql = f"INSERT INTO edits (id, {column}) VALUES (?, ?) ON CONFLICT DO UPDATE SET {column} = excluded.{column}"

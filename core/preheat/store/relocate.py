@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from preheat import phrases
@@ -27,12 +27,7 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
     if existing_library(parent) or target.root.is_relative_to(library.root):
         raise PreheatError(f"There is already a library at “{parent}”.", "Choose another folder.")
     copies: list[Path] = []
-    with ExitStack() as locks:
-        # A cache whose first save is still to come has a lock and no file.
-        for lock in list(library.root.glob("locks/*.lock")):
-            with library.lock(lock.stem, "the library"):
-                pass
-        locks.enter_context(library.lock("move", "the library"))
+    with library.lock_all():
         try:
             for folder in (target.root, target.folder):
                 folder.mkdir(mode=0o700, exist_ok=True)

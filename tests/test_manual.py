@@ -1,0 +1,39 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import tiny
+from tests.support.driving import cli_command
+
+ROOT = Path(__file__).parents[1]
+
+
+def example(language, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("lease.txt").write_text(tiny.SAMPLE)
+    (code,) = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / "scripting.md").read_text(), re.DOTALL)
+    return code.replace(tiny.REAL_MODEL, str(model))
+
+
+def test_the_command_line_example(llama, tmp_path, monkeypatch):
+    for line in example("sh", llama, tmp_path, monkeypatch).splitlines():
+        subprocess.run(cli_command(*shlex.split(line)[1:]), check=True)
+    assert Path("lease-cache.safetensors").exists()
+
+
+@pytest.mark.real_model
+def test_the_python_example(tmp_path, monkeypatch, capsys):
+    exec(example("python", tiny.REAL_MODEL, tmp_path, monkeypatch), {})
+    printed = capsys.readouterr().out
+    assert "670 of 670" in printed and "has no cache" in printed
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
