@@ -40,4 +40,4 @@ class TooNewError(PreheatError):
 def reason(error: BaseException) -> str:
     """One line on another library's exception, to go inside a sentence."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return text.strip().split("\n")[0].rstrip(".:")[:300]
+    return text.strip().split("\n")[0].rstrip(".: ")[:300]

@@ -91,10 +91,11 @@ def main() -> None:
 
 
 def _run(app: Application, home: Home, paths: list[str]) -> int:
-    help.start_log(home)
+    home.make(home.logs)
     instance = Instance(home, app)
     if not instance.claim(paths):
         return 0
+    help.start_log(home)
     try:
         prepare(home.settings().appearance)
     except PreheatError:  # The window will say what is wrong with the settings.

@@ -111,9 +111,18 @@ class CachePage(QFrame):
             record = self._contents and self._contents.record
             place = f", as far as {record.document.place(record.reach)}" if record and record.document.spans else ""
             share = f"{100 * cache.offset // cache.total_tokens}%"
-            say("warning", f"Only {share} has been read{place}. Replies know nothing of the rest.", resume)
+            if is_busy:
+                say("info", f"Reading goes on. Until it ends, replies know the {share} that is saved{place}.")
+            else:
+                say("warning", f"Only {share} has been read{place}. Replies know nothing of the rest.", resume)
         if cache.update_paused and not is_busy:
-            say("warning", "An update is half done. Until it is finished, replies come from the old version.", resume)
+            discard = ("Discard…", lambda: commands.discard_update(cache))
+            say(
+                "warning",
+                "An update or rebuild is half done. Replies still come from the old version.",
+                discard,
+                resume,
+            )
         elif (changes := self._state.changes.get(cache.id)) and not is_busy:
             text = f"The sources have changed since they were read. {phrases.one_line(changes.describe(2), 140)}"
             say("warning", text, ("Update", lambda: commands.update(cache)))

@@ -25,6 +25,7 @@ from preheat_gui.widgets.layout import column, named
 from preheat_resources import resource
 
 SAMPLE = "Sample lease"
+REVEAL = "Reveal in Finder" if macos.IS_MAC else "Show in Folder"
 
 
 class Commands(QObject):
@@ -73,7 +74,22 @@ class Commands(QObject):
         self._state.submit(r.Resume(cache.id), f"Reading {cache.name}")
 
     def update(self, cache: Cache, add: Sequence[str] = ()) -> None:
-        self._state.submit(r.Update(cache.id, absolute(add)), f"Updating {cache.name}")
+        start = partial(self._state.submit, r.Update(cache.id, absolute(add)), f"Updating {cache.name}")
+        changes = self._state.changes.get(cache.id)
+        if changes and changes.vanished and not add:
+            text = f"Gone: {phrases.listing(list(changes.vanished))}. The cache may hold the only copy of that text."
+            dialogs.confirm(self._window, "Drop the sources that are gone?", text, "Update", start)
+        else:
+            start()
+
+    def discard_update(self, cache: Cache) -> None:
+        def discard() -> None:
+            with self._library.lock(cache.id, f"“{cache.name}”"):
+                self._library.discard_draft(cache.id)
+            self._state.refresh()
+
+        text = "What it has read and any sources that it added are dropped. The cache stays as it was."
+        dialogs.confirm(self._window, "Discard the unfinished work?", text, "Discard", discard, risky=True)
 
     def add_files(self, cache: Cache) -> None:
         dialogs.choose_files(self._window, "Add Sources", partial(self.update, cache))
@@ -108,7 +124,9 @@ class Commands(QObject):
     def export(self, cache: Cache) -> None:
         sheet, formats = dialogs.Sheet(self._window, "Export Cache", "Export…"), named(QComboBox(), "Format")
         formats.addItems(["For Preheat, and mlx-lm 0.32 or later", "For mlx-lm 0.31 or earlier"])
-        holds = " It contains the full text of the sources, but not the chats." * cache.has_text
+        holds = (
+            " It contains the full text of the sources, their paths and your note, but not the chats." * cache.has_text
+        )
         sheet.set_body(
             column(Label(f"The file takes {phrases.size(cache.bytes)}.{holds}", quiet=True, wrap=True), formats), 440
         )
@@ -134,7 +152,7 @@ class Commands(QObject):
     def delete(self, caches: Sequence[Cache]) -> None:
         what = f"“{phrases.one_line(caches[0].name, 60)}”" if len(caches) == 1 else f"{len(caches):,} caches"
         size = phrases.size(sum(cache.bytes for cache in caches))
-        text = f"This frees {size} once the Trash is emptied. Your source files are not touched."
+        text = f"This frees {size} once the Trash is emptied. Chats go too, unless you put it back within 30 days. Your source files are not touched."
 
         def delete_all() -> None:
             for cache in caches:

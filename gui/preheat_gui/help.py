@@ -24,7 +24,6 @@ _LOG_BYTES = 2_000_000
 
 
 def start_log(home: Home) -> None:
-    home.make(home.logs)
     path = home.logs / LOG_NAME
     if path.exists() and path.stat().st_size > _LOG_BYTES:
         path.replace(path.with_suffix(".old.log"))

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QApplication, QMenu
 
-from preheat import macos
 from preheat.store.library import Cache, State
 from preheat_gui import help
-from preheat_gui.commands import reveal
+from preheat_gui.commands import REVEAL, reveal
 
 if TYPE_CHECKING:
+    from preheat_gui.chat.pane import ChatPane
     from preheat_gui.window import MainWindow
 
 Key = QKeySequence.StandardKey
@@ -36,6 +36,13 @@ class Menus(QObject):
     def refresh(self) -> None:
         for action, condition in self._conditions.items():
             action.setEnabled(bool(condition()))
+
+    def pop_up(self, position: QPoint) -> None:
+        """The context menu has only those items of the Cache menu that can be used."""
+        menu = QMenu(self._window)
+        menu.addActions([action for action in self.cache_menu.actions() if action.isEnabled()])
+        menu.aboutToHide.connect(menu.deleteLater)
+        menu.popup(position)
 
     def _file_menu(self) -> None:
         window, commands, menu = self._window, self._window.commands, self._menu("File")
@@ -100,7 +107,7 @@ class Menus(QObject):
         menu.addSeparator()
         add("Export…", commands.export, "Ctrl+E", whole)
         add("Copy mlx-lm Command", commands.copy_command, when=whole)
-        add("Reveal in Finder" if macos.IS_MAC else "Show in Folder", lambda cache: reveal(Path(cache.path)))
+        add(REVEAL, lambda cache: reveal(Path(cache.path)))
         menu.addSeparator()
         trash = self._add(menu, "Move to Trash…", lambda: commands.delete(saved()), when=saved)
         # Only in the list: in a text field these keys delete text.
@@ -112,22 +119,25 @@ class Menus(QObject):
     def _chat_menu(self) -> None:
         window, menu = self._window, self._menu("Chat")
 
-        def add(text: str, name: str, key: str = "") -> None:
+        def add(text: str, run: Callable[["ChatPane"], object], key: str, when: Callable[["ChatPane"], object]) -> None:
             self._add(
                 menu,
                 text,
-                lambda: getattr(window.cache_page().chat, name)(),
+                lambda: run(window.cache_page().chat),
                 key,
-                lambda: window.chosen() and window.cache_page().chat.can(name),
+                lambda: window.chosen() and when(window.cache_page().chat),
             )
 
-        add("New Chat", "new_chat", "Ctrl+Shift+N")
-        add("Regenerate Reply", "regenerate", "Ctrl+R")
-        add("Reply Options…", "open_options")
+        def at_rest(pane: "ChatPane") -> bool:
+            return bool(pane.chat) and not pane.is_replying
+
+        add("New Chat", lambda pane: pane.new_chat(), "Ctrl+Shift+N", lambda pane: pane.chat)
+        add("Regenerate Reply", lambda pane: pane.regenerate(), "Ctrl+R", at_rest)
+        add("Reply Options…", lambda pane: pane.open_options(), "", lambda pane: pane.traits)
         menu.addSeparator()
-        add("Rename Chat…", "rename")
-        add("Export as Markdown…", "export")
-        add("Delete Chat…", "delete")
+        add("Rename Chat…", lambda pane: pane.picker.rename(), "", at_rest)
+        add("Export as Markdown…", lambda pane: pane.picker.export(), "", at_rest)
+        add("Delete Chat…", lambda pane: pane.picker.delete(), "", at_rest)
         menu.addSeparator()
         self._add(menu, "Unload Model", window.unload_model)
 

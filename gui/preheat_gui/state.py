@@ -1,6 +1,9 @@
 """What all screens share: the library's content, the settings and the running jobs."""
 
+import logging
 import time
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QSettings, QTimer, Signal
@@ -10,12 +13,13 @@ from preheat.events import Event, Progress
 from preheat.jobs import requests as r
 from preheat.jobs.results import Failed, Finished, Outcome
 from preheat.sources.changes import Changes, find_changes
-from preheat.store.library import Cache, Library, State
+from preheat.store.library import Cache, Library
 from preheat.store.settings import Home, Settings
 from preheat_gui.chores import Chores
 from preheat_gui.worker import Ticket, Worker
 
 _SETTLE_MILLISECONDS = 200
+_WATCH_SECONDS = 3
 
 
 class Job(QObject):
@@ -78,6 +82,9 @@ class AppState(QObject):
         self.worker.ended.connect(self._end)
         self._checks = Chores(self)
         self._check_round = 0
+        self._watched = ""
+        self._watch_again = QTimer(self, singleShot=True)
+        self._watch_again.timeout.connect(self._check_watched)
         self._changes_checked.connect(self._note_changes)
         self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._soon.timeout.connect(self.refresh)
@@ -101,14 +108,8 @@ class AppState(QObject):
 
     def listed(self) -> dict[str, Cache]:
         """The library's caches, and stand-ins without a path for those that have not been saved yet."""
-        unsaved = {
-            request.cache: Cache(
-                *(request.cache, request.name, request.model, "", State.PARTIAL, 0, 0, 0, ""),
-                *(time.time(), time.time(), time.time(), "", True, False, False, ""),
-            )
-            for job in self.builds()
-            if isinstance(request := job.request, r.Create)
-        }
+        now, creating = time.time(), [job.request for job in self.builds() if isinstance(job.request, r.Create)]
+        unsaved = {new.cache: Cache(new.cache, new.name, new.model, updated=now, last_used=now) for new in creating}
         return unsaved | self.caches
 
     def change_settings(self, **changes: Any) -> None:
@@ -120,12 +121,17 @@ class AppState(QObject):
     def refresh(self) -> None:
         self.chores.run(self._read_library, self, self._take_library, self._lose_library)
 
-    def look_for_changes(self, first: str = "") -> None:
+    def look_for_changes(self) -> None:
         """Compare every cache with its source files. A later call takes over from an earlier one."""
         self._check_round += 1
-        ids = sorted((id for id, cache in self.caches.items() if cache.has_text), key=lambda id: id != first)
-        if self.library:
-            self._checks.run(lambda round=self._check_round: self._check(ids, round), self, lambda _: None)  # type: ignore[misc]
+        ids = sorted(self.caches, key=lambda id: id != self._watched)
+        self._checks.run(partial(self._check, ids, self._check_round), self, lambda _: None)
+
+    def keep_an_eye_on(self, id: str) -> None:
+        """The cache on screen is compared with its sources again and again."""
+        if id != self._watched:
+            self._watched = id
+            self._watch_again.start(_SETTLE_MILLISECONDS)
 
     def shut_down(self) -> None:
         self._soon.stop()
@@ -156,7 +162,7 @@ class AppState(QObject):
             self.changes.pop(id, None)
         self.library_changed.emit()
         if rewritten:
-            self.look_for_changes(rewritten[0])
+            self.look_for_changes()
 
     def _lose_library(self, error: PreheatError) -> None:
         self.library, self.library_error, self.is_listed, self.caches = None, error, True, {}
@@ -169,17 +175,27 @@ class AppState(QObject):
         if changed:
             self.settings_changed.emit()
 
-    def _check(self, ids: list[str], round: int) -> None:
+    def _check_watched(self) -> None:
+        """A folder that takes long to go through is gone through less often."""
+
+        def again(seconds: float) -> None:
+            if not self._watch_again.isActive():
+                self._watch_again.start(int(1000 * max(_WATCH_SECONDS, 50 * seconds)))
+
+        if self._watched:
+            self._checks.run(partial(self._check, [self._watched], self._check_round), self, again)
+
+    def _check(self, ids: list[str], round: int) -> float:
+        """Return the seconds that it took."""
+        started = time.monotonic()
         for id in ids:
             if round != self._check_round or self._checks.is_closed or not (library := self.library):
-                return
-            try:
+                break
+            with suppress(PreheatError):  # An update would say why.
                 manifest = library.manifest(id)
-                changes = find_changes(manifest.selection, manifest.spans)
-            except PreheatError:  # An update would say why.
-                continue
-            if changes != self.changes.get(id, Changes()):
-                self._changes_checked.emit(id, changes)
+                if (changes := find_changes(manifest.selection, manifest.spans)) != self.changes.get(id, Changes()):
+                    self._changes_checked.emit(id, changes)
+        return time.monotonic() - started
 
     def _note_changes(self, id: str, changes: Changes) -> None:
         self.changes[id] = changes
@@ -196,6 +212,8 @@ class AppState(QObject):
         job = self.jobs.pop(ticket, None)
         if job is None:
             return
+        if isinstance(outcome, Failed):
+            logging.getLogger(__name__).warning("%s: %s", type(job.request).__name__, outcome.error.cause)
         result = None if isinstance(outcome, Failed) else outcome.result
         # Until the next listing arrives, so that a new cache's row does not blink.
         if isinstance(result, Cache) and isinstance(job.request, r.Building | r.Import):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QEvent, QEventLoop, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent, QShortcut
 from PySide6.QtWidgets import QFrame, QLineEdit, QMainWindow, QSplitter, QStackedWidget, QToolBar
 
 from preheat import phrases
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from preheat_gui.cache_page import CachePage
 
 _PURPOSE = (
-    "Preheat reads a long document into a local language model one time, "
-    "so that your questions about it are answered at once, today or next month."
+    "Preheat has a local language model read a long document once, and saves that reading as a cache, "
+    "so that your questions are answered at once, today or next month."
 )
 
 
@@ -105,7 +105,7 @@ class MainWindow(QMainWindow):
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.state.is_listed:
             self.state.refresh()
-            self.state.look_for_changes(cache.id if (cache := self.chosen()) else "")
+            self.state.look_for_changes()
         super().changeEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -189,7 +189,12 @@ class MainWindow(QMainWindow):
 
     def _connect(self) -> None:
         view = self.sidebar.view
-        view.customContextMenuRequested.connect(lambda at: self.menus.cache_menu.popup(view.viewport().mapToGlobal(at)))
+        view.customContextMenuRequested.connect(
+            lambda at: self.menus.pop_up(view.viewport().mapToGlobal(at)) if view.indexAt(at).isValid() else None
+        )
+        self.search.returnPressed.connect(view.setFocus)
+        for key, action in ((Qt.Key.Key_Escape, self.search.clear), (Qt.Key.Key_Down, view.setFocus)):
+            QShortcut(key, self.search, action, context=Qt.ShortcutContext.WidgetShortcut)
         self.sidebar.selection_changed.connect(self._show_selection)
         self.search.textChanged.connect(self.sidebar.search)
         self.commands.chosen.connect(self._choose)
@@ -242,6 +247,7 @@ class MainWindow(QMainWindow):
             self._pages.setCurrentWidget(self.placeholder)
         if self._cache_page:
             self._cache_page.show_cache(chosen)
+        self.state.keep_an_eye_on(chosen.id if chosen else "")
         # Saying the same again would take the buttons away from under the pointer.
         situation = (
             [cache.id for cache in selected],

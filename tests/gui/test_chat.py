@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QInputMethodEvent
-from PySide6.QtWidgets import QApplication, QLineEdit
+from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from preheat.events import ReplyText
 from preheat.sources.quotes import find_quotes
@@ -71,7 +71,7 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     user.click("Rename")
     user.choose_menu("Export as Markdown…")
     user.answer_file_dialog(tmp_path / "terms")
-    assert (tmp_path / "terms.md").read_text().startswith("# Terms\n\n## Question\n\nOne?")
+    assert (tmp_path / "terms.md").read_text().startswith("# Terms\n\nA chat about “Lease”")
     user.choose_menu("New Chat")
     user.ask("Three?")
     user.chat.composer.field.setPlainText("An unsent draft")
@@ -81,8 +81,6 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     assert (questions(user), user.chat.composer.field.toPlainText()) == (["Three?"], "An unsent draft")
     user.choose_menu("Delete Chat…")
     user.click("Delete")
-    user.chat.picker.box.setCurrentIndex(1)
-    user.chat.picker.box.activated.emit(1)
     assert (user.chat.picker.box.count(), questions(user)) == (1, ["One?", "Deux?"])
 
 
@@ -209,3 +207,18 @@ def test_markdown_has_tables_and_highlighted_code(qtbot):
 )
 def test_only_blocks_that_cannot_change_are_settled(text, settled):
     assert text[: markdown.settled_length(text)] == settled
+
+
+def test_a_chat_notes_where_its_sources_changed(user, preheat, cache, tmp_path):
+    def notes():
+        return sum(label.isVisible() and "sources changed" in label.text() for label in user.chat.findChildren(QLabel))
+
+    user.ask("One?")
+    (tmp_path / "more.txt").write_text(tiny.prose(50))
+    updated = preheat.update(cache, add=tmp_path / "more.txt")
+    user.until("the note", notes)
+    user.sees(f"Context: {updated.offset + user.chat.turns[0].chat_tokens:,}")
+    user.ask("Two?")
+    user.click("Regenerate")
+    user.until("the reply", lambda: not user.chat.is_replying)
+    assert notes() == 1

@@ -63,7 +63,6 @@ def test_outside_changes_are_noticed_and_an_update_is_costed(start, preheat, lla
     cache = preheat.create(folder, model=llama)
     user.until("the new cache", user.window.chosen)
     (folder / "part4.txt").write_text("Changed.")
-    user.state.look_for_changes()
     user.sees("Changed: papers/part4.txt.")
     user.choose_menu("Details")
     assert int(user.sees("An update would read").split()[4]) < 20

@@ -146,7 +146,7 @@ def test_editing_an_earlier_question_keeps_the_old_chat(preheat, llama):
     edited, kept = chats.of(cache.id)
     assert [turn.question for turn in chats.turns(edited.id)] == ["Uno?"]
     assert [turn.question for turn in chats.turns(kept.id)] == ["One?", "Two?"]
-    assert as_markdown(kept, chats.turns(kept.id)).startswith("# One? (before edit)\n\n## Question\n\nOne?")
+    assert as_markdown(kept, chats.turns(kept.id)).startswith("# Before edit: One?\n\n## Question\n\nOne?")
 
 
 def test_snapshots_of_a_long_chat_are_bounded(preheat, models, spy, monkeypatch):

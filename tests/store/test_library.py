@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -81,13 +82,13 @@ def test_what_a_newer_preheat_wrote_is_refused_untouched(preheat, home, cache):
         Home().change(lookup=False)
 
 
-def test_a_deleted_cache_can_be_put_back_with_its_chats_for_a_month(preheat, cache, tmp_path, monkeypatch):
+def test_a_deleted_cache_can_be_put_back_with_its_chats_for_a_month(preheat, cache, monkeypatch):
     library = library_of(preheat)
     library.chats.save("chat", cache.id, 0, [Turn("Why?")])
-    backup = shutil.copy(cache.path, tmp_path)
     preheat.delete(cache)
     assert os.listdir(library.folder) == [] and preheat.caches() == []
-    shutil.copy(backup, cache.path)
+    trash = Path.home() / ".Trash" if sys.platform == "darwin" else Path(os.environ["XDG_DATA_HOME"], "Trash", "files")
+    shutil.move(trash / f"Lease.{cache.id}.safetensors", library.root)
     assert len(library_of(preheat).chats.of(preheat.find("Lease").id)) == 1
     preheat.delete(cache)
     monkeypatch.setattr(library_module, "_KEEP_DELETED_SECONDS", -1)

@@ -54,7 +54,9 @@ def open_model(folder: ModelFolder, adapter: str | None = None, *, trust_code: b
         else:
             network = _without_weights(folder)
     except Exception as error:
-        cause = f"mlx-lm cannot load {title(folder.model)}: {reason(error)}."
+        misnamed = "parameters" in reason(error)
+        why = "its weights are not those that its architecture expects" if misnamed else reason(error)
+        cause = f"mlx-lm cannot load {title(folder.model)}: {why}."
         raise PreheatError(cause, "Choose a language model in MLX format.") from error
     if adapter:
         try:

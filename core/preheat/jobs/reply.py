@@ -16,7 +16,6 @@ from preheat.events import ReplyText, Steps, Stop
 from preheat.jobs.requests import Ask, ListTokens
 from preheat.jobs.results import Answer, ChatTraits
 from preheat.jobs.workbench import LiveCache, Workbench
-from preheat.sources.document import digest
 from preheat.sources.quotes import find_quotes
 from preheat.store import index
 from preheat.store.chats import Ending, Turn
@@ -63,7 +62,7 @@ def ask(bench: Workbench, request: Ask) -> Steps[Answer]:
 
         def save(turn: Turn) -> None:
             if turns[position + 1 :]:
-                library.chats.save(Library.new_id(), cache.id, 0, turns, f"{chats[chat].title} (before edit)")
+                library.chats.save(Library.new_id(), cache.id, 0, turns, f"Before edit: {chats[chat].title}")
             library.chats.save(chat, cache.id, position, [turn])
 
         try:
@@ -194,7 +193,8 @@ class _Reply:
             reply=reply,
             reasoning=reasoning,
             ending=self._ending,
-            document=digest(record.document.text),
+            document=record.read_digest,
+            cached_tokens=record.offset,
             quotes=find_quotes(reply, record.document, record.reach) if record.document.text else (),
             reused_tokens=self._reused,
             new_tokens=len(self.prompt) - self._reused,

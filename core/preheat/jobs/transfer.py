@@ -31,6 +31,8 @@ def import_file(bench: Workbench, request: Import) -> Steps[Cache]:
                 record = yield from _matched(bench, record, layers, request.model)
             else:
                 yield from _check_named_model(bench, record, layers)
+            if twin := next((cache for cache in library.caches() if cache.created == record.created), None):
+                yield Notice(f"The library already had this cache, as “{twin.name}”. It now has both.")
             check_disk(library, byte_count(layers))
             with library.lock(record.id, f"“{record.name}”"):
                 yield from write_cache(library.path(record.id), layers, record, expected=record.checksum)
@@ -52,7 +54,7 @@ def export(bench: Workbench, request: Export) -> Steps[Cache]:
         record = library.edited(cache, file.record)
         yield from write_cache(path, file.layers, record, request.layout, expected=record.checksum)
     if record.document.text:
-        yield Notice("The exported file contains the full text of the sources.")
+        yield Notice("The exported file contains the full text of the sources, their paths and the note.")
     return replace(cache, path=str(path), bytes=path.stat().st_size)
 
 

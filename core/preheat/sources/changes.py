@@ -50,7 +50,9 @@ def refreshed(old: Document) -> Steps[Document]:
     holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
     unreadable = {item.path for item in gathering.skipped if item.is_failure}
     unplugged = {root for root in old.selection.roots if not os.path.isdir(os.path.dirname(root))}
-    yield from report(gathering, required=(unreadable | unplugged) & holders)
+    # What is skipped by rule was mentioned when the cache was made.
+    news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)
+    yield from report(replace(gathering, skipped=news), required=(unreadable | unplugged) & holders)
     return assemble(gathering.sources, old.selection, old)
 
 

@@ -1,9 +1,9 @@
 """The text that the model reads, and where each source lies in it."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 import xxhash
 
@@ -108,7 +108,6 @@ def suggested_name(document: Document) -> str:
     """After the first thing that the user chose, or the first words of a pasted text."""
     if not document.spans or document.spans[0].is_pasted:
         return phrases.one_line(document.text.lstrip().partition("\n")[0].lstrip("# "), 48)
-    first, slash, _ = document.spans[0].name.partition("/")
-    name = first if slash else PurePath(first).stem
-    others = len(document.selection.roots) - 1
-    return phrases.one_line(f"{name} and {others:,} more" if others > 0 else name)
+    tops = list(dict.fromkeys(span.name.partition("/")[0] for span in document.spans))
+    name = tops[0] if "/" in document.spans[0].name else re.sub(r"(?<=.)\.[A-Za-z]\w{0,7}$", "", tops[0])
+    return phrases.one_line(f"{name} and {len(tops) - 1:,} more" if tops[1:] else name)

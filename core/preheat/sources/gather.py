@@ -1,7 +1,6 @@
 """Reads everything that the user chose."""
 
 import os
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +27,7 @@ def pasted(text: str, name: str = "Pasted text") -> Source:
     if not text.strip():
         raise PreheatError("The text is empty.", "Give Preheat something to read.")
     _check_length(len(text))
-    return Source(PASTED + uuid.uuid4().hex[:12], name, tidy(text))
+    return Source(PASTED + os.urandom(6).hex(), name, tidy(text))
 
 
 def is_unchanged(path: str, size: int, modified_ns: int) -> bool:

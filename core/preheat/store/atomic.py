@@ -2,14 +2,11 @@
 
 import os
 import re
-import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-
-import psutil
 
 from preheat import macos
 
@@ -21,7 +18,7 @@ _TEMPORARY = re.compile(r".*\.(\d{1,9})\.[0-9a-f]{8}\.tmp\.safetensors", re.DOTA
 def replacing(destination: Path) -> Iterator[BinaryIO]:
     """Give a file that takes the destination's place if the block ends well. A new file is private to the user."""
     destination = Path(os.path.realpath(destination))
-    temporary = destination.with_name(f"{destination.name[:50]}.{os.getpid()}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
+    temporary = destination.with_name(f"{destination.name[:50]}.{os.getpid()}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
@@ -41,19 +38,30 @@ def replacing(destination: Path) -> Iterator[BinaryIO]:
         os.close(folder)
 
 
+def file_lock(path: Path, seconds: float = -1) -> AbstractContextManager[object]:
+    """Raises TimeoutError after `seconds`."""
+    from filelock import FileLock  # Imported late, like psutil below, since they would slow the window's start.
+
+    return FileLock(path, timeout=seconds)
+
+
 def sweep(folder: Path) -> None:
     """Remove the temporary files of processes that are gone."""
     for name in os.listdir(folder):
         if name.endswith(TEMPORARY_SUFFIX) and (match := _TEMPORARY.fullmatch(name)):
-            with suppress(OSError, psutil.AccessDenied):
+            with suppress(OSError):
                 if not _could_have_written(int(match[1]), (folder / name).stat().st_mtime):
                     (folder / name).unlink()
 
 
 def _could_have_written(pid: int, modified: float) -> bool:
     """Process ids are used again, so a live process that is younger than the file does not own it."""
+    import psutil
+
     try:
         process = psutil.Process(pid)
         return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < modified + 60
     except psutil.NoSuchProcess:
         return False
+    except psutil.AccessDenied:
+        return True

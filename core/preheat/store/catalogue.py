@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from filelock import FileLock
 
 from preheat.errors import PreheatError, TooNewError, reason
+from preheat.store.atomic import file_lock
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ class Catalogue:
         return self.path.stat().st_ino if self.path.exists() else None
 
     def _set_aside(self, inode: int | None) -> None:
-        with FileLock(self.path.with_suffix(".lock")):
+        with file_lock(self.path.with_suffix(".lock")):
             if self._inode() != inode:  # Another process got there first.
                 return
             aside = self.path.with_name(f"catalogue.damaged-{time.time_ns()}.sqlite3")

@@ -15,7 +15,9 @@ from preheat.sources.quotes import Quote
 from preheat.store import atomic
 from preheat.store.catalogue import Catalogue
 
-SOURCES_CHANGED = "The sources changed here. Earlier replies were about the old text."
+SOURCES_CHANGED = (
+    "The sources changed here, or more of them was read. The replies above may mislead; a new chat leaves them out."
+)
 
 
 class Ending(StrEnum):
@@ -27,7 +29,7 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Turn:
-    """A question and its reply. `document` is the digest of the text that the cache held at the time."""
+    """A question and its reply. `document` is the digest of the text that had been read at the time."""
 
     question: str
     reply: str = ""
@@ -35,6 +37,7 @@ class Turn:
     ending: Ending = Ending.STOPPED
     document: str = ""
     quotes: tuple[Quote, ...] = ()
+    cached_tokens: int = 0
     reused_tokens: int = 0
     new_tokens: int = 0
     reply_tokens: int = 0
@@ -42,8 +45,9 @@ class Turn:
     tokens_per_second: float = 0.0
 
     @property
-    def context_tokens(self) -> int:
-        return self.reused_tokens + self.new_tokens + self.reply_tokens
+    def chat_tokens(self) -> int:
+        """Of the whole chat up to here, without the document."""
+        return self.reused_tokens + self.new_tokens + self.reply_tokens - self.cached_tokens
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,10 @@ class Chats:
             raise PreheatError("The name is empty.", "Type a name.")
         self._catalogue.query("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
 
-    def export(self, chat: Chat, path: Path) -> None:
+    def export(self, chat: Chat, about: str, path: Path) -> None:
         try:
             with atomic.replacing(path) as file:
-                file.write(as_markdown(chat, self.turns(chat.id)).encode())
+                file.write(as_markdown(chat, self.turns(chat.id), about).encode())
         except OSError as error:
             raise PreheatError(
                 f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place."
@@ -103,8 +107,8 @@ def sources_changed_before(turns: Sequence[Turn], position: int) -> bool:
     return position > 0 and turns[position].document != turns[position - 1].document
 
 
-def as_markdown(chat: Chat, turns: Sequence[Turn]) -> str:
-    blocks = [f"# {chat.title}"]
+def as_markdown(chat: Chat, turns: Sequence[Turn], about: str = "") -> str:
+    blocks = [f"# {chat.title}", about]
     for position, turn in enumerate(turns):
         if sources_changed_before(turns, position):
             blocks.append(f"*{SOURCES_CHANGED}*")

@@ -1,13 +1,13 @@
 """The folder of caches: listing, naming, locking and deleting them."""
 
 import os
+import re
 import shutil
 import sqlite3
 import time
 import unicodedata
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -88,7 +88,7 @@ class Library:
 
     @staticmethod
     def new_id() -> str:
-        return uuid.uuid4().hex[:12]
+        return os.urandom(6).hex()
 
     def path(self, id: str) -> Path:
         return self.folder / f"{id}{SUFFIX}"
@@ -100,6 +100,7 @@ class Library:
     def caches(self) -> list[Cache]:
         """Newest first."""
         with self._present():
+            self._take_back()
             names = index.refresh(self.catalogue, self.folder)
         rows = self.catalogue.query(
             """SELECT id, coalesce(edits.name, files.name), coalesce(edits.model, files.model), problem, offset,
@@ -264,8 +265,12 @@ class Library:
         from send2trash import send2trash
 
         with self.lock(cache.id, f"“{cache.name}”"):
+            # Under a name that people can recognise in the Trash. `_take_back` undoes this, also after a failure.
+            label = re.sub(r"[^\w ]+", " ", cache.name)[:40].strip()
+            named = self.root / f"{label or 'Cache'}.{cache.id}{SUFFIX}"
             try:
-                send2trash(cache.path)
+                os.rename(cache.path, named)
+                send2trash(named)
             except OSError as error:
                 cause = f"“{cache.name}” could not be moved to the Trash: {reason(error)}."
                 raise PreheatError(cause, f"Delete {cache.path} yourself.") from error
@@ -279,22 +284,25 @@ class Library:
 
     @contextmanager
     def _holding(self, name: str, what: str, seconds: float) -> Iterator[None]:
-        from filelock import FileLock, Timeout  # It brings asyncio, which would slow the window's start.
-
-        lock = FileLock(self.root / "locks" / f"{name}.lock", timeout=seconds)
-        with self._present():
-            try:
-                lock.acquire()
-            except Timeout:
-                raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
-        try:
+        with ExitStack() as held:
+            with self._present():
+                try:
+                    held.enter_context(atomic.file_lock(self.root / "locks" / f"{name}.lock", seconds))
+                except TimeoutError:
+                    raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
             yield
-        finally:
-            lock.release()
 
     def _edit(self, id: str, column: str, value: object) -> None:
         sql = f"INSERT INTO edits (id, {column}) VALUES (?, ?) ON CONFLICT DO UPDATE SET {column} = excluded.{column}"
         self.catalogue.query(sql, id, value)
+
+    def _take_back(self) -> None:
+        """Return the files that were put back from the Trash to their places."""
+        for named in self.root.glob(f"[!.]*.*{SUFFIX}"):
+            id = named.name.partition(".")[2].removesuffix(SUFFIX)
+            with suppress(PreheatError), self.lock(id, id):
+                if not self.path(id).exists():
+                    named.rename(self.path(id))
 
     def _forget_deleted(self) -> None:
         def forget(database: sqlite3.Connection) -> None:

@@ -8,7 +8,7 @@ import xxhash
 
 from preheat.errors import TooNewError
 from preheat.models.fingerprint import Fingerprint
-from preheat.sources.document import Document
+from preheat.sources.document import Document, digest
 from preheat.store.tensors import damaged
 
 FORMAT = 1
@@ -52,6 +52,10 @@ class Record:
     @property
     def total_tokens(self) -> int:
         return len(self.tokens) or self.offset
+
+    @property
+    def read_digest(self) -> str:
+        return digest(self.document.text[: self.reach])
 
     @property
     def lineage(self) -> str:

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import msgspec
 import platformdirs
-from filelock import FileLock
 
 from preheat.errors import PreheatError, TooNewError, reason
 from preheat.store import atomic
@@ -96,7 +95,7 @@ class Home:
     def change(self, **changes: Any) -> None:
         self.make(self.path)
         try:
-            with FileLock(self.path / "settings.lock"):
+            with atomic.file_lock(self.path / "settings.lock"):
                 before = self.settings()
                 if (after := replace(before, **changes)) != before:
                     with atomic.replacing(self._file) as file:

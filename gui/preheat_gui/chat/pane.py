@@ -92,6 +92,7 @@ class ChatPane(QWidget):
             self._prepare_soon.start()
         if cache is None or not self._state.library:
             return
+        self.picker.about = f"A chat about “{cache.name}”, with {cache.model}."
         self.composer.field.setPlaceholderText(f"Ask about {phrases.one_line(cache.name, 40)}")
         if is_other:
             self._editing = None
@@ -133,27 +134,12 @@ class ChatPane(QWidget):
                     asking.view.add(piece)
         self._refresh()
 
-    def can(self, action: str) -> bool:
-        """Whether the method of that name has anything to act on."""
-        if action == "open_options":
-            return self.traits is not None
-        return bool(self.chat) and (action in ("new_chat", "export") or not self._asking)
-
     def new_chat(self) -> None:
         self._choose("")
 
     def regenerate(self) -> None:
         if self.turns:
             self.ask(self.turns[-1].question, len(self.turns) - 1)
-
-    def rename(self) -> None:
-        self.picker.rename()
-
-    def export(self) -> None:
-        self.picker.export()
-
-    def delete(self) -> None:
-        self.picker.delete()
 
     def open_options(self) -> None:
         if self.traits:
@@ -175,6 +161,7 @@ class ChatPane(QWidget):
         self._asking.job.reported.connect(self._show_event)
         self._asking.job.ended.connect(self._end)
         self._show_event(Stage("Reading the question"))
+        self.composer.field.setFocus()
         self._refresh()
 
     def _connect(self) -> None:
@@ -285,7 +272,9 @@ class ChatPane(QWidget):
         assert asking
         request, answer = asking.request, None if isinstance(outcome, Failed) else outcome.result
         is_showing = self._cache is not None and self._cache.id == request.cache
-        if answer is None and request.replacing is None:
+        is_regenerated = any(turn.question == request.question for turn in self.turns[asking.position :])
+        is_kept = answer is not None and (answer.reply_tokens or request.replacing is None)
+        if not is_kept and not is_regenerated:
             self._give_back(request, is_showing)
         if isinstance(outcome, Failed) and is_showing:
             self._error = outcome.error
@@ -306,12 +295,13 @@ class ChatPane(QWidget):
 
     def _give_back(self, request: r.Ask, is_showing: bool) -> None:
         """A question that got no turn goes back to where it was typed."""
+        key, field = f"drafts/{request.cache}", self.composer.field
+        typed = field.toPlainText() if is_showing else str(self._state.memory.value(key, ""))
+        draft = f"{request.question}\n{typed}".strip()
         if is_showing:
-            self.composer.field.setPlainText(
-                "\n".join(filter(None, [request.question, self.composer.field.toPlainText()]))
-            )
+            field.setPlainText(draft)
         else:
-            self._state.memory.setValue(f"drafts/{request.cache}", request.question)
+            self._state.memory.setValue(key, draft)
 
     def _show_suggestions(self, cache: Cache) -> None:
         clear(self._suggestions)
@@ -330,19 +320,21 @@ class ChatPane(QWidget):
         is_usable, traits = cache.state is not State.DAMAGED, self.traits
         self._middle.setCurrentIndex(int(bool(self.turns or (self._asking and self._asking.view))))
         if is_usable:
-            self.empty.say("chat", "Ask anything about it", "The model has read it already, so replies start at once.")
+            self.empty.say(
+                "chat", "Ask anything about it", "What the model has read is saved, so replies start at once."
+            )
         else:
             self.empty.say("warning", "No questions for now", "A damaged cache would give wrong answers.")
         for chip in self.empty.findChildren(QToolButton):
             chip.setVisible(is_usable and not self._error and (traits is None or traits.has_template))
-        is_stale = bool(self.turns and self._document) and self.turns[-1].document != self._document
-        self.transcript.note.setVisible(is_stale and not self._asking)
+        self.transcript.set_document(self._document)
         self.composer.setEnabled(is_usable)
         self.composer.options.setEnabled(traits is not None)
         self.composer.thinking.setVisible(bool(traits and traits.has_thinking_switch))
         self.composer.thinking.setChecked(self._sampling().thinking is not False)
-        used = self.turns[-1].context_tokens if self.turns else cache.offset
+        used = cache.offset + (self.turns[-1].chat_tokens if self.turns else 0)
         self.composer.show_context(used, traits.context_tokens if traits else None)
+        self.picker.more.setEnabled(bool(self.chat) and not self._asking)
         self._show_send()
         self._show_banner(cache)
         self.changed.emit()

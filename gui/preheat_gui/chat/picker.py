@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QMenu, QWidget
+from PySide6.QtWidgets import QComboBox, QMenu, QStyledItemDelegate, QWidget
 
 from preheat import phrases
 from preheat.store.chats import Chat, Chats
@@ -19,18 +19,20 @@ class ChatPicker(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self.about = ""
         self.listed: list[Chat] = []
         self._store: Chats | None = None
         self._shown: str | None = None
         self.box = named(QComboBox(), "Chat")
-        self.box.setFixedWidth(280)
+        self.box.setFixedWidth(360)
+        self.box.setItemDelegate(QStyledItemDelegate(self.box))
         self.box.activated.connect(lambda: self.chosen.emit(self.box.currentData()))
         menu = QMenu(self)
         for text, action in (("Rename…", self.rename), ("Export as Markdown…", self.export), ("Delete…", self.delete)):
             menu.addAction(text, action)
-        self._more = IconButton("more", "Chat actions", menu)
+        self.more = IconButton("more", "Chat actions", menu)
         self._new = IconButton("compose", "New Chat", lambda: self.chosen.emit(""), labelled=True)
-        self.setLayout(row(self.box, self._more, None, self._new, spacing=4, margins=(24, 12, 18, 4)))
+        self.setLayout(row(self.box, self.more, None, self._new, spacing=4, margins=(24, 12, 18, 4)))
 
     @property
     def current(self) -> Chat | None:
@@ -42,9 +44,8 @@ class ChatPicker(QWidget):
             self.listed, self._shown = chats, current
             self.box.clear()
             for id, title in [("", "New chat")] * (not current) + [(chat.id, chat.title) for chat in chats]:
-                self.box.addItem(phrases.one_line(title, 40), id)
+                self.box.addItem(phrases.one_line(title, 52), id)
             self.box.setCurrentIndex(self.box.findData(current))
-        self._more.setEnabled(bool(current))
         self._new.setEnabled(bool(current))
         self.setVisible(bool(chats))
 
@@ -59,14 +60,14 @@ class ChatPicker(QWidget):
 
     def export(self) -> None:
         if (chat := self.current) and (store := self._store):
-            dialogs.choose_destination(self, "Export Chat", chat.title, ".md", partial(store.export, chat))
+            dialogs.choose_destination(self, "Export Chat", chat.title, ".md", partial(store.export, chat, self.about))
 
     def delete(self) -> None:
         if (chat := self.current) and (store := self._store):
 
             def delete() -> None:
                 store.delete(chat.id)
-                self.chosen.emit("")
+                self.chosen.emit(next((other.id for other in self.listed if other != chat), ""))
 
             heading = f"Delete the chat “{phrases.one_line(chat.title, 60)}”?"
             dialogs.confirm(self, heading, "This cannot be undone. The cache stays.", "Delete", delete, risky=True)

@@ -26,15 +26,16 @@ class Transcript(QWidget):
         self._turns: list[Turn] = []
         self._first = self._wanted_first = 0
         self._from_end = 0
+        self._document = ""
         self._earlier = flat_button("Show Earlier Turns", "chip")
         self._earlier.clicked.connect(self._show_earlier)
         self._column = column(spacing=16)
-        self.note = _note(SOURCES_CHANGED)
-        page = panel(column(row(None, self._earlier, None), self._column, self.note, None, spacing=16))
+        self._note = _note(SOURCES_CHANGED)
+        page = panel(column(row(None, self._earlier, None), self._column, self._note, None, spacing=16))
         page.setMaximumWidth(READING_WIDTH)
         area = scrolling(row(None, (page, 1000), None, spacing=0, margins=(24, 16, 24, 8)), "Transcript")
         self.setLayout(column(area))
-        self.note.hide()
+        self._note.hide()
         self.scroll_bar = area.verticalScrollBar()
         self.scroll_bar.rangeChanged.connect(self._keep_place)
         self.scroll_bar.valueChanged.connect(self._note_place)
@@ -56,19 +57,27 @@ class Transcript(QWidget):
         for view in self.views:
             view.regenerate.hide()
         view = self._make(position, question)
-        if self.note.isVisibleTo(self):
+        if self._is_outdated():
             self._column.addWidget(_note(SOURCES_CHANGED))
-            self.note.hide()
+        self._note.hide()
         self._column.addWidget(view)
         self.views.append(view)
         self._from_end = 0
         self.scroll_bar.setValue(self.scroll_bar.maximum())
         return view
 
+    def set_document(self, digest: str) -> None:
+        """Say what the cache holds now, or nothing while that is not known."""
+        self._document = digest
+        self._note.setVisible(self._is_outdated() and len(self.views) == len(self._turns) - self._first)
+
     def finish(self, turn: Turn) -> None:
         self._turns.append(turn)
         self.views[-1].finish(turn)
         self.views[-1].regenerate.show()
+
+    def _is_outdated(self) -> bool:
+        return bool(self._turns and self._document) and self._turns[-1].document != self._document
 
     def _make(self, position: int, question: str) -> TurnView:
         view = TurnView(question)

@@ -7,7 +7,6 @@ import msgspec
 
 from preheat import phrases
 from preheat.errors import DamagedError
-from preheat.sources.document import digest
 from preheat.store.layers import Kind, Layer, byte_count, leaves
 from preheat.store.library import Cache, Library
 from preheat.store.record import Record
@@ -40,7 +39,7 @@ def read_contents(library: Library, cache: Cache) -> Contents:
         except DamagedError:  # Its text and description are still worth showing.
             layers = []
         metadata = file.metadata | {"preheat": _abridged(file.record)}
-    return Contents(record, digest(record.document.text), layers, json.dumps(metadata, indent=2, ensure_ascii=False))
+    return Contents(record, record.read_digest, layers, json.dumps(metadata, indent=2, ensure_ascii=False))
 
 
 def _rows(number: int, layer: Layer) -> list[tuple[str, ...]]:

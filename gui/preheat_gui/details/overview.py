@@ -25,6 +25,7 @@ class Overview(QWidget):
         self._record: Record | None = None
         self._facts: dict[str, str] = {}
         self._job: Job | None = None
+        self._saved_note = ""
         self._previewed: object = None
         self._form, self._map = form(), TokenMap()
         self.changes, self.update_cost = Label(wrap=True), Label(wrap=True, quiet=True)
@@ -50,11 +51,11 @@ class Overview(QWidget):
         state.changes_found.connect(self._show_changes)
 
     def show_cache(self, cache: Cache, record: Record | None) -> None:
-        if not self._cache or cache.id != self._cache.id:
+        is_other = not self._cache or cache.id != self._cache.id
+        if is_other:
             self.save_note()
-        if (not self.note.document().isModified() and not self.note.hasFocus()) or cache.id != (
-            self._cache and self._cache.id
-        ):
+        # What is being typed is newer than the library's listing.
+        if is_other or (self._cache and cache.note not in (self._cache.note, self._saved_note)):
             self.note.setPlainText(cache.note)
             self.note.document().setModified(False)
         is_new = record is not self._record
@@ -76,7 +77,8 @@ class Overview(QWidget):
     def save_note(self) -> None:
         if self._cache and self._state.library and self.note.document().isModified():
             self.note.document().setModified(False)
-            self._commands.set_note(self._cache.id, self.note.toPlainText())
+            self._saved_note = self.note.toPlainText()
+            self._commands.set_note(self._cache.id, self._saved_note)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show_changes()

@@ -49,7 +49,7 @@ class TokenMap(QWidget):
         self.setLayout(column(self._bar, self._legend))
 
     def show_sources(self, names: Sequence[str], starts: Sequence[int], offset: int, total: int) -> None:
-        bounds = [0, *starts[1:], total]
+        bounds = [*starts, total]
         sizes = [bounds[i + 1] - bounds[i] for i in range(len(names))]
         largest = sorted(sorted(range(len(names)), key=lambda i: -sizes[i])[: len(_HUES)])
         colours = dict(zip(largest, _HUES, strict=False))
@@ -58,7 +58,7 @@ class TokenMap(QWidget):
         self._bar.update()
         lines = [(colour, names[i], sizes[i]) for i, colour in colours.items()]
         if others := len(names) - len(lines):
-            lines.append((_OTHERS, phrases.count(others, "other source"), total - sum(size for *_, size in lines)))
+            lines.append((_OTHERS, phrases.count(others, "other source"), sum(sizes) - sum(size for *_, size in lines)))
         clear(self._legend)
         for row, (colour, name, size) in enumerate(lines):
             self._legend.addWidget(_Bar([(0, 1, colour)], dot=True), row, 0)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QWidget
@@ -10,8 +11,8 @@ from preheat import phrases
 from preheat.errors import Fix, PreheatError
 from preheat.events import Notice
 from preheat.jobs import requests as r
-from preheat.jobs.results import Cancelled, Failed, Outcome
-from preheat_gui.commands import Commands
+from preheat.jobs.results import Cancelled, Failed, Finished, Outcome
+from preheat_gui.commands import REVEAL, Commands, reveal
 from preheat_gui.jobs.row import JobRow, MessageRow
 from preheat_gui.state import AppState, Job
 from preheat_gui.widgets.buttons import Choice
@@ -46,6 +47,9 @@ class JobBar(QWidget):
         failed: bool = False,
         on_close: Callable[[], object] | None = None,
     ) -> MessageRow:
+        for earlier in self.findChildren(MessageRow):
+            if not choices and earlier.message.text() == text:
+                self._remove(earlier)
         message = MessageRow(title, text, choices, failed=failed, on_close=on_close)
         message.dismissed.connect(lambda: self._remove(message))
         self._add(message)
@@ -75,8 +79,11 @@ class JobBar(QWidget):
             self.tell(
                 "", f"“{outcome.result.name}” is whole{', and its model is unchanged' * outcome.result.verified}."
             )
+        elif isinstance(job.request, r.Export) and isinstance(outcome, Finished):
+            path = Path(outcome.result.path)
+            self.tell("", f"Exported “{path.name}”.", [(REVEAL, lambda: reveal(path))])
         elif notices:
-            self.tell(job.title, " ".join(notices))
+            self.tell("", " ".join(notices))
         self._remove(row)
         if isinstance(job.request, r.SaveAgain) and not isinstance(outcome, Failed):
             self.unsaved.discard(job.cache)
@@ -109,7 +116,9 @@ class JobBar(QWidget):
         is_unsaved = Fix.SAVE_AGAIN in error.fixes
         if is_unsaved:
             self.unsaved.add(error.subject)
-        choices = self._commands.remedies(error, cache, again) or [("Try Again", again)]
+        choices = self._commands.remedies(error, cache, again)
+        if not choices and not isinstance(request, r.Import):
+            choices = [("Try Again", again)]
         message = self.tell(title, str(error), choices, failed=True, on_close=ask_to_discard if is_unsaved else None)
 
     def _add(self, row: QWidget) -> None:

@@ -50,7 +50,7 @@ class ForecastStrip(QWidget):
             self.room.setText(
                 f"{context - total:,} of {context:,} left for chat"
                 if total < context
-                else f"{total - context + 1:,} too many"
+                else f"The model holds only {context:,}"
             )
         time = (
             f"{'Very roughly' if estimate.seconds_are_rough else 'About'} {phrases.duration(estimate.seconds)} to read"

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from preheat import phrases
 from preheat.sources.document import Source
 from preheat.sources.gather import absolute, pasted
 from preheat.sources.scan import Skipped
@@ -26,7 +27,7 @@ from preheat_gui.widgets.layout import column, named, panel, row, rule, styled
 from preheat_gui.widgets.messages import Placeholder
 from preheat_gui.widgets.text_viewer import TextViewer
 
-_FIGURES_WIDTH = 112
+_FIGURES_WIDTH = 152
 
 
 class _SourceDelegate(QStyledItemDelegate):
@@ -35,7 +36,7 @@ class _SourceDelegate(QStyledItemDelegate):
         self._model = model
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, 2 * option.fontMetrics.height() + 6)
+        return QSize(100, 2 * option.fontMetrics.height() + 12)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         model, colours = self._model, theme.colours()
@@ -47,7 +48,7 @@ class _SourceDelegate(QStyledItemDelegate):
         tokens = model.tokens.get(item.path)
         if index.flags() & Qt.ItemFlag.ItemIsUserCheckable:
             _draw_tick_box(painter, QRectF(option.rect.left() + 4, option.rect.center().y() - 6, 14, 14), is_ticked)
-        area, remark = option.rect.adjusted(28, 3, -_FIGURES_WIDTH - 8 if tokens else -8, -3), model.remark(item)
+        area, remark = option.rect.adjusted(28, 6, -_FIGURES_WIDTH - 8 if tokens else -8, -7), model.remark(item)
         is_failure = item.is_failure if isinstance(item, Skipped) else True
         lines = [
             (
@@ -69,7 +70,7 @@ class _SourceDelegate(QStyledItemDelegate):
             painter.drawText(
                 option.rect.adjusted(0, 0, -64, 0),
                 Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter,
-                f"{tokens:,}",
+                phrases.count(tokens, "token"),
             )
             share = tokens / (model.context_tokens or sum(model.tokens.values()))
             colour = colours.quiet if not is_ticked else colours.danger if share > 1 else colours.accent

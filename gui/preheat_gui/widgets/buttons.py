@@ -69,9 +69,10 @@ class IconButton(QToolButton):
         super().paintEvent(event)
         colours = theme.colours()
         colour = colours.quiet if self.isEnabled() else colours.line
+        on_accent = QColor("white") if self.isEnabled() else colours.base
         with QPainter(self) as painter:
             area = QRectF(5, (self.height() - _ICON) / 2, _ICON, _ICON)
-            draw_icon(painter, self._icon, QColor("white") if self.property("look") == "send" else colour, area)
+            draw_icon(painter, self._icon, on_accent if self.property("look") == "send" else colour, area)
             if self._labelled:
                 painter.setPen(colours.text if self.isEnabled() else colours.quiet)
                 painter.drawText(

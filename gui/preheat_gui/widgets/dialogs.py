@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QStandardPaths, Qt
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -94,6 +94,7 @@ def choose_folder(parent: QWidget, title: str, then: Callable[[str], object]) ->
 def choose_destination(parent: QWidget, title: str, name: str, suffix: str, then: Callable[[Path], object]) -> None:
     dialog = _file_dialog(parent, title, QFileDialog.FileMode.AnyFile)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDirectory(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
     dialog.setDefaultSuffix(suffix)
     dialog.selectFile("".join("-" if c in "/:\\" else c for c in name).lstrip(".")[:60] + suffix)
 
