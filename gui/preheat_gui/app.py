@@ -1,28 +1,29 @@
 """Starts the application."""
 
 import argparse
-import logging
 import os
 import signal
 import sys
-import traceback
-from types import TracebackType
 
-from PySide6.QtCore import QEvent, QObject, QSocketNotifier, Qt, QTimer
-from PySide6.QtGui import QFileOpenEvent, QIcon
-from PySide6.QtWidgets import QApplication
-
+# These come first because PySide6 reads the source of every module that is imported after it.
 from preheat import macos
 from preheat.errors import PreheatError
 from preheat.store.settings import Home
 from preheat.version import __version__
-from preheat_gui import help, theme
+from preheat_resources import resource
+
+# isort: split
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QSocketNotifier, Qt, QTimer
+from PySide6.QtGui import QFileOpenEvent, QIcon
+from PySide6.QtWidgets import QApplication
+
+from preheat_gui import theme
 from preheat_gui.instance import Instance
 from preheat_gui.window import MainWindow
-from preheat_resources import resource
 
 # A drop of several files on the Dock icon arrives as one event for each.
 _GATHER_MILLISECONDS = 100
+_FIRST_PAINT_MILLISECONDS = 200
 
 
 class Application(QApplication):
@@ -32,7 +33,6 @@ class Application(QApplication):
         self._opened: list[str] = []
         self.setApplicationName("Preheat")
         self.setApplicationVersion(__version__)
-        self.setWindowIcon(QIcon(str(resource("icons/app.svg"))))
         self.styleHints().colorSchemeChanged.connect(self._follow_system, Qt.ConnectionType.QueuedConnection)
 
     def event(self, event: QEvent) -> bool:
@@ -47,13 +47,14 @@ class Application(QApplication):
         QTimer.singleShot(_GATHER_MILLISECONDS, self, self._open)
 
     def _open(self) -> None:
-        paths, self._opened = self._opened, []
-        if self.window and paths:
+        if self.window and self._opened:
+            paths, self._opened = self._opened, []
             self.window.come_forward(paths)
 
     def _follow_system(self) -> None:
         if self.window:
-            theme.set_appearance(self.window.state.settings.appearance)
+            theme.set_appearance(self.window.workspace().state.settings.appearance)
+            theme.restyle()
 
 
 def prepare(appearance: str = "system") -> None:
@@ -95,31 +96,36 @@ def _run(app: Application, home: Home, paths: list[str]) -> int:
     instance = Instance(home, app)
     if not instance.claim(paths):
         return 0
-    help.start_log(home)
     try:
         prepare(home.settings().appearance)
     except PreheatError:  # The window will say what is wrong with the settings.
         prepare()
-    app.window = window = MainWindow(home)
-    instance.called.connect(window.come_forward)
-    sys.excepthook = lambda kind, error, trace: _report(window, error, trace)
+    window = MainWindow(home)
     _close_on_signals(window)
     window.show()
+    # A window that opens hidden is never painted.
+    waiting = QEventLoop(window)
+    window.painted.connect(waiting.quit, Qt.ConnectionType.QueuedConnection)
+    QTimer.singleShot(_FIRST_PAINT_MILLISECONDS, waiting, waiting.quit)
+    waiting.exec()
+    window.painted.disconnect()
+    if not window.isVisible():
+        return 0
+
+    from preheat_gui import help
+
+    help.start_log(home)
+    app.setWindowIcon(QIcon(str(resource("icons/app.svg"))))
+    workspace = window.workspace()
+    app.window = window
+    sys.excepthook = lambda kind, error, trace: workspace.report(error)
+    instance.called.connect(window.come_forward)
+    instance.listen()
     app.open_soon(paths)
     status = app.exec()
-    window.state.shut_down()
+    workspace.state.shut_down()
     instance.release()
     return status
-
-
-def _report(window: MainWindow, error: BaseException, trace: TracebackType | None) -> None:
-    """Whatever a slot raises ends up here: a refusal gets a row, and only a bug gets a dialog."""
-    if isinstance(error, PreheatError):
-        window.job_bar.tell("", str(error), failed=True)
-        return
-    text = "".join(traceback.format_exception(type(error), error, trace))
-    logging.getLogger(__name__).error(text)
-    help.show_bug(window, text)
 
 
 def _close_on_signals(window: QObject) -> None:

@@ -152,7 +152,10 @@ class Commands(QObject):
     def delete(self, caches: Sequence[Cache]) -> None:
         what = f"“{phrases.one_line(caches[0].name, 60)}”" if len(caches) == 1 else f"{len(caches):,} caches"
         size = phrases.size(sum(cache.bytes for cache in caches))
-        text = f"This frees {size} once the Trash is emptied. Chats go too, unless you put it back within 30 days. Your source files are not touched."
+        text = (
+            f"This frees {size} once the Trash is emptied. Chats go too, unless you put it back within 30 days. "
+            "Your source files are not touched."
+        )
 
         def delete_all() -> None:
             for cache in caches:

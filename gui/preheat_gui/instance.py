@@ -1,11 +1,13 @@
-"""One window for each home folder: a second launch hands its files to the first and leaves."""
+"""One window for each home folder: a second launch hands its files to the first and leaves.
+
+QtNetwork is imported late, since a first launch does not need it to put its window on screen.
+"""
 
 import json
 import os
 import zlib
 
 from PySide6.QtCore import QLockFile, QObject, QThread, Signal
-from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from preheat.store.settings import Home
 
@@ -21,13 +23,14 @@ class Instance(QObject):
         self._name = f"preheat-{os.getuid()}-{zlib.crc32(os.fsencode(home.path.resolve())):08x}"
         self._lock = QLockFile(str(home.path / "window.lock"))
         self._lock.setStaleLockTime(0)
-        self._server = QLocalServer(self)
 
     def claim(self, paths: list[str]) -> bool:
         """False if another window took the paths. One that is just starting or quitting is waited for."""
         for _ in range(_TRIES):
             if self._lock.tryLock(0) or self._lock.error() != QLockFile.LockError.LockFailedError:
                 break
+            from PySide6.QtNetwork import QLocalSocket
+
             socket = QLocalSocket(self)
             socket.connectToServer(self._name)
             if socket.waitForConnected(100):
@@ -35,11 +38,16 @@ class Instance(QObject):
                 socket.waitForBytesWritten(1000)
                 return False
             QThread.msleep(100)
+        return True
+
+    def listen(self) -> None:
+        from PySide6.QtNetwork import QLocalServer
+
+        self._server = QLocalServer(self)
         QLocalServer.removeServer(self._name)
         self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
         self._server.newConnection.connect(self._answer)
         self._server.listen(self._name)
-        return True
 
     def release(self) -> None:
         self._server.close()

@@ -14,7 +14,7 @@ from preheat_gui.commands import REVEAL, reveal
 
 if TYPE_CHECKING:
     from preheat_gui.chat.pane import ChatPane
-    from preheat_gui.window import MainWindow
+    from preheat_gui.workspace import Workspace
 
 Key = QKeySequence.StandardKey
 Role = QAction.MenuRole
@@ -22,9 +22,9 @@ Condition = Callable[[], object]
 
 
 class Menus(QObject):
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
-        self._window = window
+    def __init__(self, workspace: "Workspace") -> None:
+        super().__init__(workspace)
+        self._workspace = workspace
         self._conditions: dict[QAction, Condition] = {}
         self._file_menu()
         self._edit_menu()
@@ -39,21 +39,21 @@ class Menus(QObject):
 
     def pop_up(self, position: QPoint) -> None:
         """The context menu has only those items of the Cache menu that can be used."""
-        menu = QMenu(self._window)
+        menu = QMenu(self._workspace)
         menu.addActions([action for action in self.cache_menu.actions() if action.isEnabled()])
         menu.aboutToHide.connect(menu.deleteLater)
         menu.popup(position)
 
     def _file_menu(self) -> None:
-        window, commands, menu = self._window, self._window.commands, self._menu("File")
-        has_library = lambda: window.state.library  # noqa: E731
+        workspace, commands, menu = self._workspace, self._workspace.commands, self._menu("File")
+        has_library = lambda: workspace.state.library  # noqa: E731
         self._add(menu, "New Cache…", commands.new_cache, Key.New, has_library)
         self._add(menu, "Import…", commands.import_files, Key.Open, has_library)
         self._add(menu, "Try the Sample", commands.try_sample, when=has_library)
         menu.addSeparator()
-        self._add(menu, "Settings…", window.open_settings, "Ctrl+,").setMenuRole(Role.PreferencesRole)
-        self._add(menu, "Close Window", window.close, "Ctrl+W")
-        self._add(menu, "Quit Preheat", window.close, "Ctrl+Q").setMenuRole(Role.QuitRole)
+        self._add(menu, "Settings…", workspace.open_settings, "Ctrl+,").setMenuRole(Role.PreferencesRole)
+        self._add(menu, "Close Window", workspace.frame.close, "Ctrl+W")
+        self._add(menu, "Quit Preheat", workspace.frame.close, "Ctrl+Q").setMenuRole(Role.QuitRole)
 
     def _edit_menu(self) -> None:
         menu = self._menu("Edit")
@@ -63,39 +63,43 @@ class Menus(QObject):
             self._add(menu, text, lambda name=method: getattr(QApplication.focusWidget(), name, lambda: None)(), key)  # type: ignore[misc]
             if text in ("Redo", "Select All"):
                 menu.addSeparator()
-        self._add(menu, "Find", self._window.focus_search, Key.Find)
+        self._add(menu, "Find", self._workspace.focus_search, Key.Find)
 
     def _view_menu(self) -> None:
-        window, menu = self._window, self._menu("View")
-        self._add(menu, "Chat", lambda: window.cache_page().tabs.choose(0), "Ctrl+1", window.chosen)
-        self._add(menu, "Details", lambda: window.cache_page().tabs.choose(1), "Ctrl+2", window.chosen)
+        workspace, menu = self._workspace, self._menu("View")
+        self._add(menu, "Chat", lambda: workspace.cache_page().tabs.choose(0), "Ctrl+1", workspace.chosen)
+        self._add(menu, "Details", lambda: workspace.cache_page().tabs.choose(1), "Ctrl+2", workspace.chosen)
         menu.addSeparator()
-        menu.addMenu(window.sidebar.sort_menu)
+        menu.addMenu(workspace.sidebar.sort_menu)
 
     def _cache_menu(self) -> QMenu:
-        window, commands, menu = self._window, self._window.commands, self._menu("Cache")
+        workspace, commands, menu = self._workspace, self._workspace.commands, self._menu("Cache")
 
         def add(
             text: str, run: Callable[[Cache], object], key: str = "", when: Callable[[Cache], object] = bool
         ) -> None:
             self._add(
-                menu, text, lambda: (c := window.chosen()) and run(c), key, lambda: (c := window.chosen()) and when(c)
+                menu,
+                text,
+                lambda: (c := workspace.chosen()) and run(c),
+                key,
+                lambda: (c := workspace.chosen()) and when(c),
             )
 
         def whole(cache: Cache) -> bool:
             return cache.state is not State.DAMAGED
 
         def can_build(cache: Cache) -> bool:
-            return cache.has_text and not window.state.build_of(cache.id)
+            return cache.has_text and not workspace.state.build_of(cache.id)
 
         def unfinished(cache: Cache) -> bool:
-            return (cache.state is State.PARTIAL or cache.update_paused) and not window.state.build_of(cache.id)
+            return (cache.state is State.PARTIAL or cache.update_paused) and not workspace.state.build_of(cache.id)
 
         def saved() -> list[Cache]:
-            return [cache for cache in window.sidebar.selected() if cache.path]
+            return [cache for cache in workspace.sidebar.selected() if cache.path]
 
         add("Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
-        self._add(menu, "Stop", window.stop, "Ctrl+.", window.stoppable)
+        self._add(menu, "Stop", workspace.stop, "Ctrl+.", workspace.stoppable)
         add("Update from Sources", commands.update, "Ctrl+U", can_build)
         add("Add Sources…", commands.add_files, when=can_build)
         add("Add Folder…", commands.add_folder, when=can_build)
@@ -113,19 +117,19 @@ class Menus(QObject):
         # Only in the list: in a text field these keys delete text.
         trash.setShortcuts([QKeySequence("Ctrl+Backspace"), QKeySequence(Key.Delete)])
         trash.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        window.sidebar.view.addAction(trash)
+        workspace.sidebar.view.addAction(trash)
         return menu
 
     def _chat_menu(self) -> None:
-        window, menu = self._window, self._menu("Chat")
+        workspace, menu = self._workspace, self._menu("Chat")
 
         def add(text: str, run: Callable[["ChatPane"], object], key: str, when: Callable[["ChatPane"], object]) -> None:
             self._add(
                 menu,
                 text,
-                lambda: run(window.cache_page().chat),
+                lambda: run(workspace.cache_page().chat),
                 key,
-                lambda: window.chosen() and when(window.cache_page().chat),
+                lambda: workspace.chosen() and when(workspace.cache_page().chat),
             )
 
         def at_rest(pane: "ChatPane") -> bool:
@@ -139,21 +143,25 @@ class Menus(QObject):
         add("Export as Markdown…", lambda pane: pane.picker.export(), "", at_rest)
         add("Delete Chat…", lambda pane: pane.picker.delete(), "", at_rest)
         menu.addSeparator()
-        self._add(menu, "Unload Model", window.unload_model)
+        self._add(menu, "Unload Model", workspace.unload_model)
 
     def _window_and_help_menus(self) -> None:
-        window, menu = self._window, self._menu("Window")
-        self._add(menu, "Minimize", window.showMinimized, "Ctrl+M")
-        self._add(menu, "Zoom", lambda: window.showNormal() if window.isMaximized() else window.showMaximized())
+        workspace, menu = self._workspace, self._menu("Window")
+        self._add(menu, "Minimize", workspace.frame.showMinimized, "Ctrl+M")
+        self._add(
+            menu,
+            "Zoom",
+            lambda: workspace.frame.showNormal() if workspace.frame.isMaximized() else workspace.frame.showMaximized(),
+        )
         menu = self._menu("Help")
-        self._add(menu, "Preheat Manual", lambda: help.show_manual(window), Key.HelpContents)
-        self._add(menu, "Show Log Folder", lambda: reveal(window.state.home.logs / help.LOG_NAME))
-        self._add(menu, "Copy Diagnostics", lambda: help.copy_diagnostics(window.state))
-        self._add(menu, "About Preheat", lambda: help.show_about(window)).setMenuRole(Role.AboutRole)
+        self._add(menu, "Preheat Manual", lambda: help.show_manual(workspace), Key.HelpContents)
+        self._add(menu, "Show Log Folder", lambda: reveal(workspace.state.home.logs / help.LOG_NAME))
+        self._add(menu, "Copy Diagnostics", lambda: help.copy_diagnostics(workspace.state))
+        self._add(menu, "About Preheat", lambda: help.show_about(workspace)).setMenuRole(Role.AboutRole)
 
     def _menu(self, title: str) -> QMenu:
-        menu = QMenu(title, self._window)
-        self._window.menuBar().addMenu(menu)
+        menu = QMenu(title, self._workspace)
+        self._workspace.frame.menuBar().addMenu(menu)
         return menu
 
     def _add(

@@ -35,10 +35,12 @@ class Driver:
 
     def __init__(self, window: MainWindow, patience_seconds: float = 1800) -> None:
         self._patience_seconds = patience_seconds
-        self.window = window
+        self.window, self.workspace = window, window.workspace()
         self.failures: list[str] = []
-        window.state.job_added.connect(lambda job: job.failed.connect(lambda error: self.failures.append(str(error))))
-        window.state.worker.crashed.connect(self.failures.append)
+        self.workspace.state.job_added.connect(
+            lambda job: job.failed.connect(lambda error: self.failures.append(str(error)))
+        )
+        self.workspace.state.worker.crashed.connect(self.failures.append)
 
     def until(self, what: str, condition: Callable[[], T | None]) -> T:
         deadline = time.monotonic() + self._patience_seconds
@@ -72,15 +74,15 @@ class Driver:
         self.until(f"the button “{text}”", find).click()
 
     def open_sheet(self, paths: list[str], model: str) -> NewCacheSheet:
-        self.until("the library", lambda: self.window.state.library)
-        self.window.commands.open_paths(paths)
+        self.until("the library", lambda: self.workspace.state.library)
+        self.workspace.commands.open_paths(paths)
         sheet = self.showing(NewCacheSheet)
         assert isinstance(sheet, NewCacheSheet)
         sheet.picker.choose(model)
         return sheet
 
     def ask(self, question: str) -> None:
-        chat = self.window.cache_page().chat
+        chat = self.workspace.cache_page().chat
         turns = len(chat.turns)
         chat.composer.field.setPlainText(question)
         self.click("Send")
@@ -107,7 +109,7 @@ def self_test(model: str | None) -> int:
 
 
 def _story(driver: Driver, model: str) -> None:
-    window, state = driver.window, driver.window.state
+    workspace, state = driver.workspace, driver.workspace.state
     engines: list[EngineReport] = []
     state.submit(r.DescribeEngine()).finished.connect(engines.append)
     engine = driver.until("MLX", lambda: engines)[0]
@@ -122,7 +124,7 @@ def _story(driver: Driver, model: str) -> None:
     assert isinstance(row, JobRow)
     job.reported.connect(lambda _: row.stop.click() if job.progress and job.progress.chunk else None)
     driver.until("the stop", lambda: not state.builds())
-    partial = driver.until("the partial cache", window.chosen)
+    partial = driver.until("the partial cache", workspace.chosen)
     _expect(partial.state is State.PARTIAL and partial.offset > 0, f"Stop should leave a partial cache: {partial}")
     print(f"Stopped at {partial.offset:,} of {partial.total_tokens:,} tokens", flush=True)
 
@@ -130,7 +132,7 @@ def _story(driver: Driver, model: str) -> None:
     started = time.perf_counter()
     driver.until("the rest", lambda: not state.builds())
     speed = (partial.total_tokens - partial.offset) / (time.perf_counter() - started)
-    cache = driver.until("the whole cache", window.chosen)
+    cache = driver.until("the whole cache", workspace.chosen)
     _expect(
         cache.state is State.COMPLETE and cache.reused_tokens in (None, partial.offset), f"Resume fell short: {cache}"
     )
@@ -138,13 +140,13 @@ def _story(driver: Driver, model: str) -> None:
 
     state.change_settings(sampling={cache.model: Sampling(temperature=0, max_tokens=24)})
     driver.ask("How much is the deposit?")
-    turn = window.cache_page().chat.turns[0]
+    turn = workspace.cache_page().chat.turns[0]
     _expect(turn.reused_tokens == cache.offset and turn.reply_tokens > 0, f"The reply should reuse the cache: {turn}")
     print(
         f"Replied after {turn.first_token_seconds:.2f} s, at {turn.tokens_per_second:,.1f} tokens a second", flush=True
     )
 
-    window.commands.delete([cache])
+    workspace.commands.delete([cache])
     driver.click("Move to Trash", driver.showing(QMessageBox))
     driver.until("the deletion", lambda: not state.caches and not Path(cache.path).exists())
     print("Deleted the cache", flush=True)

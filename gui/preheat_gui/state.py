@@ -64,7 +64,7 @@ class AppState(QObject):
     noticed = Signal(str)
     _changes_checked = Signal(str, object)
 
-    def __init__(self, home: Home, parent: QObject) -> None:
+    def __init__(self, home: Home, memory: QSettings, parent: QObject) -> None:
         super().__init__(parent)
         self.home = home
         self.library: Library | None = None
@@ -75,7 +75,7 @@ class AppState(QObject):
         self.changes: dict[str, Changes] = {}
         self.jobs: dict[Ticket, Job] = {}
         self.settings = Settings()
-        self.memory = QSettings(str(home.path / "window.ini"), QSettings.Format.IniFormat, self)
+        self.memory = memory
         self.chores = Chores(self)
         self.worker = Worker(home, self)
         self.worker.reported.connect(self._report)
@@ -138,7 +138,6 @@ class AppState(QObject):
         self.worker.shut_down()
         self._checks.shut_down()
         self.chores.shut_down()
-        self.memory.sync()
 
     def _read_library(self) -> tuple[Settings, Library, list[Cache], int]:
         settings = self.home.settings()
@@ -162,7 +161,7 @@ class AppState(QObject):
             self.changes.pop(id, None)
         self.library_changed.emit()
         if rewritten:
-            self.look_for_changes()
+            QTimer.singleShot(_SETTLE_MILLISECONDS, self, self.look_for_changes)
 
     def _lose_library(self, error: PreheatError) -> None:
         self.library, self.library_error, self.is_listed, self.caches = None, error, True, {}

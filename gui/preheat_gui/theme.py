@@ -71,7 +71,6 @@ def set_appearance(appearance: str) -> None:
         # Without a desktop theme plug-in, Qt does not act on the colour scheme.
         dark = appearance == "dark" or (appearance == "system" and hints.colorScheme() == Qt.ColorScheme.Dark)
         QApplication.setPalette(_palette(dark))
-    restyle()
 
 
 def restyle() -> None:

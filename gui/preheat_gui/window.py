@@ -1,297 +1,58 @@
-"""The main window: the library on the left, the chosen cache on the right, and jobs along the bottom."""
+"""The window's frame. It needs little, so it can be on screen while the rest is still being imported."""
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QEvent, QEventLoop, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent, QShortcut
-from PySide6.QtWidgets import QFrame, QLineEdit, QMainWindow, QSplitter, QStackedWidget, QToolBar
+from PySide6.QtCore import QByteArray, QEvent, QSettings, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QPaintEvent
+from PySide6.QtWidgets import QMainWindow
 
-from preheat import phrases
-from preheat.jobs import requests as r
-from preheat.sources.gather import pasted
-from preheat.store.library import Cache
 from preheat.store.settings import Home
-from preheat_gui import help, theme
-from preheat_gui.commands import Commands
-from preheat_gui.jobs.bar import JobBar
-from preheat_gui.library.sidebar import Sidebar
-from preheat_gui.menus import Menus
-from preheat_gui.state import AppState, Job
-from preheat_gui.widgets.buttons import IconButton
-from preheat_gui.widgets.dialogs import question_box
-from preheat_gui.widgets.drops import dropped_paths
-from preheat_gui.widgets.layout import column, named, panel, row, styled
-from preheat_gui.widgets.messages import Placeholder
 
 if TYPE_CHECKING:
-    from preheat_gui.cache_page import CachePage
-
-_PURPOSE = (
-    "Preheat has a local language model read a long document once, and saves that reading as a cache, "
-    "so that your questions are answered at once, today or next month."
-)
+    from preheat_gui.workspace import Workspace
 
 
 class MainWindow(QMainWindow):
+    painted = Signal()
+    activated = Signal()
+
     def __init__(self, home: Home) -> None:
         super().__init__()
-        self.state = AppState(home, self)
-        self.commands = Commands(self.state, self)
-        self.sidebar = Sidebar(self.state)
-        self.job_bar = JobBar(self.state, self.commands)
-        self.search = named(QLineEdit(placeholderText="Search", clearButtonEnabled=True), "Search the library")
-        self.welcome = styled(Placeholder(112), "drop")
-        self.placeholder = styled(Placeholder(), "page")
-        self._cache_page: CachePage | None = None
-        self._pages, self._screens, self._splitter = QStackedWidget(), QStackedWidget(), QSplitter()
-        self._drop_target = styled(QFrame(self), "target")
-        self._said: object = None
-        self._awaited = ""
-        self._is_closing = False
-        self._lay_out()
-        self.menus = Menus(self)
-        self._connect()
-        self._restore()
-        self.state.refresh()
+        self.home = home
+        self.memory = QSettings(str(home.path / "window.ini"), QSettings.Format.IniFormat, self)
+        self._workspace: Workspace | None = None
+        self.setWindowTitle("Preheat")
+        self.setMinimumSize(900, 600)
+        self.setUnifiedTitleAndToolBarOnMac(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.resize(1080, 720)
+        if isinstance(geometry := self.memory.value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)
 
-    def chosen(self) -> Cache | None:
-        """The one selected cache, if it has been saved."""
-        selected = self.sidebar.selected()
-        return selected[0] if len(selected) == 1 and selected[0].path else None
+    def workspace(self) -> "Workspace":
+        """Made on first use."""
+        if self._workspace is None:
+            from preheat_gui.workspace import Workspace
 
-    def cache_page(self) -> "CachePage":
-        """Made on first use, after the window is on screen."""
-        if self._cache_page is None:
-            from preheat_gui.cache_page import CachePage
-
-            self._cache_page = CachePage(self.state, self.commands)
-            self._cache_page.chat.changed.connect(self.menus.refresh)
-            self._pages.addWidget(self._cache_page)
-        return self._cache_page
-
-    def stoppable(self) -> Job | None:
-        """A reply if one is coming, otherwise the oldest job with a row."""
-        jobs = [job for job in self.state.jobs.values() if job.title or isinstance(job.request, r.Ask)]
-        return min(jobs, key=lambda job: bool(job.title), default=None)
-
-    def stop(self) -> None:
-        if job := self.stoppable():
-            job.stop()
-
-    def focus_search(self) -> None:
-        self.search.setFocus()
-        self.search.selectAll()
-
-    def open_settings(self) -> None:
-        from preheat_gui.settings_sheet import SettingsSheet
-
-        SettingsSheet(self, self.state).open()
-
-    def unload_model(self) -> None:
-        def report(engine: object) -> None:
-            busy = self.state.builds()
-            self.job_bar.tell(
-                "", "A model that is reading stays loaded." if busy else "The model’s memory is free again."
-            )
-
-        self.state.submit(r.Unload()).finished.connect(report)
+            self._workspace = Workspace(self)
+        return self._workspace
 
     def come_forward(self, paths: list[str]) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        self.commands.open_paths(paths)
+        self.workspace().commands.open_paths(paths)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        self.painted.emit()
 
     def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self.state.is_listed:
-            self.state.refresh()
-            self.state.look_for_changes()
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.activated.emit()
         super().changeEvent(event)
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if (
-            self.state.library
-            and event.source() is None
-            and (dropped_paths(event.mimeData()) or event.mimeData().text().strip())
-        ):
-            event.acceptProposedAction()
-            self._drop_target.setGeometry(self._body.geometry().adjusted(8, 8, -8, -8))
-            self._drop_target.show()
-            self._drop_target.raise_()
-
-    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
-        self._drop_target.hide()
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        self._drop_target.hide()
-        # Anything but a copy would let the other app remove what was dragged.
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        if paths := dropped_paths(event.mimeData()):
-            self.commands.open_paths(paths)
-        else:
-            self.commands.new_cache([pasted(event.mimeData().text())])
-
     def closeEvent(self, event: QCloseEvent) -> None:
-        """Jobs stop and save first. The window goes on drawing meanwhile, since a large save takes seconds."""
-        if self._is_closing:
-            event.ignore()
-            return
-        self._is_closing = True
-        while self.state.jobs:
-            for job in list(self.state.jobs.values()):
-                job.stop()
-            loop = QEventLoop(self)
-            self.state.jobs_changed.connect(loop.quit)
-            loop.exec()
-        if self.job_bar.unsaved and not self._may_lose_unsaved():
-            self._is_closing = False
-            event.ignore()
-            return
-        self._remember()
-        self.state.shut_down()
-        self._is_closing = False
-
-    def _may_lose_unsaved(self) -> bool:
-        box, yes = question_box(
-            self, "A cache could not be saved.", "If you quit, it has to be read again.", "Quit Anyway"
-        )
-        clicked: list[bool] = []
-        yes.clicked.connect(lambda: clicked.append(True))
-        box.exec()
-        return bool(clicked)
-
-    def _lay_out(self) -> None:
-        self.setWindowTitle("Preheat")
-        self.setMinimumSize(900, 600)
-        self.setAcceptDrops(True)
-        self.setUnifiedTitleAndToolBarOnMac(True)
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.search.setFixedWidth(224)
-        new = IconButton("plus", "New Cache", self.commands.new_cache, labelled=True)
-        import_ = IconButton("import", "Import", self.commands.import_files, labelled=True)
-        self._tools = QToolBar("Toolbar", movable=False)
-        self._tools.addWidget(panel(row(new, import_, None, self.search)))
-        self.addToolBar(self._tools)
-        self._pages.addWidget(self.placeholder)
-        self._splitter.addWidget(self.sidebar)
-        self._splitter.addWidget(self._pages)
-        self._splitter.setHandleWidth(1)
-        self._splitter.setChildrenCollapsible(False)
-        self._splitter.setStretchFactor(1, 1)
-        self._screens.addWidget(self._splitter)
-        self._screens.addWidget(panel(column(self.welcome, margins=24), "page"))
-        self._body = panel(column((self._screens, 1), self.job_bar, spacing=0))
-        self.setCentralWidget(self._body)
-        self._drop_target.hide()
-        self._drop_target.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self.sidebar.view.setFocus()
-
-    def _connect(self) -> None:
-        view = self.sidebar.view
-        view.customContextMenuRequested.connect(
-            lambda at: self.menus.pop_up(view.viewport().mapToGlobal(at)) if view.indexAt(at).isValid() else None
-        )
-        self.search.returnPressed.connect(view.setFocus)
-        for key, action in ((Qt.Key.Key_Escape, self.search.clear), (Qt.Key.Key_Down, view.setFocus)):
-            QShortcut(key, self.search, action, context=Qt.ShortcutContext.WidgetShortcut)
-        self.sidebar.selection_changed.connect(self._show_selection)
-        self.search.textChanged.connect(self.sidebar.search)
-        self.commands.chosen.connect(self._choose)
-        self.state.jobs_changed.connect(self.menus.refresh)
-        self.state.settings_changed.connect(lambda: theme.set_appearance(self.state.settings.appearance))
-        self.state.worker.crashed.connect(self._show_bug)
-
-    def _show_bug(self, traceback: str) -> None:
-        help.show_bug(self, traceback)
-
-    def _restore(self) -> None:
-        self.resize(1080, 720)
-        self._splitter.setSizes([272, 808])
-        if isinstance(geometry := self.state.memory.value("geometry"), QByteArray):
-            self.restoreGeometry(geometry)
-        if isinstance(split := self.state.memory.value("splitter"), QByteArray):
-            self._splitter.restoreState(split)
-        self.placeholder.say("app", "", "Opening the library…")
-        self.menus.refresh()
-
-    def _remember(self) -> None:
-        self.state.memory.setValue("geometry", self.saveGeometry())
-        self.state.memory.setValue("splitter", self._splitter.saveState())
-        if cache := self.chosen():
-            self.state.memory.setValue("selected", cache.id)
-        if self._cache_page:
-            self._cache_page.remember()
-
-    def _choose(self, id: str) -> None:
-        self._awaited = id
-        self.search.clear()
-        self.sidebar.choose(id)
-
-    def _show_selection(self) -> None:
-        if not self.state.is_listed:
-            return
-        selected, chosen = self.sidebar.selected(), self.chosen()
-        self._tools.setEnabled(self.state.library is not None)
-        self._screens.setCurrentIndex(0 if self.state.listed() else 1)
-        if chosen and self._cache_page is None:
-            # Let the list be drawn first.
-            QTimer.singleShot(0, self, self._make_page_and_show)
-            return
-        if chosen:
-            self._pages.setCurrentWidget(self.cache_page())
-            if chosen.id == self._awaited:
-                self._awaited = ""
-                self.cache_page().invite_question()
-        else:
-            self._pages.setCurrentWidget(self.placeholder)
-        if self._cache_page:
-            self._cache_page.show_cache(chosen)
-        self.state.keep_an_eye_on(chosen.id if chosen else "")
-        # Saying the same again would take the buttons away from under the pointer.
-        situation = (
-            [cache.id for cache in selected],
-            self.search.text(),
-            str(self.state.library_error),
-            self._screens.currentIndex(),
-        )
-        if not chosen and situation != self._said:
-            self._said = situation
-            self._explain(selected)
-        self.menus.refresh()
-
-    def _make_page_and_show(self) -> None:
-        self.cache_page()
-        self._show_selection()
-
-    def _explain(self, selected: list[Cache]) -> None:
-        commands = self.commands
-        if error := self.state.library_error:
-            choices = [("Try Again", self.state.refresh), ("Choose Library…", self._choose_library)]
-            self.welcome.say("warning", "The library cannot be opened", str(error), choices)
-        elif not self.state.listed():
-            choices = [("Try the Sample", commands.try_sample), ("New Cache…", commands.new_cache)]
-            self.welcome.say("app", "Drop a document or a folder here", _PURPOSE, choices)
-        elif len(selected) > 1:
-            size = phrases.size(sum(cache.bytes for cache in selected))
-            trash = (
-                "Move to Trash…",
-                lambda: commands.delete([cache for cache in self.sidebar.selected() if cache.path]),
-            )
-            self.placeholder.say("document", f"{len(selected):,} caches", f"They take {size} on disk.", [trash])
-        elif selected:
-            sentence = (
-                "The model reads this only once. You can stop at any time, keep what has been read, and resume later."
-            )
-            self.placeholder.say("app", f"Reading {phrases.one_line(selected[0].name, 48)}", sentence)
-        elif not self.sidebar.model.caches:
-            self.placeholder.say(
-                "document", "No caches match", "Search looks at names, notes, models and source files."
-            )
-        else:
-            self.placeholder.say("document", "No cache selected", "Choose one on the left to ask about it.")
-
-    def _choose_library(self) -> None:
-        from preheat_gui.settings_sheet import choose_library
-
-        choose_library(self, self.state)
+        self.memory.setValue("geometry", self.saveGeometry())
+        event.setAccepted(self._workspace is None or self._workspace.shut_down())
+        self.memory.sync()

@@ -15,17 +15,17 @@ from preheat_gui.window import MainWindow
 class User(Driver):
     def __init__(self):
         super().__init__(MainWindow(Home()), patience_seconds=240)
-        self.state, self.crashes = self.window.state, []
+        self.state, self.crashes = self.workspace.state, []
         self.state.worker.crashed.connect(self.crashes.append)
         self.window.resize(900, 600)
         self.window.show()
         self.until("the library", lambda: self.state.is_listed)
         if self.state.caches:
-            self.until("the page", lambda: self.window._cache_page)
+            self.until("the page", lambda: self.workspace._cache_page)
 
     @property
     def page(self):
-        return self.window.cache_page()
+        return self.workspace.cache_page()
 
     @property
     def chat(self):
@@ -39,12 +39,12 @@ class User(Driver):
         data.setUrls([QUrl.fromLocalFile(path) for path in paths])
         how = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
         for event in (QDragEnterEvent(at, *how), QDropEvent(at, *how)):
-            QApplication.sendEvent(self.window, event)
+            QApplication.sendEvent(self.workspace, event)
         return self.showing(NewCacheSheet)
 
     def choose_menu(self, text):
         action = self.until(
-            text, lambda: next((a for a in self.window.menus.children() if a.text() == text and a.isEnabled()), None)
+            text, lambda: next((a for a in self.workspace.menus.children() if a.text() == text and a.isEnabled()), None)
         )
         action.trigger()
 
@@ -63,7 +63,7 @@ class User(Driver):
         return self.until(f"the words “{words}”", find)
 
     def names(self):
-        return [cache.name for cache in self.window.sidebar.model.caches]
+        return [cache.name for cache in self.workspace.sidebar.model.caches]
 
     def wants_short_replies(self, model, tokens=6):
         self.state.change_settings(sampling={str(model): Sampling(temperature=0, max_tokens=tokens)})
@@ -88,7 +88,7 @@ def start(qtbot):
     yield start
     left_open = [user.showing(QDialog).windowTitle() for user in users if user.showing(QDialog)]
     for user in users:
-        user.window.job_bar.unsaved.clear()
+        user.workspace.job_bar.unsaved.clear()
         user.quit()
         user.window.deleteLater()
     qtbot.wait(1)

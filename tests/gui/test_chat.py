@@ -89,10 +89,10 @@ def test_a_reply_goes_on_while_another_cache_is_looked_at(user, preheat, cache, 
     user.until("the other cache", lambda: len(user.names()) == 2)
     user.wants_short_replies(llama, 100)
     user.chat.ask("Why?")
-    user.window.sidebar.choose(other.id)
+    user.workspace.sidebar.choose(other.id)
     user.until("the reply", lambda: not user.chat.is_replying)
     assert questions(user) == []
-    user.window.sidebar.choose(cache.id)
+    user.workspace.sidebar.choose(cache.id)
     assert questions(user) == ["Why?"]
 
 

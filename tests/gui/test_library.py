@@ -39,20 +39,20 @@ def test_search_sort_rename_note_and_delete_several(start, preheat, cache, model
     user = start()
     assert user.names() == ["Manual", "Zoo", "Lease"] and user.sees("3 caches · ")
     for order, names in (("Name", ["Lease", "Manual", "Zoo"]), ("Last Used", ["Manual", "Zoo", "Lease"])):
-        next(action for action in user.window.sidebar.sort_menu.actions() if action.text() == order).trigger()
+        next(action for action in user.workspace.sidebar.sort_menu.actions() if action.text() == order).trigger()
         assert user.names() == names
     user.choose_menu("Rename…")
     user.showing(Sheet).findChild(QLineEdit).setText("Guide")
     user.click("Rename")
     user.choose_menu("Details")
     user.page.details.overview.note.insertPlainText("Für später")
-    user.until("the note", lambda: user.window.chosen().note)
+    user.until("the note", lambda: user.workspace.chosen().note)
     for words, names in (("SPÄTER", ["Guide"]), ("mamba", ["Zoo"]), ("part3 lea", ["Lease"]), ("%", [])):
-        user.window.search.setText(words)
+        user.workspace.search.setText(words)
         assert user.names() == names
     user.sees("No caches match")
-    user.window.search.clear()
-    user.window.sidebar.view.selectAll()
+    user.workspace.search.clear()
+    user.workspace.sidebar.view.selectAll()
     user.click("Move to Trash…")
     user.click("Move to Trash")
     user.until("the deletion", lambda: not user.names())
@@ -61,14 +61,14 @@ def test_search_sort_rename_note_and_delete_several(start, preheat, cache, model
 def test_outside_changes_are_noticed_and_an_update_is_costed(start, preheat, llama, folder):
     user = start()
     cache = preheat.create(folder, model=llama)
-    user.until("the new cache", user.window.chosen)
+    user.until("the new cache", user.workspace.chosen)
     (folder / "part4.txt").write_text("Changed.")
     user.sees("Changed: papers/part4.txt.")
     user.choose_menu("Details")
     assert int(user.sees("An update would read").split()[4]) < 20
     user.click("Update")
-    user.until("the update", lambda: user.window.chosen().total_tokens < cache.total_tokens)
-    assert user.window.sidebar.model.badge(user.window.chosen())[0] == ""
+    user.until("the update", lambda: user.workspace.chosen().total_tokens < cache.total_tokens)
+    assert user.workspace.sidebar.model.badge(user.workspace.chosen())[0] == ""
     preheat.delete(cache)
     user.sees("Drop a document")
 
@@ -99,9 +99,9 @@ def test_a_cache_file_is_exported_and_dropped_back_in(start, cache, tmp_path):
     user.answer_file_dialog(tmp_path / "copy")
     user.until("the file", (tmp_path / "copy.safetensors").exists)
     user.drop(tmp_path / "copy.safetensors")
-    user.until("the import", lambda: user.names() == ["Lease", "Lease"] and user.window.chosen().id != cache.id)
+    user.until("the import", lambda: user.names() == ["Lease", "Lease"] and user.workspace.chosen().id != cache.id)
     user.choose_menu("Copy mlx-lm Command")
-    user.until("the command", lambda: user.window.chosen().path in QGuiApplication.clipboard().text())
+    user.until("the command", lambda: user.workspace.chosen().path in QGuiApplication.clipboard().text())
 
 
 def test_damage_stays_on_its_row_and_offers_a_rebuild(start, cache):
@@ -110,9 +110,9 @@ def test_damage_stays_on_its_row_and_offers_a_rebuild(start, cache):
     user.expects_failures()
     user.choose_menu("Verify")
     user.sees("This cache cannot be used.")
-    user.click("Rebuild…", user.window.job_bar)
+    user.click("Rebuild…", user.workspace.job_bar)
     user.click("Rebuild")
-    user.until("the rebuild", lambda: user.window.chosen().state == "complete")
+    user.until("the rebuild", lambda: user.workspace.chosen().state == "complete")
 
 
 def test_a_moved_model_is_located(start, preheat, llama, tmp_path):
@@ -146,7 +146,7 @@ def test_a_failed_save_can_go_elsewhere(start, preheat, llama, folder, monkeypat
     user.click("Save Elsewhere…")
     monkeypatch.setattr(macos, "sync", sync)
     user.answer_file_dialog(tmp_path / "rescued")
-    user.until("the save", lambda: not user.window.job_bar.unsaved)
+    user.until("the save", lambda: not user.workspace.job_bar.unsaved)
     assert preheat.import_file(tmp_path / "rescued.safetensors").state == "complete"
 
 
@@ -156,7 +156,7 @@ def test_the_library_moves_and_its_absence_is_said(start, cache, tmp_path):
     user.choose_menu("Settings…")
     user.click("Move…")
     user.answer_file_dialog(disk)
-    user.until("the move", lambda: user.window.chosen() and Path(user.window.chosen().path).is_relative_to(disk))
+    user.until("the move", lambda: user.workspace.chosen() and Path(user.workspace.chosen().path).is_relative_to(disk))
     user.click("Done")
     user.quit()
     disk.rename(tmp_path / "unplugged")
@@ -178,13 +178,17 @@ def test_an_idle_model_is_unloaded(start, cache):
 def test_the_window_comes_back_as_it_was(start, preheat, cache, llama):
     preheat.create(text="Newer", model=llama)
     user = start()
-    user.window.sidebar.choose(cache.id)
+    user.workspace.sidebar.choose(cache.id)
     user.window.resize(900, 640)
-    user.window._splitter.setSizes([300, 599])
+    user.workspace._splitter.setSizes([300, 599])
     user.choose_menu("Details")
     user.quit()
     user = start()
-    assert (user.window.chosen().id, user.window._splitter.sizes()[0], user.page.tabs.current) == (cache.id, 300, 1)
+    assert (user.workspace.chosen().id, user.workspace._splitter.sizes()[0], user.page.tabs.current) == (
+        cache.id,
+        300,
+        1,
+    )
 
 
 def test_diagnostics_hold_no_text_names_or_paths(start, cache, tmp_path):

@@ -40,7 +40,7 @@ def test_sources_are_ticked_until_they_fit_and_the_preview_is_what_is_read(start
     previewed = user.showing(TextViewer).box.toPlainText()
     user.click("Done")
     user.click("Read")
-    cache = user.until("the cache", user.window.chosen)
+    cache = user.until("the cache", user.workspace.chosen)
     assert (cache.name, cache.total_tokens, preheat.text(cache)) == ("Chosen", estimate.total_tokens, previewed)
     assert previewed.startswith("=== papers/part2.txt") and previewed.endswith(tiny.prose(48, 0))
     assert "Hidden notes." in previewed and "big.txt" not in previewed
@@ -55,7 +55,7 @@ def test_text_can_be_pasted(start, preheat, llama):
     user.click("Paste Text…")
     user.click("Add")
     user.click("Read")
-    cache = user.until("the cache", user.window.chosen)
+    cache = user.until("the cache", user.workspace.chosen)
     assert (cache.name, preheat.text(cache)) == ("Notes", "# Notes\nPasted words.")
 
 
@@ -81,4 +81,4 @@ def test_a_download_starts_only_after_its_size_was_shown(start, hub, llama, fold
     user.sees("MB to download first")
     assert hub.weight_bytes_sent == 0
     user.click("Download and Read")
-    assert user.until("the cache", user.window.chosen).model == "someone/tiny"
+    assert user.until("the cache", user.workspace.chosen).model == "someone/tiny"

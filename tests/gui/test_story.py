@@ -36,13 +36,13 @@ def test_drop_stop_quit_resume_ask_and_delete(start, qtbot, models, spy, tmp_pat
     assert all(words in row.figures.text() for words in ("chunk", " of ", "tok/s", "left"))
     row.stop.click()
     user.sees("has been read, as far as Lease.txt line")
-    partial = user.window.chosen()
+    partial = user.workspace.chosen()
     assert (partial.name, partial.state, partial.offset) == ("Lease", "partial", spy.fed)
     user.quit()
 
     user = start()
     user.click("Resume")
-    user.until("the rest", lambda: user.window.chosen().state == "complete")
+    user.until("the rest", lambda: user.workspace.chosen().state == "complete")
     assert spy.fed == partial.total_tokens
     user.wants_short_replies(model, 12)
     for question in ("How much is the deposit?", "And the rent?"):
@@ -95,7 +95,7 @@ def test_a_question_does_not_wait_for_a_build(start, preheat, llama, tmp_path):
     job, offsets = user.until("the job", user.state.builds)[0], []
     job.reported.connect(lambda event: isinstance(event, Progress) and offsets.append(event.offset))
     user.until("a chunk", lambda: offsets)
-    user.window.sidebar.choose(cache.id)
+    user.workspace.sidebar.choose(cache.id)
     user.ask("Why?")
     at_reply = offsets[-1]
     user.until("more chunks", lambda: offsets[-1] > at_reply)
@@ -112,7 +112,7 @@ moment, model = sys.argv[1:]
 sys.argv[1:] = []
 def begin(self, paths):
     assert not {"mlx", "transformers"} & sys.modules.keys()
-    state, quit = self.window.state, lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+    state, quit = self.window.workspace().state, lambda *_: os.kill(os.getpid(), signal.SIGTERM)
     def watch(event):
         now = {Progress: "reading", ReplyText: "replying"}.get(type(event), getattr(event, "label", "").lower())
         if now == moment and getattr(event, "chunk", 1):

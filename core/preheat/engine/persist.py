@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import cycle
 from typing import Any
 
 import mlx.core as mx
@@ -71,13 +72,25 @@ def read_layers(
     buffers: dict[Tensor, mx.array] = {}
     reads: dict[Tensor, Future[str]] = {}
     done, reported, total = 0, 0, byte_count(layers)
+    wanted = [
+        (tensor, max(capacity, tensor.shape[2]) if leaf.kind in (Kind.PLAIN, Kind.QUANTISED) else None)
+        for leaf in leaves(layers)
+        for tensor in filter(None, leaf.tensors)
+    ]
+    # On a CPU, most of the time goes into the first touch of new memory, so every core takes part.
+    streams = cycle(backend.lanes() or [mx.default_stream(mx.default_device())])
     with ThreadPoolExecutor(_READERS) as readers:
-        for leaf in leaves(layers):
-            for tensor in filter(None, leaf.tensors):
-                rows = max(capacity, tensor.shape[2]) if leaf.kind in (Kind.PLAIN, Kind.QUANTISED) else None
-                buffers[tensor], target = _allocate(tensor, rows)
+        for start in range(0, len(wanted), _READERS):
+            batch = {
+                tensor: _allocate(tensor, rows, next(streams)) for tensor, rows in wanted[start : start + _READERS]
+            }
+            mx.eval([raw for raw, _ in batch.values()])
+            for tensor, (raw, shape) in batch.items():
+                target = Tensor(tensor.dtype, shape, _bytes_of(raw))
+                target = target if tensor.stored_rows is None else target.first_rows(tensor.shape[2])
                 reads[tensor] = readers.submit(tensor.read_into, target)
-                del target
+                # Lazy, so it is evaluated only once the bytes are there.
+                buffers[tensor] = raw.view(_TYPES[tensor.dtype]).reshape(shape)
                 done += tensor.nbytes
             if done - reported >= 64 << 20:
                 reported = done
@@ -101,14 +114,10 @@ def _bytes_of(array: mx.array) -> memoryview:
     return np.asarray(array).reshape(-1).data if array.size else memoryview(b"")
 
 
-def _allocate(tensor: Tensor, rows: int | None) -> tuple[mx.array, Tensor]:
-    """An array with room for `rows` rows, not to be evaluated yet, and the part of its memory to fill first."""
+def _allocate(tensor: Tensor, rows: int | None, stream: mx.Stream) -> tuple[mx.array, tuple[int, ...]]:
+    """Raw bytes with room for `rows` rows, and the shape that they are to have."""
     shape = tensor.shape if rows is None else (*tensor.shape[:2], rows, tensor.shape[3])
-    dtype = _TYPES[tensor.dtype]
-    raw = mx.zeros((*shape[:-1], (shape or (1,))[-1] * dtype.size), mx.uint8)
-    target = Tensor(tensor.dtype, shape, _bytes_of(raw))
-    typed = raw.view(dtype).reshape(shape)
-    return typed, target if tensor.stored_rows is None else target.first_rows(tensor.shape[2])
+    return mx.zeros((*shape[:-1], (shape or (1,))[-1] * _TYPES[tensor.dtype].size), mx.uint8, stream=stream), shape
 
 
 def _revive(layer: Layer, buffers: dict[Tensor, mx.array], dtypes: Iterator[mx.Dtype | None]) -> LayerCache:

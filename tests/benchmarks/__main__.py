@@ -1,0 +1,44 @@
+"""Measures Preheat beside its peers. docs/performance.md has the method; run it on an idle machine."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from tests.support import tiny
+
+# isort: split
+from tests.benchmarks import decode, files, prefill, window
+from tests.benchmarks.harness import Bench
+
+PARTS = {
+    "prefill": prefill.short_document,
+    "long": prefill.long_document,
+    "growth": prefill.growth,
+    "files": files.load_and_save,
+    "library": files.listing,
+    "decode": decode.plain,
+    "lookup": decode.lookup,
+    "text": decode.token_text,
+    "start": window.start,
+    "window": window.responsiveness,
+}
+
+parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+parser.add_argument("--model", default=tiny.REAL_MODEL)
+parser.add_argument("--lookup-model", help="one that can quote; by default SmolLM2-360M-Instruct, or else --model")
+parser.add_argument("--gguf", type=Path, help="the model for llama.cpp; a plain llama model is converted to F16")
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
+options = parser.parse_args()
+if options.lookup_model is None:
+    options.lookup_model = options.model.replace("SmolLM2-135M", "SmolLM2-360M")
+
+options.out.mkdir(exist_ok=True)
+with tempfile.TemporaryDirectory(dir=options.out) as folder:
+    os.environ["PREHEAT_HOME"] = os.path.abspath(folder) + "/home"
+    bench = Bench(options, Path(folder).absolute())
+    for name in options.only:
+        PARTS[name](bench)
+    bench.plot(options.out / "ratios.png")

@@ -1,0 +1,82 @@
+"""Drives the real window while a 5 ms timer records how late it fires. Like the app, it starts without MLX."""
+
+import json
+import sys
+import time
+from collections import defaultdict
+
+from PySide6.QtCore import Qt, QTimer
+
+from preheat.store.settings import Home, Sampling
+from preheat_gui.app import Application, prepare
+from preheat_gui.jobs.row import JobRow
+from preheat_gui.self_test import Driver
+from preheat_gui.window import MainWindow
+
+home, source, model = sys.argv[1:]
+app = Application()
+prepare()
+window = app.window = MainWindow(Home(home))
+window.show()
+driver, state = Driver(window), window.workspace().state
+delays, answered, ended = defaultdict(list), [], []
+phase, last = "Importing MLX, loading model and cache", time.perf_counter()
+
+
+def tick():
+    global last
+    now = time.perf_counter()
+    delays[phase].append(max(0, 1000 * (now - last) - 5))
+    last = now
+
+
+driver.until("the page", lambda: window.workspace()._cache_page)
+driver.pause(100)
+timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
+timer.timeout.connect(tick)
+last = time.perf_counter()
+timer.start()
+page = window.workspace().cache_page()
+driver.until("the model", lambda: page.chat.traits)
+state.change_settings(sampling={model: Sampling(temperature=0, max_tokens=150)})
+
+phase = "Building and saving"
+sheet = driver.open_sheet([source], model)
+driver.until("the forecast", lambda: sheet.estimate)
+sheet.primary.click()
+for wait in (50, 300, 600, 10, 150):
+    job = driver.until("the job", state.builds)[0]
+    driver.until("some chunks", lambda job=job: job.progress and job.progress.chunk >= 3)
+    driver.pause(wait)
+    clicked = time.perf_counter()
+    driver.showing(JobRow).stop.click()
+    answered.append(time.perf_counter() - clicked)
+    driver.until("the stop", lambda: not state.builds())
+    ended.append(time.perf_counter() - clicked)
+    driver.until("the cache", window.workspace().chosen)
+    if window.workspace().chosen().state == "complete":
+        break
+    driver.click("Resume")
+driver.until("the rest", lambda: not state.builds())
+
+phase = "Streaming"
+driver.ask("Ignore the lease. Write a long story about a dragon.")
+
+phase = "A chat of 200 turns: opening, streaming"
+window.workspace().sidebar.choose(next(cache.id for cache in state.caches.values() if cache.name == "Long chat"))
+for chat in ("long", "short"):
+    page.chat.open_chat(chat)
+    driver.pause(1000)
+driver.ask("Write a story about a dragon.")
+
+phase = "A 5 MB text in Details"
+window.workspace().sidebar.choose("text")
+page.tabs.choose(1)
+driver.click("Text")
+for _ in range(20):
+    driver.click("Next part")
+    driver.pause(150)
+
+timer.stop()
+window.close()
+print(json.dumps({"delays": delays, "stop_answered": answered, "stop_ended": ended}))
