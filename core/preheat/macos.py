@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +25,8 @@ def stay_awake() -> Iterator[None]:
     if not IS_MAC:
         yield
         return
+    import subprocess  # Late, to keep the window's start short.
+
     with subprocess.Popen(["/usr/bin/caffeinate", "-i", "-w", str(os.getpid())]) as caffeinate:
         try:
             yield
@@ -34,4 +35,6 @@ def stay_awake() -> Iterator[None]:
 
 
 def reveal_in_finder(path: Path) -> None:
+    import subprocess
+
     subprocess.run(["/usr/bin/open", "-R", str(path.absolute())], check=False)

@@ -1,0 +1,64 @@
+"""Makes the manual's screenshots from the real window and the real model. It needs a display."""
+
+import os
+import tempfile
+from pathlib import Path
+
+os.environ["QT_SCALE_FACTOR"] = "2"
+
+from preheat.store.settings import Home, Sampling
+from preheat_gui.app import Application, prepare
+from preheat_gui.new_cache.sheet import NewCacheSheet
+from preheat_gui.self_test import Driver
+from preheat_gui.window import MainWindow
+
+ROOT = Path(__file__).resolve().parents[1]
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+QUESTION = 'Which sentence says when the landlord may raise the rent? Put it in "quotation marks".'
+
+
+def save(widget, name):
+    driver.pause(300)
+    (ROOT / "docs" / "images").mkdir(exist_ok=True)
+    widget.grab().save(str(ROOT / "docs" / "images" / f"{name}.png"))
+
+
+def start_reading(sheet, chunks):
+    driver.until("the forecast", lambda: sheet.estimate)
+    sheet.primary.click()
+    job = state.builds()[0]
+    driver.until("the reading", lambda: not state.builds() or (job.progress and job.progress.chunk >= chunks))
+    return job
+
+
+with tempfile.TemporaryDirectory() as folder:
+    app = Application()
+    Home(folder).change(last_model=MODEL, appearance="light", sampling={MODEL: Sampling(temperature=0)})
+    prepare("light")
+    app.window = window = MainWindow(Home(folder))
+    window.resize(1000, 620)
+    window.show()
+    driver = Driver(window)
+    workspace, state = driver.workspace, driver.workspace.state
+
+    sheet = driver.open_sheet([str(ROOT / "core" / "preheat" / "models")], MODEL)
+    driver.until("the forecast", lambda: sheet.estimate)
+    save(sheet, "new-cache")
+    sheet.name.setText("Model loader code")
+    start_reading(sheet, 12).stop()
+    driver.until("the stop", lambda: not state.builds())
+
+    workspace.commands.try_sample()
+    start_reading(driver.showing(NewCacheSheet), 1000)
+    lease = driver.until("the lease", workspace.chosen)
+    for question in ("May I keep a dog?", QUESTION):
+        driver.ask(question)
+
+    sheet = driver.open_sheet([str(ROOT / "docs" / "app.md")], MODEL)
+    sheet.name.setText("User manual")
+    start_reading(sheet, 7)
+    workspace.sidebar.choose(lease.id)
+    workspace.sidebar.view.setFocus()
+    driver.pause(1500)
+    save(window, "chat")
+    window.close()
