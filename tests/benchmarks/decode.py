@@ -47,7 +47,7 @@ def lookup(bench):
         answers = {}
 
         def ask(lookup, question=question, answers=answers):
-            answers[lookup] = bench.preheat.ask(cache, question, temperature=0, max_tokens=96, lookup=lookup)
+            answers[lookup] = bench.preheat.ask(cache, question, temperature=0, max_tokens=64, lookup=lookup)
             return answers[lookup].tokens_per_second
 
         speeds = bench.race(f"{model}: {question}", "tok/s", {"lookup": lambda: ask(True), "plain": lambda: ask(False)})

@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox
 
 from preheat import Progress
+from preheat_gui.jobs import bar
 from preheat_gui.jobs.row import JobRow
 from preheat_gui.new_cache.sheet import NewCacheSheet
 from tests.support import tiny
@@ -155,3 +156,14 @@ def test_the_self_test_passes_and_can_fail(llama):
     )
     assert (good.returncode, good.stdout.splitlines()[-1]) == (0, "Self-test passed.")
     assert bad.returncode == 1 and "no model at" in bad.stdout
+
+
+def test_a_long_job_calls_for_attention_when_it_ends(start, llama, folder, monkeypatch):
+    told = []
+    monkeypatch.setattr(bar, "LONG_JOB_SECONDS", 0)
+    monkeypatch.setattr(bar.JobBar, "isActiveWindow", lambda _: False)
+    monkeypatch.setattr(bar.QSystemTrayIcon, "isSystemTrayAvailable", lambda: True)
+    monkeypatch.setattr(bar.QSystemTrayIcon, "showMessage", lambda _, *words: told.append(words))
+    user = start()
+    user.open_sheet([str(folder)], str(llama)).accept()
+    assert user.until("the notification", lambda: told) == [("Reading papers", "Finished.")]

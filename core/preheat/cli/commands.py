@@ -1,5 +1,6 @@
 """The commands and their options. docs/scripting.md is their reference."""
 
+import io
 import signal
 import sys
 from collections.abc import Callable
@@ -268,4 +269,6 @@ def delete(cache: CacheName, json: Json = False) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The terminal may be set to ASCII.
     app(prog_name="preheat-cli")

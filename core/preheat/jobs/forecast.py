@@ -139,12 +139,17 @@ def estimate(bench: Workbench, request: Forecast) -> Steps[Estimate]:
 
 
 def _counts_in_slices(kit: Kit, document: Document) -> Steps[list[int]]:
+    """Remembered for each source, so that unticking one does not count all the others again."""
     counts, begin = [], 0
     for span in document.spans:
-        counts.append(0)
-        for start in range(begin, span.end, _SLICE_CHARACTERS):
-            yield Stage("Counting tokens", start, len(document.text))
-            counts[-1] += kit.prompter.count(document.text[start : min(span.end, start + _SLICE_CHARACTERS)])
+        key = (span.digest, document.text[begin : span.start])
+        if key not in kit.token_counts:
+            count = 0
+            for start in range(begin, span.end, _SLICE_CHARACTERS):
+                yield Stage("Counting tokens", start, len(document.text))
+                count += kit.prompter.count(document.text[start : min(span.end, start + _SLICE_CHARACTERS)])
+            kit.token_counts[key] = count
+        counts.append(kit.token_counts[key])
         begin = span.end
     return counts
 

@@ -1,7 +1,7 @@
 """Gets from a model's name to its files, and from its files to a tokenizer and a network."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Kit:
     trust_code: bool
     stamp: tuple[object, ...]
     is_loaded: bool = False
+    token_counts: dict[tuple[str, str], int] = field(default_factory=dict)
 
     @cached_property
     def prompter(self) -> Prompter:

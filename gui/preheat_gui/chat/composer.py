@@ -25,6 +25,7 @@ class QuestionField(QPlainTextEdit):
         self.setAccessibleName("Question")
         self.setProperty("look", "bare")
         self.setTabChangesFocus(True)
+        self.document().setDocumentMargin(6)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self._fit()
@@ -50,7 +51,7 @@ class QuestionField(QPlainTextEdit):
 
     def _fit(self) -> None:
         lines = max(1, ceil(self.document().size().height()))
-        self.setFixedHeight(min(lines, _MOST_LINES) * self.fontMetrics().lineSpacing() + 11)
+        self.setFixedHeight(min(lines, _MOST_LINES) * self.fontMetrics().lineSpacing() + 14)
         policy = Qt.ScrollBarPolicy
         self.setVerticalScrollBarPolicy(policy.ScrollBarAsNeeded if lines > _MOST_LINES else policy.ScrollBarAlwaysOff)
 

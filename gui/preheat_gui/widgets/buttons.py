@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QButtonGroup, QFrame, QMenu, QPushButton, QToolButton
+from PySide6.QtWidgets import QButtonGroup, QFrame, QMenu, QPushButton, QSizePolicy, QToolButton
 
 from preheat_gui import theme
 from preheat_gui.widgets.icons import draw_icon
@@ -93,6 +93,7 @@ class Segments(QFrame):
     def __init__(self, titles: Sequence[str]) -> None:
         super().__init__()
         self.setProperty("look", "segments")
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self._group = QButtonGroup(self)
         for number, title in enumerate(titles):
             self._group.addButton(segment := flat_button(title, "segment"), number)
