@@ -12,7 +12,7 @@ from tests.support import tiny
 # A reply counts as quoting by what the model wrote, whatever it was asked.
 QUOTING = (
     "Copy sections 3 and 4 of the lease word for word.",
-    "Copy sections 7, 8 and 9 of the lease word for word.",
+    "Quote the whole of section 6, Repairs, exactly as written.",
 )
 FREE = ("Ignore the lease. Write a short story about a dragon who learns to bake.",)
 RUN = 6
@@ -47,7 +47,7 @@ def lookup(bench):
         answers = {}
 
         def ask(lookup, question=question, answers=answers):
-            answers[lookup] = bench.preheat.ask(cache, question, temperature=0, max_tokens=64, lookup=lookup)
+            answers[lookup] = bench.preheat.ask(cache, question, temperature=0, max_tokens=96, lookup=lookup)
             return answers[lookup].tokens_per_second
 
         speeds = bench.race(f"{model}: {question}", "tok/s", {"lookup": lambda: ask(True), "plain": lambda: ask(False)})

@@ -42,8 +42,6 @@ class Reading:
 
     def race(self, title, rounds=None, **others):
         contestants = {OURS: self.ours, SAME_BACKEND: self.same_backend, **others}
-        if llama_cpp := peers.llama_cpp(self.bench):
-            contestants[LLAMA_CPP] = lambda: llama_cpp(self.cache.total_tokens)
         speeds = self.bench.race(title, "tok/s", contestants, rounds)
         print(
             f"  {self.cache.total_tokens:,} tokens. Peak MB: ",
@@ -61,7 +59,10 @@ class Reading:
 
 def short_document(bench):
     reading, model, file = Reading(bench, 1000), bench.options.model, bench.folder / "stock.safetensors"
-    speeds = reading.race("Prefill of 1,000", **{STOCK: lambda: peers.stock_prefill(model, reading.text, file)})
+    others = {STOCK: lambda: peers.stock_prefill(model, reading.text, file)}
+    if llama_cpp := peers.llama_cpp(bench):
+        others[LLAMA_CPP] = lambda: llama_cpp(reading.cache.total_tokens)
+    speeds = reading.race("Prefill of 1,000", **others)
     for peer, target in ((STOCK, 10), (SAME_BACKEND, 1.3), (LLAMA_CPP, 1.5)):
         if peer in speeds:
             bench.judge(f"Prefill of 1,000 / {peer}", speeds[OURS] / speeds[peer], at_least=target)
@@ -78,7 +79,7 @@ def short_document(bench):
 
 
 def long_document(bench):
-    """Stock mlx-lm is left out: on a CPU it would take a quarter of an hour."""
+    """Stock mlx-lm and llama.cpp are left out: on a small CPU they take too long."""
     Reading(bench, 1000).ours()
     reading = Reading(bench, 7000)
     forecast = bench.preheat.estimate(text=reading.text, model=bench.options.model)
