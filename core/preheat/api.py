@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from preheat import phrases
-from preheat.errors import PreheatError
+from preheat.errors import BadInputError, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, finish
 from preheat.jobs import requests as r
 from preheat.jobs.results import Answer, Estimate, Failed, Finished
@@ -60,7 +60,7 @@ class Preheat:
     ) -> Cache | None:
         """Read files, folders and `text`, or else `token_ids`. None if it was stopped before the first token."""
         if token_ids is not None and (sources or text is not None or instructions):
-            raise PreheatError("Token ids cannot be combined with text.", "Give one or the other.")
+            raise BadInputError("Token ids cannot be combined with text.", "Give one or the other.")
         content = self._read(sources, text, edited_last) if token_ids is None else tuple(map(operator.index, token_ids))
         recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size)
         if content is None:
@@ -120,7 +120,7 @@ class Preheat:
 
     def export(self, cache: Cache | str, path: PathLike, *, format: str = Layout.CURRENT) -> Cache | None:
         if format not in list(Layout):
-            raise PreheatError(f"There is no format “{format}”.", f"Choose {' or '.join(Layout)}.")
+            raise BadInputError(f"There is no format “{format}”.", f"Choose {' or '.join(Layout)}.")
         return cast("Cache | None", self._run(r.Export(_reference(cache), Path(path), Layout(format))))
 
     def verify(self, cache: Cache | str) -> Cache | None:
@@ -164,7 +164,7 @@ class Preheat:
     def _read(self, sources: Sources, text: str | None, edited_last: bool) -> Document | None:
         inputs = _inputs(sources, text)
         if not inputs:
-            raise PreheatError("There is nothing to read.", "Give Preheat a file, a folder or some text.")
+            raise BadInputError("There is nothing to read.", "Give Preheat a file, a folder or some text.")
         return cast("Document | None", self._run(r.ReadDocument(inputs, edited_last)))
 
     def _run(self, request: r.Request) -> Any:

@@ -1,6 +1,7 @@
-"""Expected failures, each with a cause and a remedy. Any other exception is a bug."""
+"""Expected failures, each with a kind, a cause and a remedy. Any other exception is a bug."""
 
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
+from typing import ClassVar, Self
 
 
 class Fix(Enum):
@@ -13,10 +14,31 @@ class Fix(Enum):
     NEW_CHAT = auto()
     SAVE_AGAIN = auto()
     RESUME = auto()
+    ERASE = auto()
+
+
+class ErrorKind(StrEnum):
+    """What went wrong, for programs. docs/scripting.md describes each."""
+
+    BAD_INPUT = auto()
+    NOT_FOUND = auto()
+    BUSY = auto()
+    CONTEXT_FULL = auto()
+    DAMAGED = auto()
+    WRONG_MODEL = auto()
+    UNSUPPORTED = auto()
+    NOT_ALLOWED = auto()
+    NO_MEMORY = auto()
+    DISK = auto()
+    NETWORK = auto()
+    TOO_NEW = auto()
+    BUG = auto()
 
 
 class PreheatError(Exception):
     """A refusal or a known failure. `subject` is the model or the cache id that the fixes apply to."""
+
+    kind: ClassVar[ErrorKind] = ErrorKind.BUG
 
     def __init__(self, cause: str, remedy: str = "", *fixes: Fix, subject: str = "") -> None:
         super().__init__(f"{cause} {remedy}".strip())
@@ -25,13 +47,60 @@ class PreheatError(Exception):
         self.fixes = fixes
         self.subject = subject
 
+    def bare(self) -> Self:
+        """Without its traceback and causes, which would keep arrays alive and carry them to another thread."""
+        self.__traceback__ = self.__cause__ = self.__context__ = None
+        return self
+
+
+class BadInputError(PreheatError):
+    kind = ErrorKind.BAD_INPUT
+
+
+class NotFoundError(PreheatError):
+    kind = ErrorKind.NOT_FOUND
+
+
+class BusyError(PreheatError):
+    kind = ErrorKind.BUSY
+
+
+class ContextFullError(PreheatError):
+    kind = ErrorKind.CONTEXT_FULL
+
 
 class DamagedError(PreheatError):
-    """A file's content is not what was written, or is no cache at all."""
+    kind = ErrorKind.DAMAGED
+
+
+class WrongModelError(PreheatError):
+    kind = ErrorKind.WRONG_MODEL
+
+
+class UnsupportedError(PreheatError):
+    kind = ErrorKind.UNSUPPORTED
+
+
+class NotAllowedError(PreheatError):
+    kind = ErrorKind.NOT_ALLOWED
+
+
+class NoMemoryError(PreheatError):
+    kind = ErrorKind.NO_MEMORY
+
+
+class DiskError(PreheatError):
+    kind = ErrorKind.DISK
+
+
+class NetworkError(PreheatError):
+    kind = ErrorKind.NETWORK
 
 
 class TooNewError(PreheatError):
     """A later release wrote this, so it must be left as it is."""
+
+    kind = ErrorKind.TOO_NEW
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} was written by a newer Preheat and was left untouched.", "Update Preheat to open it.")

@@ -9,7 +9,7 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from preheat import macos, phrases
-from preheat.errors import Fix, PreheatError
+from preheat.errors import BusyError, Fix, PreheatError
 from preheat.jobs import requests as r
 from preheat.models.folder import title
 from preheat.sources.document import Source
@@ -38,7 +38,7 @@ class Commands(QObject):
     @property
     def _library(self) -> Library:
         if self._state.library is None:
-            raise self._state.library_error or PreheatError("The library is still opening.", "Try again in a moment.")
+            raise self._state.library_error or BusyError("The library is still opening.", "Try again in a moment.")
         return self._state.library
 
     def open_paths(self, paths: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ import typer
 
 from preheat.api import Preheat
 from preheat.cli.display import HumanDisplay, JsonDisplay, Result
-from preheat.errors import PreheatError
+from preheat.errors import BadInputError, PreheatError
 from preheat.sources import limits
 from preheat.sources.changes import find_changes
 from preheat.sources.document import Source
@@ -74,7 +74,7 @@ def _standard_input() -> Source:
     data = sys.stdin.buffer.read(limits.MAX_TEXT_FILE_BYTES + 1)
     signal.signal(signal.SIGINT, handler)
     if len(data) > limits.MAX_TEXT_FILE_BYTES:
-        raise PreheatError(
+        raise BadInputError(
             f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
         )
     return pasted(decode(data, "Standard input"), "Standard input")

@@ -59,7 +59,7 @@ class JsonDisplay:
             print(json.dumps(result and asdict(result) | extra, default=asdict))
 
     def error(self, error: PreheatError) -> None:
-        line = {"error": error.cause, "remedy": error.remedy}
+        line = {"error": error.cause, "remedy": error.remedy, "kind": error.kind}
         print(json.dumps(line, ensure_ascii=False), file=sys.stderr)
 
 

@@ -10,7 +10,7 @@ from mlx_lm.utils import get_total_parameters
 
 from preheat.engine import backend, kinds
 from preheat.engine.kinds import LayerCache, Quantisation
-from preheat.errors import Fix, PreheatError, reason
+from preheat.errors import BadInputError, Fix, UnsupportedError, WrongModelError, reason
 from preheat.models.folder import ModelFolder, title
 from preheat.store.layers import Kind, Layer, leaves
 from preheat.store.record import Recipe
@@ -50,7 +50,7 @@ class Anatomy:
             self.native = self._trace(None, None)
         except Exception as error:
             cause = f"{self._title} keeps no cache that can be saved: {reason(error)}."
-            raise PreheatError(cause, "Choose another model.") from error
+            raise UnsupportedError(cause, "Choose another model.") from error
 
     @cached_property
     def quantisation(self) -> Quantisation | None:
@@ -66,17 +66,17 @@ class Anatomy:
     def check(self, recipe: Recipe) -> None:
         """Refuse options that this model would ignore or fail on."""
         if recipe.kv_bits not in (None, 4, 8):
-            raise PreheatError(f"A cache cannot have {recipe.kv_bits}-bit keys and values.", "Choose 4 or 8.")
+            raise BadInputError(f"A cache cannot have {recipe.kv_bits}-bit keys and values.", "Choose 4 or 8.")
         if recipe.kv_bits and not self.quantisation:
-            raise PreheatError(f"{self._title} has no layers that can be quantised.", "Keep the full precision.")
+            raise UnsupportedError(f"{self._title} has no layers that can be quantised.", "Keep the full precision.")
         if recipe.max_kv_size is None:
             return
         if recipe.kv_bits:
-            raise PreheatError("A cache with a maximum KV size cannot be quantised.", "Choose one or the other.")
+            raise BadInputError("A cache with a maximum KV size cannot be quantised.", "Choose one or the other.")
         if not self.can_limit_size:
-            raise PreheatError(f"The layers of {self._title} cannot be given a maximum KV size.", "Leave it out.")
+            raise UnsupportedError(f"The layers of {self._title} cannot be given a maximum KV size.", "Leave it out.")
         if recipe.max_kv_size < MIN_KV_SIZE:
-            raise PreheatError("The maximum KV size is too small.", f"It must be at least {MIN_KV_SIZE} tokens.")
+            raise BadInputError("The maximum KV size is too small.", f"It must be at least {MIN_KV_SIZE} tokens.")
 
     def fresh_layers(self, recipe: Recipe) -> list[LayerCache]:
         return kinds.fresh_layers(self._network, self._quantisation(recipe), recipe.max_kv_size)
@@ -113,7 +113,7 @@ class Anatomy:
         else:
             return
         remedy = "Choose the model that it was made with."
-        raise PreheatError(f"The cache does not fit {self._title}: {why}.", remedy, Fix.LOCATE_MODEL)
+        raise WrongModelError(f"The cache does not fit {self._title}: {why}.", remedy, Fix.LOCATE_MODEL)
 
     def _fits(self, stored: Layer, native: LeafShape) -> bool:
         shapes = [tensor.shape for tensor in stored.tensors if tensor]

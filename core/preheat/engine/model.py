@@ -10,7 +10,7 @@ from preheat.engine import backend, kinds
 from preheat.engine.anatomy import Anatomy
 from preheat.engine.lookup import StepCosts
 from preheat.engine.state import KVState
-from preheat.errors import PreheatError, reason
+from preheat.errors import UnsupportedError, WrongModelError, reason
 from preheat.events import Stage, Steps
 from preheat.models.folder import ModelFolder, title
 from preheat.store.record import Recipe
@@ -57,13 +57,13 @@ def open_model(folder: ModelFolder, adapter: str | None = None, *, trust_code: b
         misnamed = "parameters" in reason(error)
         why = "its weights are not those that its architecture expects" if misnamed else reason(error)
         cause = f"mlx-lm cannot load {title(folder.model)}: {why}."
-        raise PreheatError(cause, "Choose a language model in MLX format.") from error
+        raise UnsupportedError(cause, "Choose a language model in MLX format.") from error
     if adapter:
         try:
             utils.load_adapters(network, adapter).eval()
         except Exception as error:
             cause = f"The adapter “{adapter}” does not fit {title(folder.model)}: {reason(error)}."
-            raise PreheatError(cause, "Choose the model that it was trained on.") from error
+            raise WrongModelError(cause, "Choose the model that it was trained on.") from error
     if dtype := backend.compute_type():
         network.set_dtype(dtype)
     anatomy = Anatomy(network, folder)

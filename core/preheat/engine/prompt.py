@@ -11,7 +11,7 @@ from mlx_lm.utils import load_config, load_tokenizer
 from transformers import PreTrainedTokenizerBase
 
 from preheat.engine.text import ReasoningSplitter, TextStream, TokenDecodeCache, decodes_piecewise
-from preheat.errors import PreheatError, reason
+from preheat.errors import UnsupportedError, reason
 from preheat.models.folder import ModelFolder, title
 from preheat.sources.document import Document
 from preheat.store.chats import Turn
@@ -54,7 +54,7 @@ class Prompter:
             self._wrapper = load_tokenizer(folder.path, options, load_config(folder.path).get("eos_token_id"))
         except Exception as error:
             cause = f"The tokenizer of {self._title} cannot be loaded: {reason(error)}."
-            raise PreheatError(cause, "Download the model again, or choose another.") from error
+            raise UnsupportedError(cause, "Download the model again, or choose another.") from error
         self.tokenizer = self._wrapper._tokenizer
         self.has_template = bool(self._wrapper.has_chat_template)
         self.table = TokenDecodeCache(self.tokenizer)
@@ -135,7 +135,7 @@ class Prompter:
         rendered = self._render(_DOCUMENT + _BLANK_LINE + texts[0], instructions, texts[1:], **options)
         if rendered.count(_DOCUMENT) != 1:
             cause = f"The chat template of {self._title} does not keep the first message as it is."
-            raise PreheatError(cause, "Choose another model.")
+            raise UnsupportedError(cause, "Choose another model.")
         return rendered.partition(_DOCUMENT)[2]
 
     def _render(self, first: str, instructions: str, later: Sequence[str] = (), **options: bool) -> str:
@@ -151,7 +151,7 @@ class Prompter:
             return str(self._wrapper.apply_chat_template(messages, tokenize=False, **options))
         except Exception as error:
             cause = f"The chat template of {self._title} failed: {reason(error)}."
-            raise PreheatError(cause, "Choose another model.") from error
+            raise UnsupportedError(cause, "Choose another model.") from error
 
     @cached_property
     def _has_system_role(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from preheat.engine import backend, blas, kinds
 from preheat.engine.kinds import LayerCache
-from preheat.errors import PreheatError
+from preheat.errors import UnsupportedError
 
 # Copies of the layers that cannot be trimmed, in the order of the leaves.
 Snapshot: TypeAlias = list[LayerCache]
@@ -170,7 +170,7 @@ class KVState:
 
     def _require(self, is_finite: mx.array) -> None:
         if not is_finite.item():
-            raise PreheatError(
+            raise UnsupportedError(
                 "The model produced numbers that are not finite, so its work was thrown away.",
                 "Use another version of this model; half-precision and damaged weights do this.",
             )

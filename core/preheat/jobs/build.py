@@ -11,7 +11,7 @@ from preheat import macos
 from preheat.engine import backend, persist, rewind
 from preheat.engine.prefill import WORK_BYTES, Prefill
 from preheat.engine.state import HEADROOM, KVState
-from preheat.errors import Fix, PreheatError
+from preheat.errors import BusyError, DiskError, Fix, NoMemoryError, PreheatError
 from preheat.events import Notice, Progress, Stage, Steps, Stop, finish
 from preheat.jobs import forecast
 from preheat.jobs.donors import Donor, start_from
@@ -28,7 +28,7 @@ SPARE_MEMORY_BYTES = 300_000_000
 _FIRST_SAVE_BYTES_PER_SECOND = 100e6
 
 
-class UnsavedError(PreheatError):
+class UnsavedError(DiskError):
     """A save failed. `build` still holds the computed state."""
 
     def __init__(self, error: PreheatError, build: "Build") -> None:
@@ -102,7 +102,7 @@ class Build:
         with self._library.lock(self.record.id, f"“{self.record.name}”"):
             if self._version() != self._saved_version:
                 cause = f"“{self.record.name}” has been saved or deleted since, and was left as it is."
-                raise PreheatError(cause, "Save this copy elsewhere, or throw it away.")
+                raise BusyError(cause, "Save this copy elsewhere, or throw it away.")
             return self.save_and_finish()
 
     def save_as(self, path: Path) -> Record:
@@ -197,12 +197,12 @@ class Build:
         if backend.spare_bytes() >= SPARE_MEMORY_BYTES or self._prefill.sizer.shrink():
             return
         if not self._offset():
-            raise PreheatError("The computer is out of memory.", "Quit other apps, then try again.")
+            raise NoMemoryError("The computer is out of memory.", "Quit other apps, then try again.")
         self.save_and_finish()
         cause = (
             f"Memory ran short, so reading stopped at {self._offset():,} of {self._total:,} tokens. That much is saved."
         )
-        raise PreheatError(cause, "Quit other apps, then resume.", Fix.RESUME, subject=self.record.id)
+        raise NoMemoryError(cause, "Quit other apps, then resume.", Fix.RESUME, subject=self.record.id)
 
     def _checkpoint_is_due(self) -> bool:
         size = self._bytes_at(self._offset())

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import PreheatError
+from preheat.errors import BadInputError, PreheatError, UnsupportedError
 from preheat.events import Notice, Steps
 from preheat.jobs import forecast
 from preheat.jobs.build import Build
@@ -29,7 +29,7 @@ def create(bench: Workbench, request: Create) -> Steps[Cache | None]:
     content, library = request.content, bench.library
     document = content if isinstance(content, Document) else Document()
     if not (content.text.strip() if isinstance(content, Document) else content):
-        raise PreheatError("There is nothing to read.", "Give Preheat some text.")
+        raise BadInputError("There is nothing to read.", "Give Preheat some text.")
     name = phrases.one_line(request.name) or suggested_name(document) or "Token ids"
     record = Record(id=request.cache, name=name, created=time.time(), updated=0, model="", recipe=request.recipe)
     record = replace(record, document=document, tokens=() if isinstance(content, Document) else content)
@@ -114,7 +114,7 @@ def _planned(bench: Workbench, folder: ModelFolder, record: Record) -> Steps[Rec
         record = yield from forecast.tokenized(kit, record)
     if not 0 <= min(record.tokens) <= max(record.tokens) < anatomy.vocabulary_size:
         cause = f"Some token ids are outside the vocabulary of {title(folder.model)}."
-        raise PreheatError(cause, f"They must be from 0 to {anatomy.vocabulary_size - 1:,}.")
+        raise BadInputError(cause, f"They must be from 0 to {anatomy.vocabulary_size - 1:,}.")
     total = len(record.tokens)
     forecast.check_needs(bench.library, kit, total, forecast.needs_of(kit, record, total))
     if identity and anatomy.context_tokens and (room := anatomy.context_tokens - total) < _SMALL_ROOM_TOKENS:
@@ -146,5 +146,5 @@ def _for_another_model(kit: Kit, recipe: Recipe) -> Steps[Recipe]:
 def _with_text(library: Library, cache: Cache) -> Record:
     record = library.record(cache)
     if not record.document.text:
-        raise PreheatError(f"“{cache.name}” does not hold its text.", "Make a new cache from the sources.")
+        raise UnsupportedError(f"“{cache.name}” does not hold its text.", "Make a new cache from the sources.")
     return record

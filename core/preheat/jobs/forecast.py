@@ -8,7 +8,7 @@ import msgspec
 from preheat import phrases
 from preheat.engine import backend, prefill, rewind, speed
 from preheat.engine.state import HEADROOM
-from preheat.errors import PreheatError
+from preheat.errors import ContextFullError, DiskError, PreheatError
 from preheat.events import Stage, Steps
 from preheat.jobs.kit import Kit, fetch
 from preheat.jobs.requests import Forecast
@@ -59,13 +59,13 @@ def check_needs(library: Library, kit: Kit, total: int, needs: Needs) -> None:
 def check_disk(library: Library, needed: int) -> None:
     if needed + _SPARE_DISK_BYTES > (free := library.free_bytes()):
         cause = f"The cache needs {phrases.size(needed)} of disk space, and only {phrases.size(free)} is free."
-        raise PreheatError(cause, "Free some space, or move the library to another disk in Settings.")
+        raise DiskError(cause, "Free some space, or move the library to another disk in Settings.")
 
 
 def check_length(kit: Kit, total: int, amount: str = "") -> None:
     context = kit.model.anatomy.context_tokens
     if context and total >= context:
-        raise PreheatError(
+        raise ContextFullError(
             f"The text is too long: it has {amount}{total:,} tokens, and the context of "
             f"{title(kit.folder.model)} holds {context:,}, questions and replies included.",
             "Leave out some sources, or choose a model with a longer context.",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from preheat.engine.model import Model, open_model
 from preheat.engine.prompt import Prompter
-from preheat.errors import Fix, PreheatError
+from preheat.errors import Fix, NotFoundError
 from preheat.events import Stage, Steps
 from preheat.models.download import ask_hub, download
 from preheat.models.folder import ModelFolder, find_on_disk, title
@@ -75,8 +75,8 @@ def fetch(model: str, revision: str | None = None, *, weights: bool = True) -> S
 def on_disk(model: str, revision: str | None, *, weights: bool = True) -> ModelFolder:
     """For a model that a file named, which never starts a download."""
     if not model:
-        raise PreheatError("The cache does not say which model made it.", "Locate the model.", Fix.LOCATE_MODEL)
+        raise NotFoundError("The cache does not say which model made it.", "Locate the model.", Fix.LOCATE_MODEL)
     if folder := find_on_disk(model, revision, weights=weights):
         return folder
     cause = f"The model {model} is not on this computer."
-    raise PreheatError(cause, "Download it, or locate a copy.", Fix.DOWNLOAD_MODEL, Fix.LOCATE_MODEL, subject=model)
+    raise NotFoundError(cause, "Download it, or locate a copy.", Fix.DOWNLOAD_MODEL, Fix.LOCATE_MODEL, subject=model)

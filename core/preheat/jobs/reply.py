@@ -11,7 +11,7 @@ from preheat.engine.lookup import Drafter, StepCosts
 from preheat.engine.prompt import Continuation
 from preheat.engine.sampling import Sampler
 from preheat.engine.state import HEADROOM, UNKNOWN_TOKEN
-from preheat.errors import Fix, PreheatError
+from preheat.errors import BadInputError, ContextFullError, Fix, NotFoundError
 from preheat.events import ReplyText, Steps, Stop
 from preheat.jobs.requests import Ask, ListTokens
 from preheat.jobs.results import Answer, ChatTraits
@@ -52,7 +52,7 @@ def ask(bench: Workbench, request: Ask) -> Steps[Answer]:
     cache = library.find(request.cache)
     chats = {chat.id: chat for chat in library.chats.of(cache.id)}
     if request.chat is not None and request.chat not in chats:
-        raise PreheatError(f"“{cache.name}” has no chat “{request.chat}”.", "Leave the id out to start a new chat.")
+        raise NotFoundError(f"“{cache.name}” has no chat “{request.chat}”.", "Leave the id out to start a new chat.")
     chat = request.chat or Library.new_id()
     with library.lock(f"chat-{chat}", "this chat") if request.chat else nullcontext():
         turns = library.chats.turns(chat)
@@ -100,10 +100,10 @@ def ask(bench: Workbench, request: Ask) -> Steps[Answer]:
 
 def _checked(question: str) -> str:
     if not question.strip():
-        raise PreheatError("The question is empty.", "Type a question.")
+        raise BadInputError("The question is empty.", "Type a question.")
     if len(question) > MAX_QUESTION_CHARACTERS:
         cause = f"The question is longer than the limit of {MAX_QUESTION_CHARACTERS:,} characters."
-        raise PreheatError(cause, "Add long text to the cache as a source.")
+        raise BadInputError(cause, "Add long text to the cache as a source.")
     return phrases.well_formed(question)
 
 
@@ -154,8 +154,8 @@ class _Reply:
         if self._room is not None and self._room < 1:
             cause = f"The model's context is full: this needs {len(self.prompt):,} tokens of its {context:,}."
             if history:
-                raise PreheatError(cause, "Start a new chat; the document need not be read again.", Fix.NEW_CHAT)
-            raise PreheatError(cause, "Ask a shorter question, or use a model with a longer context.")
+                raise ContextFullError(cause, "Start a new chat; the document need not be read again.", Fix.NEW_CHAT)
+            raise ContextFullError(cause, "Ask a shorter question, or use a model with a longer context.")
         self._stream, self._splitter = prompter.stream(), prompter.splitter(self._continuation)
         self._texts: dict[bool, list[str]] = {False: [], True: []}
         self._ending = Ending.STOPPED

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from typing import assert_never
 
 from preheat.engine import backend
-from preheat.errors import PreheatError, reason
+from preheat.errors import DiskError, NoMemoryError, NotFoundError, PreheatError, reason
 from preheat.events import Event, Notice, Stage, Steps, Stop
 from preheat.jobs import caching, forecast, reply, transfer
 from preheat.jobs import requests as r
@@ -45,14 +45,13 @@ class Runner:
         except PreheatError as error:
             if isinstance(error, UnsavedError):
                 self._unsaved[error.subject] = error.build
-            # A bare copy: a traceback would keep arrays alive, and carry them to another thread.
-            return Failed(PreheatError(error.cause, error.remedy, *error.fixes, subject=error.subject))
+            return Failed(error.bare())
         except OSError as error:
-            return Failed(PreheatError(f"A file could not be used: {reason(error)}.", "Check the disk, and try again."))
+            return Failed(DiskError(f"A file could not be used: {reason(error)}.", "Check the disk, and try again."))
         except (MemoryError, RuntimeError) as error:
             if not backend.is_out_of_memory(error):
                 raise
-            return Failed(PreheatError("The computer ran out of memory.", "Quit other apps, or use a smaller model."))
+            return Failed(NoMemoryError("The computer ran out of memory.", "Quit other apps, or use a smaller model."))
         finally:
             steps.close()
 
@@ -113,7 +112,7 @@ class Runner:
 
     def _save_again(self, request: r.SaveAgain) -> Steps[object]:
         if (build := self._unsaved.get(request.cache)) is None:
-            raise PreheatError("There is nothing left to save.")
+            raise NotFoundError("There is nothing left to save.")
         yield Stage("Saving")
         result = None
         try:

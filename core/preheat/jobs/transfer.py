@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import DamagedError, PreheatError
+from preheat.errors import BadInputError, DamagedError, PreheatError
 from preheat.events import Notice, Steps
 from preheat.jobs.forecast import check_disk
 from preheat.jobs.kit import fetch, on_disk
@@ -38,7 +38,7 @@ def import_file(bench: Workbench, request: Import) -> Steps[Cache]:
                 yield from write_cache(library.path(record.id), layers, record, expected=record.checksum)
     except DamagedError as error:
         cause = f"“{request.path.name}” cannot be imported. {error.cause}"
-        raise PreheatError(cause, "Choose a whole cache file from Preheat or mlx_lm.cache_prompt.") from error
+        raise DamagedError(cause, "Choose a whole cache file from Preheat or mlx_lm.cache_prompt.") from error
     return library.find(record.id)
 
 
@@ -47,7 +47,7 @@ def export(bench: Workbench, request: Export) -> Steps[Cache]:
     library = bench.library
     cache, path = library.find(request.cache), with_suffix(request.path)
     if Path(os.path.realpath(path)).parent == library.folder.resolve():
-        raise PreheatError("A cache cannot be exported into the library's own folder.", "Choose another folder.")
+        raise BadInputError("A cache cannot be exported into the library's own folder.", "Choose another folder.")
     if path.parent.is_dir():
         atomic.sweep(path.parent)
     with library.reading(cache) as file:

@@ -8,7 +8,7 @@ from preheat import phrases
 from preheat.engine import backend
 from preheat.engine.lookup import PairIndex
 from preheat.engine.state import KVState
-from preheat.errors import Fix, PreheatError
+from preheat.errors import Fix, NoMemoryError, NotAllowedError, PreheatError, WrongModelError
 from preheat.events import Notice, Stage, Steps
 from preheat.jobs.kit import Kit, on_disk, stamp_of
 from preheat.models.fingerprint import Fingerprint, code_digest, fingerprint
@@ -70,7 +70,7 @@ class Workbench:
     def kit(self, folder: ModelFolder, adapter: str | None = None, eos_token: str | None = None) -> Kit:
         code = code_digest(folder)
         if code and code not in self.home.settings().trusted_code:
-            raise PreheatError(
+            raise NotAllowedError(
                 f"{title(folder.model)} comes with Python code, which would run on this computer.",
                 f"Allow that only if you trust its publisher. The code is in {folder.path}.",
                 Fix.TRUST_CODE,
@@ -94,7 +94,7 @@ class Workbench:
         if record.fingerprint:
             found = yield from self.fingerprint(folder, record.recipe.adapter)
             if changed := record.fingerprint.differences(found):
-                raise PreheatError(
+                raise WrongModelError(
                     f"{title(record.model)} is not the model that read “{record.name}”: "
                     f"its {phrases.listing(changed)} changed. Answers would be wrong.",
                     "Rebuild the cache, or locate the original model.",
@@ -141,7 +141,7 @@ class Workbench:
 
 
 def not_enough_memory(needed: int) -> PreheatError:
-    return PreheatError(
+    return NoMemoryError(
         f"This needs about {phrases.size(needed)} of memory, and this computer can give "
         f"{phrases.size(backend.capacity_bytes())}.",
         "Use fewer sources, a smaller model or a more compact cache, or quit other apps.",

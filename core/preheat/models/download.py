@@ -16,7 +16,15 @@ from huggingface_hub import errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import (
+    BusyError,
+    DiskError,
+    NetworkError,
+    NotAllowedError,
+    NotFoundError,
+    UnsupportedError,
+    reason,
+)
 from preheat.events import Stage, Steps
 from preheat.models.folder import ModelFolder, gguf_only, repository_folder, title
 
@@ -45,7 +53,7 @@ def ask_hub(model: str, revision: str | None = None) -> Offer:
         if not weights and any(name.lower().endswith(".gguf") for name in names):
             raise gguf_only(model)
         if not weights or "config.json" not in top or info.sha is None:
-            raise PreheatError(f"{model} has no weights that MLX can load.", "Choose its MLX version.")
+            raise UnsupportedError(f"{model} has no weights that MLX can load.", "Choose its MLX version.")
         small = tuple(name for name in top if any(fnmatch(name, pattern) for pattern in _SMALL))
         return Offer(model, info.sha, small, {name: _metadata(model, name, info.sha).size or 0 for name in weights})
 
@@ -93,7 +101,7 @@ def _fetch_blob(offer: Offer, name: str, blobs: Path) -> Iterator[tuple[int, int
         with partial.open("a+b") as file:
             if size - file.tell() > shutil.disk_usage(blobs).free:
                 cause = f"{title(offer.model)} needs {phrases.size(size)} of disk space, and there is less."
-                raise PreheatError(cause, "Free some space and try again.")
+                raise DiskError(cause, "Free some space and try again.")
             sha256 = hashlib.sha256()
             file.seek(0)
             while block := file.read(_BLOCK_BYTES * 16):
@@ -117,7 +125,7 @@ def _fetch_blob(offer: Offer, name: str, blobs: Path) -> Iterator[tuple[int, int
         # The hub names a large file after its SHA-256.
         if partial.stat().st_size != size or (len(etag) == 64 and sha256.hexdigest() != etag):
             partial.unlink()
-            raise PreheatError(f"The download of {offer.model} arrived damaged.", "Try again.")
+            raise NetworkError(f"The download of {offer.model} arrived damaged.", "Try again.")
         partial.replace(blob)
 
 
@@ -131,17 +139,17 @@ def _explained(model: str) -> Iterator[None]:
         yield
     except errors.GatedRepoError as error:
         remedy = f"Accept its terms at huggingface.co/{model}, sign in with “hf auth login”, and try again."
-        raise PreheatError(f"{model} is a gated model.", remedy) from error
+        raise NotAllowedError(f"{model} is a gated model.", remedy) from error
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError) as error:
         remedy = "Check the spelling. For a private model, sign in with “hf auth login”."
-        raise PreheatError(f"There is no folder and no Hugging Face model named “{model}”.", remedy) from error
+        raise NotFoundError(f"There is no folder and no Hugging Face model named “{model}”.", remedy) from error
     except errors.HfHubHTTPError as error:
         cause = f"Hugging Face would not hand over {model} (HTTP {error.response.status_code})."
-        raise PreheatError(cause, "Check the model's name, or try again later.") from error
+        raise NetworkError(cause, "Check the model's name, or try again later.") from error
     except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
         remedy = "Check your connection and try again; a download carries on where it stopped."
-        raise PreheatError(f"{model} is not on this computer, and Hugging Face cannot be reached.", remedy) from error
+        raise NetworkError(f"{model} is not on this computer, and Hugging Face cannot be reached.", remedy) from error
     except Timeout as error:
-        raise PreheatError(f"{model} is already being downloaded.", "Try again when that has finished.") from error
+        raise BusyError(f"{model} is already being downloaded.", "Try again when that has finished.") from error
     except OSError as error:
-        raise PreheatError(f"The download of {model} failed: {reason(error)}.", "Try again.") from error
+        raise DiskError(f"The download of {model} failed: {reason(error)}.", "Try again.") from error

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import xxhash
 
-from preheat.errors import PreheatError, reason
+from preheat.errors import DiskError, NotFoundError, reason
 from preheat.events import Stage, Steps
 from preheat.models.folder import VOCABULARIES, ModelFolder, title
 
@@ -61,7 +61,7 @@ def _adapter_files(adapter: str) -> list[Path]:
     files = [Path(adapter, name) for name in _ADAPTER_FILES]
     if not all(file.is_file() for file in files):
         remedy = f"It must be a folder with {' and '.join(_ADAPTER_FILES)}, as mlx_lm.lora writes it."
-        raise PreheatError(f"There is no adapter at “{adapter}”.", remedy)
+        raise NotFoundError(f"There is no adapter at “{adapter}”.", remedy)
     return files
 
 
@@ -85,7 +85,5 @@ def _digest_files(files: list[Path], memory: DigestMemory, label: str) -> Steps[
             combined.update(digest.encode())
             done += status.st_size
     except OSError as error:
-        raise PreheatError(
-            f"“{error.filename}” cannot be read: {reason(error)}.", "Check the model's files."
-        ) from error
+        raise DiskError(f"“{error.filename}” cannot be read: {reason(error)}.", "Check the model's files.") from error
     return combined.hexdigest()

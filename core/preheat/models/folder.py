@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from preheat.errors import Fix, PreheatError, reason
+from preheat.errors import Fix, NotFoundError, PreheatError, UnsupportedError, reason
 
 _HUB_ID = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
@@ -40,7 +40,7 @@ class ModelFolder:
             return {}
         except (OSError, ValueError) as error:
             cause = f"The {name} of {title(self.model)} cannot be read: {reason(error)}."
-            raise PreheatError(cause, "Download or copy the model again.") from error
+            raise UnsupportedError(cause, "Download or copy the model again.") from error
         return value if isinstance(value, dict) else {}
 
     def text_config(self) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def find_on_disk(model: str, revision: str | None = None, *, weights: bool = Tru
 
 
 def gguf_only(model: str) -> PreheatError:
-    return PreheatError(
+    return UnsupportedError(
         f"{title(model)} is in GGUF format, which MLX cannot load.",
         "Choose its MLX version; mlx-community on huggingface.co has most.",
     )
@@ -111,7 +111,7 @@ def _local_folder(model: str, weights: bool) -> ModelFolder:
     folder = ModelFolder(str(path), path)
     if not model.strip() or not os.path.exists(path):
         remedy = "Give a model's folder, or a Hugging Face id such as owner/name."
-        raise PreheatError(f"There is no model at “{model}”.", remedy, Fix.LOCATE_MODEL)
+        raise NotFoundError(f"There is no model at “{model}”.", remedy, Fix.LOCATE_MODEL)
     if path.suffix.lower() == ".gguf" or (any(path.glob("*.gguf")) and not folder.weights()):
         raise gguf_only(model)
     if not os.path.isfile(path / "config.json"):
@@ -123,4 +123,4 @@ def _local_folder(model: str, weights: bool) -> ModelFolder:
     else:
         return folder
     remedy = "Choose a folder with the model's config, tokenizer and weights."
-    raise PreheatError(f"“{model}” has no {missing}.", remedy, Fix.LOCATE_MODEL)
+    raise NotFoundError(f"“{model}” has no {missing}.", remedy, Fix.LOCATE_MODEL)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from preheat.errors import PreheatError
+from preheat.errors import BadInputError
 from preheat.events import Notice, Stage, Steps
 from preheat.sources import limits
 from preheat.sources.document import PASTED, Document, Selection, Source, assemble
@@ -25,7 +25,7 @@ def absolute(paths: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
 
 def pasted(text: str, name: str = "Pasted text") -> Source:
     if not text.strip():
-        raise PreheatError("The text is empty.", "Give Preheat something to read.")
+        raise BadInputError("The text is empty.", "Give Preheat something to read.")
     _check_length(len(text))
     return Source(PASTED + os.urandom(6).hex(), name, tidy(text))
 
@@ -96,18 +96,18 @@ def report(gathering: Gathering, required: Iterable[str]) -> Steps[None]:
     needed = set(required)
     for item in gathering.skipped:
         if item.path in needed:
-            raise PreheatError(f"“{item.name}” {item.why}.", item.remedy)
+            raise BadInputError(f"“{item.name}” {item.why}.", item.remedy)
     for item in gathering.skipped:
         yield Notice(f"Skipped “{item.name}”: it {item.why}.")
     for source in gathering.sources:
         if source.warning:
             yield Notice(f"“{source.name}” {source.warning}.")
     if not gathering.sources:
-        raise PreheatError("The sources hold no text.", "Choose text, code, PDF, DOCX or HTML files.")
+        raise BadInputError("The sources hold no text.", "Choose text, code, PDF, DOCX or HTML files.")
 
 
 def _check_length(characters: int) -> None:
     if characters > limits.MAX_CHARACTERS:
-        raise PreheatError(
+        raise BadInputError(
             f"The sources hold more than the limit of {limits.MAX_CHARACTERS:,} characters.", "Choose fewer of them."
         )

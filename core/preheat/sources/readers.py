@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import BadInputError, reason
 from preheat.events import Stage, Steps
 from preheat.sources import limits
 from preheat.sources.document import Source
@@ -17,7 +17,7 @@ _PAGE_BREAK = "\n\n"
 _CONVERT_FIRST = {".doc", ".rtf", ".odt", ".pages", ".xls", ".xlsx", ".ppt", ".pptx", ".epub"}
 
 
-class UnreadableError(PreheatError):
+class UnreadableError(BadInputError):
     """A file gives no text. `why` completes the sentence “It …”."""
 
     def __init__(self, name: str, why: str, remedy: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import BadInputError, reason
 from preheat.sources import limits
 from preheat.sources.document import Selection
 
@@ -52,7 +52,7 @@ def scan(selection: Selection) -> Iterator[Found | Skipped]:
             seen.add(item.path)
             files += isinstance(item, Found)
             if files > limits.MAX_FILES or len(seen) > limits.MAX_FOLDER_ENTRIES:
-                raise PreheatError(
+                raise BadInputError(
                     f"“{name}” takes the sources past the limit of {limits.MAX_FILES:,} files.",
                     "Choose a smaller folder.",
                 )

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import DiskError, NotFoundError, reason
 from preheat.events import Stage, Steps
 from preheat.store import atomic, layouts, record, tensors
 from preheat.store.layers import Layer, byte_count, checksum, offset_of, tensors_of
@@ -63,11 +63,11 @@ class CacheFile:
 @contextmanager
 def open_cache(path: Path) -> Iterator[CacheFile]:
     if not os.path.isfile(path):
-        raise PreheatError(f"There is no file at “{path}”.", "Check the path.")
+        raise NotFoundError(f"There is no file at “{path}”.", "Check the path.")
     try:
         file = path.open("rb", buffering=0)
     except OSError as error:
-        raise PreheatError(f"“{path.name}” cannot be read: {reason(error)}.", "Check its permissions.") from error
+        raise DiskError(f"“{path.name}” cannot be read: {reason(error)}.", "Check its permissions.") from error
     with file:
         yield CacheFile(tensors.read_header(file))
 
@@ -119,7 +119,7 @@ def write_layers(
             check(found, expected or found)
     except OSError as error:
         cause = f"The cache could not be saved in “{path.parent}”: {reason(error)}."
-        raise PreheatError(cause, f"It needs {phrases.size(total)} in a folder that you may write to.") from error
+        raise DiskError(cause, f"It needs {phrases.size(total)} in a folder that you may write to.") from error
     return found
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from preheat.errors import PreheatError, TooNewError, reason
+from preheat.errors import DiskError, TooNewError, reason
 from preheat.store.atomic import file_lock
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Catalogue:
                 return self._attempt(work)
         except (sqlite3.OperationalError, OSError) as error:
             cause = f"The library's catalogue in “{self.path.parent}” cannot be used: {reason(error)}."
-            raise PreheatError(cause, "Check that its disk is connected, writable and not full.") from error
+            raise DiskError(cause, "Check that its disk is connected, writable and not full.") from error
 
     def digest(self, path: str, stamp: str) -> str | None:
         rows = self.query("SELECT digest FROM digests WHERE path = ? AND stamp = ?", os.fsencode(path), stamp)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import BadInputError, DiskError, reason
 from preheat.sources.quotes import Quote
 from preheat.store import atomic
 from preheat.store.catalogue import Catalogue
@@ -87,7 +87,7 @@ class Chats:
 
     def rename(self, chat: str, title: str) -> None:
         if not title.strip():
-            raise PreheatError("The name is empty.", "Type a name.")
+            raise BadInputError("The name is empty.", "Type a name.")
         self._catalogue.query("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
 
     def export(self, chat: Chat, about: str, path: Path) -> None:
@@ -95,9 +95,7 @@ class Chats:
             with atomic.replacing(path) as file:
                 file.write(as_markdown(chat, self.turns(chat.id), about).encode())
         except OSError as error:
-            raise PreheatError(
-                f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place."
-            ) from error
+            raise DiskError(f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place.") from error
 
     def delete(self, chat: str) -> None:
         self._catalogue.query("DELETE FROM chats WHERE id = ?", chat)

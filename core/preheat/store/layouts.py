@@ -6,7 +6,7 @@ from enum import StrEnum
 from itertools import count, takewhile
 
 from preheat import phrases
-from preheat.errors import PreheatError
+from preheat.errors import UnsupportedError
 from preheat.store.layers import NUMBERS, Kind, Layer, leaves
 from preheat.store.tensors import Header, Tensor, damaged
 
@@ -206,7 +206,7 @@ def _name_old(layer: Layer, at: str, settings: str, tensors: dict[str, Tensor], 
             _name_old(child, f"{at}.{i}", f"{settings}.1.{i}", tensors, metadata)
         return
     if layer.numbers.get("start_position") or not all(layer.tensors):
-        raise PreheatError(
+        raise UnsupportedError(
             f"mlx-lm 0.31 would misread this cache's {layer.kind} layers and answer wrongly.",
             "Export it in today's format.",
         )

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from preheat import phrases
-from preheat.errors import DamagedError, Fix, PreheatError, reason
+from preheat.errors import BadInputError, BusyError, DamagedError, DiskError, Fix, NotFoundError, PreheatError, reason
 from preheat.sources.document import Document
 from preheat.store import atomic, index
 from preheat.store.cachefile import SUFFIX, CacheFile, open_cache
@@ -144,12 +144,12 @@ class Library:
             or [cache for cache in caches if reference and cache.id.startswith(reference)]
         )
         if not matches:
-            raise PreheatError(
+            raise NotFoundError(
                 f"The library has no cache “{reference}”.", "List the caches to see their ids and names."
             )
         if len(matches) > 1:
             ids = phrases.listing([cache.id for cache in matches])
-            raise PreheatError(f"“{reference}” fits {len(matches)} caches: {ids}.", "Give one of these ids.")
+            raise BadInputError(f"“{reference}” fits {len(matches)} caches: {ids}.", "Give one of these ids.")
         return matches[0]
 
     @contextmanager
@@ -167,8 +167,8 @@ class Library:
             )
             cause = f"“{cache.name}” is damaged. {error.cause}"
             if cache.has_text:
-                raise PreheatError(cause, "Rebuild it from its stored text.", Fix.REBUILD, subject=cache.id) from error
-            raise PreheatError(cause, "Delete it, and make or import it again.") from error
+                raise DamagedError(cause, "Rebuild it from its stored text.", Fix.REBUILD, subject=cache.id) from error
+            raise DamagedError(cause, "Delete it, and make or import it again.") from error
 
     def forget_damage(self, id: str) -> None:
         """Have the file looked at afresh."""
@@ -220,7 +220,7 @@ class Library:
 
     def rename(self, id: str, name: str) -> None:
         if not name.strip():
-            raise PreheatError("The name is empty.", "Type a name.")
+            raise BadInputError("The name is empty.", "Type a name.")
         self._edit(id, "name", phrases.one_line(name))
 
     def set_note(self, id: str, note: str) -> None:
@@ -273,7 +273,7 @@ class Library:
                 send2trash(named)
             except OSError as error:
                 cause = f"“{cache.name}” could not be moved to the Trash: {reason(error)}."
-                raise PreheatError(cause, f"Delete {cache.path} yourself.") from error
+                raise DiskError(cause, f"Delete {cache.path} yourself.") from error
             self.discard_draft(cache.id)
             rewind_path(Path(cache.path)).unlink(missing_ok=True)
             self._edit(cache.id, "deleted", time.time())
@@ -289,7 +289,7 @@ class Library:
                 try:
                     held.enter_context(atomic.file_lock(self.root / "locks" / f"{name}.lock", seconds))
                 except TimeoutError:
-                    raise PreheatError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
+                    raise BusyError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
             yield
 
     def _edit(self, id: str, column: str, value: object) -> None:
@@ -317,11 +317,11 @@ class Library:
     def _present(self) -> Iterator[None]:
         remedy = "Connect its disk, or choose another place for the library in Settings."
         if not os.path.isdir(self.folder):
-            raise PreheatError(f"The library at “{self.root}” is not there.", remedy)
+            raise DiskError(f"The library at “{self.root}” is not there.", remedy)
         try:
             yield
         except OSError as error:
-            raise PreheatError(f"The library at “{self.root}” cannot be used: {reason(error)}.", remedy) from error
+            raise DiskError(f"The library at “{self.root}” cannot be used: {reason(error)}.", remedy) from error
 
 
 def rewind_path(cache_file: Path) -> Path:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import PreheatError, reason
+from preheat.errors import BadInputError, DiskError, reason
 from preheat.events import Stage, Steps
 from preheat.store import atomic
 from preheat.store.library import Library
@@ -25,7 +25,7 @@ def existing_library(folder: Path) -> Path | None:
 def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
     target = Library(parent.absolute() / FOLDER_NAME)
     if existing_library(parent) or target.root.is_relative_to(library.root):
-        raise PreheatError(f"There is already a library at “{parent}”.", "Choose another folder.")
+        raise BadInputError(f"There is already a library at “{parent}”.", "Choose another folder.")
     copies: list[Path] = []
     with library.lock_all():
         try:
@@ -34,7 +34,7 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
             total = library.total_bytes()
             if total > target.free_bytes():
                 cause = f"The library takes {phrases.size(total)}, and “{parent}” has less room than that."
-                raise PreheatError(cause, "Choose another disk.")
+                raise DiskError(cause, "Choose another disk.")
             originals = yield from _copy_files(library, target, copies, total)
             with closing(sqlite3.connect(target.catalogue.path)) as copy:
                 copies.append(target.catalogue.path)
@@ -45,7 +45,7 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
                 path.unlink(missing_ok=True)
             if isinstance(error, OSError | sqlite3.Error):
                 cause = f"The library could not be moved to “{parent}”: {reason(error)}."
-                raise PreheatError(cause, "It is still in its old place.") from error
+                raise DiskError(cause, "It is still in its old place.") from error
             raise
     with suppress(OSError):  # Whatever else someone put there stays.
         for path in (*originals, library.catalogue.path):

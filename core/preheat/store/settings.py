@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 import platformdirs
 
-from preheat.errors import PreheatError, TooNewError, reason
+from preheat.errors import BadInputError, DamagedError, DiskError, TooNewError, reason
 from preheat.store import atomic
 
 VERSION = 1
@@ -38,7 +38,7 @@ class Sampling:
         for name, value, low, high in ranges:
             if value is not None and not low <= value <= high:
                 allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise PreheatError(f"{name} cannot be {value}.", f"It must be {allowed}.")
+                raise BadInputError(f"{name} cannot be {value}.", f"It must be {allowed}.")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Home:
                 Path(*folder.parts[: depth + 1]).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             cause = f"The folder “{folder}” cannot be created: {reason(error)}."
-            raise PreheatError(cause, "Set PREHEAT_HOME to a folder that you may write to.") from error
+            raise DiskError(cause, "Set PREHEAT_HOME to a folder that you may write to.") from error
 
     def settings(self) -> Settings:
         try:
@@ -90,7 +90,7 @@ class Home:
         except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
             # Falling back on the defaults would hide a library that was moved.
             cause = f"The settings in “{self._file}” cannot be read: {reason(error)}."
-            raise PreheatError(cause, "Correct the file, or remove it to go back to the defaults.") from error
+            raise DamagedError(cause, "Correct the file, or remove it to go back to the defaults.") from error
 
     def change(self, **changes: Any) -> None:
         self.make(self.path)
@@ -101,4 +101,4 @@ class Home:
                     with atomic.replacing(self._file) as file:
                         file.write(msgspec.json.format(msgspec.json.encode(after)))
         except OSError as error:
-            raise PreheatError(f"The settings could not be saved: {reason(error)}.", "Free some disk space.") from error
+            raise DiskError(f"The settings could not be saved: {reason(error)}.", "Free some disk space.") from error

@@ -14,7 +14,7 @@ import msgspec
 import xxhash
 
 from preheat import phrases
-from preheat.errors import DamagedError, PreheatError
+from preheat.errors import BadInputError, DamagedError
 
 MAX_HEADER_BYTES = 99_000_000  # MLX and safetensors refuse 100 MB.
 MAX_TENSORS = 100_000
@@ -171,7 +171,9 @@ def write(
     digests = dict.fromkeys(tensors.values(), "")
     length = len(header(digests))
     if length > MAX_HEADER_BYTES:
-        raise PreheatError("The text is too long to be stored with its cache.", "Split the sources between two caches.")
+        raise BadInputError(
+            "The text is too long to be stored with its cache.", "Split the sources between two caches."
+        )
     file.seek(length)
     for tensor in tensors.values():
         hasher = xxhash.xxh3_128()
