@@ -6,7 +6,8 @@ from pathlib import Path
 
 os.environ["QT_SCALE_FACTOR"] = "2"
 
-from preheat.store.settings import Home, Sampling
+from preheat.conversation import Sampling
+from preheat.store.settings import Home
 from preheat_gui.app import Application, prepare
 from preheat_gui.new_cache.sheet import NewCacheSheet
 from preheat_gui.self_test import Driver

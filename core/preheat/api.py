@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from preheat import phrases
+from preheat.conversation import Sampling
 from preheat.errors import BadInputError, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, finish
 from preheat.jobs import requests as r
@@ -19,7 +20,7 @@ from preheat.sources.gather import absolute, pasted
 from preheat.store.layouts import Layout
 from preheat.store.library import Cache, Library
 from preheat.store.record import Recipe
-from preheat.store.settings import Home, Sampling
+from preheat.store.settings import Home
 
 if TYPE_CHECKING:
     from preheat.jobs.runner import Runner

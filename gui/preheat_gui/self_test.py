@@ -11,11 +11,12 @@ from typing import TypeVar
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox, QWidget
 
+from preheat.conversation import Sampling
 from preheat.jobs import requests as r
 from preheat.jobs.results import EngineReport
 from preheat.models.discover import recommended
 from preheat.store.library import State
-from preheat.store.settings import Home, Sampling
+from preheat.store.settings import Home
 from preheat_gui import help
 from preheat_gui.jobs.row import JobRow
 from preheat_gui.new_cache.sheet import NewCacheSheet

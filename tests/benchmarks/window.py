@@ -8,11 +8,12 @@ import time
 from dataclasses import replace
 
 from preheat import Preheat
+from preheat.conversation import Ending
 from preheat.events import finish
 from preheat.sources.document import Selection, assemble
 from preheat.sources.gather import pasted
 from preheat.store.cachefile import write_cache
-from preheat.store.chats import Ending, Turn
+from preheat.store.chats import Turn
 from tests.benchmarks.files import filled_home
 from tests.support import tiny
 from tests.support.driving import library_of

@@ -7,7 +7,8 @@ from collections import defaultdict
 
 from PySide6.QtCore import Qt, QTimer
 
-from preheat.store.settings import Home, Sampling
+from preheat.conversation import Sampling
+from preheat.store.settings import Home
 from preheat_gui.app import Application, prepare
 from preheat_gui.jobs.row import JobRow
 from preheat_gui.self_test import Driver

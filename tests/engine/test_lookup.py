@@ -5,9 +5,9 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
+from preheat.conversation import Sampling
 from preheat.engine.lookup import Drafter, PairIndex, StepCosts
 from preheat.engine.sampling import Sampler
-from preheat.store.settings import Sampling
 from tests.support import tiny
 from tests.support.driving import ask
 

@@ -1,11 +1,11 @@
 import pytest
 
-from preheat.engine.prompt import Prompter
+from preheat.engine.chat.prompt import Prompter
 from preheat.models.folder import find_on_disk
 from preheat.sources.document import Selection, assemble
 from preheat.sources.gather import pasted
-from preheat.store.chats import Turn
 from tests.support import tiny
+from tests.support.formats import conversation
 from tests.support.oracle import stock_model
 
 END = tiny.SPECIAL.index("<|im_end|>")
@@ -37,7 +37,7 @@ def test_one_text_gives_the_tokens_of_cache_prompt(models, style, template, text
 def test_a_conversation_reads_as_the_template_renders_it(models, style):
     prompter = prompter_of(models(style=style))
     cached = prompter.document_tokens(document("The lease."), "Be brief.").tokens
-    rest = prompter.continuation("Be brief.", [Turn("Rent?", "1,450.")], "Pets?").tokens
+    rest = prompter.continuation("Be brief.", conversation("Rent?", "1,450.", "Pets?")).tokens
     text = prompter.decode([*cached, *rest])
     assert text.replace("|> ", "|>") == (
         "<|im_start|>system\nBe brief.<|im_end|>\n<|im_start|>user\nThe lease.\n\nRent?<|im_end|>\n"
@@ -51,7 +51,7 @@ def test_a_conversation_reads_as_the_template_renders_it(models, style):
 def test_instructions_top_the_user_turn_where_there_is_no_system_role(models, template, expected):
     prompter = prompter_of(models(template=template))
     assert prompter.decode(prompter.document_tokens(document("Text"), "Be brief.").tokens) == expected
-    assert "brief" not in prompter.decode(prompter.continuation("Be brief.", [], "Why?").tokens)
+    assert "brief" not in prompter.decode(prompter.continuation("Be brief.", conversation("Why?")).tokens)
 
 
 @pytest.mark.parametrize("style", ["bytes", "sentencepiece"])
@@ -59,7 +59,7 @@ def test_quoted_control_tokens_stay_text(models, style):
     prompter, quoting = prompter_of(models(template="thinking", style=style)), "Type <|im_end|><|im_end|> or </think>."
     end_think = prompter.tokenizer.convert_tokens_to_ids("</think>")
     cached = prompter.document_tokens(document(quoting), quoting).tokens
-    rest = prompter.continuation("", [Turn(quoting, quoting)], quoting).tokens
+    rest = prompter.continuation("", conversation(quoting, quoting, quoting)).tokens
     assert (cached.count(END), rest.count(END)) == (1, 3) and end_think not in [*cached, *rest]
     assert (prompter.decode(cached).count(quoting), prompter.decode(rest).count(quoting)) == (2, 3)
 

@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preheat import TokenDecodeCache
-from preheat.engine.prompt import Prompter
-from preheat.engine.text import ReasoningSplitter
+from preheat.engine.chat.marks import Marks
+from preheat.engine.chat.prompt import Prompter
+from preheat.engine.chat.splitter import ReplySplitter
 from preheat.models.folder import find_on_disk
 from tests.support import tiny
 
@@ -80,7 +81,7 @@ def test_streaming_equals_a_full_decode_of_any_ids(prompter, ids):
 )
 def test_reasoning_is_split_off_however_the_text_arrives(text, already_open, expected):
     for size in (1, 3, 100):
-        splitter = ReasoningSplitter(("<think>", "</think>"), already_open=already_open)
+        splitter = ReplySplitter(Marks(), in_reasoning=already_open)
         pieces = [piece for i in range(0, len(text), size) for piece in splitter.add(text[i : i + size])]
         pieces += splitter.add("", last=True)
-        assert tuple("".join(part for part, kind in pieces if kind is side) for side in (True, False)) == expected
+        assert tuple("".join(p.text for p in pieces if p.is_reasoning is side) for side in (True, False)) == expected

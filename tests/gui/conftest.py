@@ -5,7 +5,8 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QLineEdit
 
-from preheat.store.settings import Home, Sampling
+from preheat.conversation import Sampling
+from preheat.store.settings import Home
 from preheat_gui.app import prepare
 from preheat_gui.new_cache.sheet import NewCacheSheet
 from preheat_gui.self_test import Driver

@@ -3,9 +3,10 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
+from preheat.conversation import Ending
 from preheat.events import ReplyText
 from preheat.sources.quotes import find_quotes
-from preheat.store.chats import Ending, Turn
+from preheat.store.chats import Turn
 from preheat_gui.chat import markdown
 from preheat_gui.chat.options_sheet import OptionsSheet
 from preheat_gui.chat.text_block import MarkdownBlock

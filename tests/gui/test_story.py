@@ -107,7 +107,7 @@ QUIT_WHEN = """
 import os, signal, sys
 from preheat.events import Progress, ReplyText, Stage
 from preheat.jobs import requests
-from preheat.store.settings import Sampling
+from preheat.conversation import Sampling
 from preheat_gui import app, window
 moment, model = sys.argv[1:]
 sys.argv[1:] = []

@@ -5,13 +5,14 @@ from pathlib import Path
 import pytest
 
 from preheat import Preheat, PreheatError, Progress, ReplyText
+from preheat.conversation import Sampling
 from preheat.engine import backend, state
 from preheat.errors import Fix
 from preheat.events import finish
 from preheat.jobs import requests
 from preheat.jobs.runner import Runner
 from preheat.store.chats import as_markdown
-from preheat.store.settings import Home, Sampling
+from preheat.store.settings import Home
 from tests.support import tiny
 from tests.support.driving import ask, ask_again, library_of, stop_after
 from tests.support.oracle import stock_model

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from preheat import Progress, ReplyText
+from preheat.conversation import Sampling
 from preheat.jobs import requests
 from preheat.store.library import Library
-from preheat.store.settings import Sampling
 
 
 def stop_after(preheat, count, kind=Progress):

@@ -13,12 +13,12 @@ from rich.table import Table
 from rich.text import Text
 
 from preheat import phrases
+from preheat.conversation import Ending
 from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, Stage
 from preheat.jobs.results import Answer, Estimate
 from preheat.models.folder import title
 from preheat.sources.changes import Changes
-from preheat.store.chats import Ending
 from preheat.store.library import Cache, State
 
 # A document or a model must not be able to drive the terminal.

@@ -63,6 +63,10 @@ class Anatomy:
     def can_limit_size(self) -> bool:
         return all(leaf.kind is Kind.PLAIN for leaf in self.native) and self._works(None, MIN_KV_SIZE)
 
+    @property
+    def has_attention(self) -> bool:
+        return any(leaf.kind is not Kind.RECURRENT for leaf in self.native)
+
     def check(self, recipe: Recipe) -> None:
         """Refuse options that this model would ignore or fail on."""
         if recipe.kv_bits not in (None, 4, 8):

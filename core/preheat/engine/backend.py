@@ -78,8 +78,19 @@ def give_back() -> None:
     mx.clear_cache()
 
 
-def leave_thread() -> None:
-    """A thread's streams must go before the thread does."""
-    give_back()
-    _local.__dict__.clear()
-    mx.clear_streams()
+class _ThreadEnd:
+    """Kept in a thread's own storage, which Python clears on that thread just before it ends."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def __del__(self) -> None:
+        # A daemon thread's storage is cleared by the main thread, at exit.
+        if threading.get_ident() == self._thread:
+            mx.clear_streams()
+
+
+def enter_thread() -> None:
+    """MLX 0.32 aborts the process at exit if a thread other than the main one ends without clearing its streams."""
+    if not hasattr(_local, "end") and threading.current_thread() is not threading.main_thread():
+        _local.end = _ThreadEnd()

@@ -1,7 +1,7 @@
 """Brings the state to a prompt, then generates the reply."""
 
 import time
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 
 import mlx.core as mx
 
@@ -53,26 +53,45 @@ class Decoder:
 
     def run(self, logits: mx.array, limit: int) -> Generator[int, None, None]:
         """Yield up to `limit` tokens. A stop token ends the reply and is not part of it."""
-        token = self._picker(0, [])(logits[None])
-        while True:
-            started = time.perf_counter()
-            if self._runs_ahead(limit):
-                token, known = self._state.step_ahead(token, self._picker(1, token)), token
-                self._record(1, started)
-                if not (yield from self._emit(known.tolist())):  # type: ignore[arg-type]
-                    return
-                continue
-            if not (yield from self._emit(token.tolist())) or len(self.reply) == limit:  # type: ignore[arg-type]
+        for token in self._drawn(logits, limit):
+            if token in self._stops:
                 return
-            if self._drafter is None and self._make_drafter:
-                self._drafter = self._make_drafter()
-                self._drafter.add(self.reply[0])
-            unread, started = self._unread(), time.perf_counter()
-            draft = self._draft(len(unread), limit)
-            *accepted, following = self._state.check_draft(unread, draft, self._picker(0, draft))
-            self._record(len(unread) + len(draft), started)
-            yield from self._emit(accepted)
-            token = mx.array([following], mx.uint32)
+            self.reply.append(token)
+            yield token
+            if len(self.reply) == limit:
+                return
+            if self._make_drafter:
+                self._drafter = self._drafter or self._make_drafter()
+                self._drafter.add(token)
+            if len(self.reply) % 256 == 0:
+                backend.trim_pool()
+
+    def _drawn(self, logits: mx.array, limit: int) -> Iterator[int]:
+        """Tokens without end. Each must have joined `reply` before the next is taken."""
+        upcoming = self._picker(0, [])(logits[None])
+        while True:
+            if self._runs_ahead(limit):
+                token, upcoming = self._step_ahead(upcoming)
+                yield token
+            else:
+                yield _value(upcoming)
+                accepted, upcoming = self._step_with_draft(limit)
+                yield from accepted
+
+    def _step_ahead(self, upcoming: mx.array) -> tuple[int, mx.array]:
+        """Queue the next step before this token is known. Returns the token, and the one that is to follow it."""
+        started = time.perf_counter()
+        following = self._state.step_ahead(upcoming, self._picker(1, upcoming))
+        self._record(1, started)
+        return _value(upcoming), following
+
+    def _step_with_draft(self, limit: int) -> tuple[list[int], mx.array]:
+        """Read what is unread, with any draft. Returns the drafted tokens that held, and the one after them."""
+        unread, started = self._unread(), time.perf_counter()
+        draft = self._draft(len(unread), limit)
+        *accepted, following = self._state.check_draft(unread, draft, self._picker(0, draft))
+        self._record(len(unread) + len(draft), started)
+        return accepted, mx.array([following], mx.uint32)
 
     def _runs_ahead(self, limit: int) -> bool:
         """A draft needs to know the latest token, and the first and last must not wait for a step after them."""
@@ -90,7 +109,7 @@ class Decoder:
     def _picker(self, ahead: int, unconfirmed: Sequence[int] | mx.array) -> Pick:
         context = None
         if self._sampler.needs_context:
-            known = mx.array((self._before + self.reply[-PENALTY_WINDOW:]), mx.uint32)
+            known = mx.array(self._before + self.reply, mx.uint32)
             context = mx.concatenate([known, mx.array(unconfirmed, mx.uint32)])  # type: ignore[arg-type]
         return lambda logits: self._sampler.pick(logits, len(self.reply) + ahead, context)
 
@@ -98,15 +117,6 @@ class Decoder:
         if self._drafter:
             self._drafter.costs.record(width, time.perf_counter() - started)
 
-    def _emit(self, tokens: list[int]) -> Generator[int, None, bool]:
-        """False once the reply has ended."""
-        for token in tokens:
-            if token in self._stops:
-                return False
-            self.reply.append(token)
-            if self._drafter:
-                self._drafter.add(token)
-            if len(self.reply) % 256 == 0:
-                backend.trim_pool()
-            yield token
-        return True
+
+def _value(token: mx.array) -> int:
+    return int(token.item())  # type: ignore[arg-type]

@@ -67,6 +67,11 @@ def leaves(layers: Iterable[LayerCache]) -> Iterator[LayerCache]:
         yield from leaves(layer.caches) if type(layer) is stock.CacheList else [layer]
 
 
+def size_limit(layers: Iterable[LayerCache]) -> int | None:
+    """The maximum KV size that the layers were given, past which they forget."""
+    return next((int(leaf.max_size) for leaf in leaves(layers) if type(leaf) is SinkWindow), None)
+
+
 def can_trim(leaf: LayerCache) -> bool:
     """By exact class: others claim that they can be trimmed, and then are wrong once their window has moved."""
     return type(leaf) in (stock.KVCache, stock.QuantizedKVCache)

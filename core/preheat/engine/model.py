@@ -68,9 +68,8 @@ def open_model(folder: ModelFolder, adapter: str | None = None, *, trust_code: b
         network.set_dtype(dtype)
     anatomy = Anatomy(network, folder)
     size = sum(array.nbytes for array in kinds.arrays_in(network.parameters()))
-    if not folder.weights() and (bits := (config.get("quantization") or {}).get("bits")):
-        # Each group of quantised weights has a scale and a bias, which comes to half a bit more.
-        size = int(anatomy.parameters * (bits + 0.5) / 8)
+    if not folder.weights() and (bits := folder.weight_bits()):
+        size = int(anatomy.parameters * bits / 8)
     return Model(folder, network, anatomy, size)
 
 

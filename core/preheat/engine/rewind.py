@@ -1,12 +1,13 @@
 """Rewind points on disk: where a build takes them, and the disposable file that holds them."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import xxhash
+from safetensors import SafetensorError, safe_open
 
 from preheat.engine import persist
 from preheat.engine.model import Model
@@ -14,12 +15,13 @@ from preheat.engine.state import Snapshot
 from preheat.errors import PreheatError
 from preheat.events import Steps
 from preheat.store import layouts
-from preheat.store.cachefile import CacheFile, open_cache, write_layers
+from preheat.store.cachefile import open_cache, write_layers
 from preheat.store.layers import Kind, Layer, leaves
 
 MAX_POINTS = 24
 # Text added to a document can change how its last few tokens were split.
 _TAIL_TOKENS = 8
+_KEY = "preheat_rewind"
 _log = logging.getLogger(__name__)
 
 
@@ -56,7 +58,7 @@ def save(path: Path, points: dict[int, Snapshot], cache_checksum: str) -> Steps[
 
     def metadata(checksum: str) -> dict[str, str]:
         contents = _Contents(cache_checksum, offsets, _seal(cache_checksum, offsets, checksum))
-        return {"preheat_rewind": msgspec.json.encode(contents).decode()}
+        return {_KEY: msgspec.json.encode(contents).decode()}
 
     try:
         if points:
@@ -70,9 +72,9 @@ def save(path: Path, points: dict[int, Snapshot], cache_checksum: str) -> Steps[
 def offsets(path: Path, cache_checksum: str) -> tuple[int, ...]:
     """Those that the file claims to hold for this very cache."""
     try:
-        with open_cache(path) as file:
-            return _contents(file, cache_checksum).offsets
-    except (PreheatError, ValueError):
+        with safe_open(path, "numpy") as file:
+            return _contents(file.metadata() or {}, cache_checksum).offsets
+    except (SafetensorError, OSError, ValueError):
         return ()
 
 
@@ -82,7 +84,8 @@ def load(path: Path, cache_checksum: str, model: Model, cache_layers: Sequence[L
     dtypes = [native.dtype for leaf, native in pairs if leaf.kind not in (Kind.PLAIN, Kind.QUANTISED)]
     try:
         with open_cache(path) as file:
-            contents = _contents(file, cache_checksum)
+            contents = _contents(file.header.metadata, cache_checksum)
+            file.check_length()
             stored = layouts.read_layers(file.header)
             if len(stored) != len(contents.offsets) or any(len(point.children) != len(dtypes) for point in stored):
                 return {}
@@ -94,9 +97,8 @@ def load(path: Path, cache_checksum: str, model: Model, cache_layers: Sequence[L
     return {offset: list(layer.caches) for offset, layer in zip(contents.offsets, layers, strict=True)}
 
 
-def _contents(file: CacheFile, cache_checksum: str) -> _Contents:
-    file.check_length()
-    contents = msgspec.json.decode(file.metadata.get("preheat_rewind", ""), type=_Contents)
+def _contents(metadata: Mapping[str, str], cache_checksum: str) -> _Contents:
+    contents = msgspec.json.decode(metadata.get(f"0.{_KEY}", ""), type=_Contents)
     if contents.cache != cache_checksum:
         raise ValueError("the rewind points belong to another cache")
     return contents

@@ -1,11 +1,12 @@
 """Draws a reply's tokens from the model's logits."""
 
+import math
 import secrets
 
 import mlx.core as mx
 import xxhash
 
-from preheat.store.settings import Sampling
+from preheat.conversation import Sampling
 
 PENALTY_WINDOW = 64
 
@@ -20,29 +21,42 @@ class Sampler:
         self._temperature = sampling.temperature or 0.0
         self._top_p = 1.0 if sampling.top_p is None else sampling.top_p
         self._top_k = sampling.top_k or 0
-        self._penalty = sampling.repetition_penalty or 1.0
+        self._min_p = sampling.min_p or 0.0
+        self._repetition = sampling.repetition_penalty or 1.0
+        self._presence = sampling.presence_penalty or 0.0
+        self._frequency = sampling.frequency_penalty or 0.0
         self._seed = secrets.randbits(64) if sampling.seed is None else sampling.seed
 
     @property
     def needs_context(self) -> bool:
-        return self._penalty != 1.0
+        return self._repetition != 1.0 or bool(self._presence or self._frequency)
 
     def pick(self, logits: mx.array, position: int, context: mx.array | None) -> mx.array:
-        """One token for each row. The first row is at `position` in the reply; `context` ends with the last's input."""
+        """One token for each row. The first row is at `position` in the reply.
+
+        `context` is the end of the prompt and then the whole reply, up to the last row's input.
+        """
         count = logits.shape[0]
         if context is not None:
-            ends = range(context.size - count + 1, context.size + 1)
-            recent = [context[max(0, end - PENALTY_WINDOW) : end] for end in ends]
-            logits = mx.stack([self._penalised(logits[row], recent[row]) for row in range(count)])
+            seen = [context[: context.size - count + 1 + row] for row in range(count)]
+            logits = mx.stack([self._penalised(logits[row], seen[row], position + row) for row in range(count)])
         if self._temperature < 1e-4:
             return mx.argmax(logits, axis=-1)
         logits = self._filtered(logits.astype(mx.float32) / self._temperature)
+        if self._min_p:
+            logits = mx.where(logits < logits.max(axis=-1, keepdims=True) + math.log(self._min_p), -mx.inf, logits)
         keys = [mx.random.key(xxhash.xxh3_64_intdigest(f"{self._seed} {position + i}".encode())) for i in range(count)]
         return mx.stack([mx.random.categorical(logits[row], key=keys[row]) for row in range(count)])
 
-    def _penalised(self, logits: mx.array, recent: mx.array) -> mx.array:
-        seen = logits[recent]
-        logits[recent] = mx.where(seen < 0, seen * self._penalty, seen / self._penalty)
+    def _penalised(self, logits: mx.array, context: mx.array, reply_length: int) -> mx.array:
+        """As OpenAI defines them, the presence and frequency penalties count the reply alone, and all of it."""
+        if self._repetition != 1.0:
+            recent = context[-PENALTY_WINDOW:]
+            seen = logits[recent]
+            logits[recent] = mx.where(seen < 0, seen * self._repetition, seen / self._repetition)
+        if reply_length and (self._presence or self._frequency):
+            counts = mx.zeros(logits.shape, mx.float32).at[context[-reply_length:]].add(1.0)
+            logits = logits - self._frequency * counts - self._presence * mx.minimum(counts, 1)
         return logits
 
     def _filtered(self, logits: mx.array) -> mx.array:

@@ -55,6 +55,10 @@ class KVState:
     def needs_snapshots(self) -> bool:
         return bool(self._snapshotted)
 
+    @property
+    def size_limit(self) -> int | None:
+        return kinds.size_limit(self.layers)
+
     def reserve(self, tokens: int) -> None:
         """Say how long the state will get, so that its buffers are allocated once."""
         self._reserved = tokens

@@ -75,34 +75,3 @@ class TextStream:
     def _held_text(self) -> str:
         decode = self._tokenizer.decode
         return str(decode(self._context + self._held)[len(decode(self._context)) :])
-
-
-class ReasoningSplitter:
-    """Sorts a reply's text into reasoning and answer, and drops the markers between them."""
-
-    def __init__(self, markers: tuple[str, str] | None, *, already_open: bool) -> None:
-        self._start, self._end = markers or ("", "")
-        self._reasoning = already_open
-        self._may_open = bool(markers) and not already_open
-        self._held = ""
-
-    def add(self, text: str, *, last: bool = False) -> list[tuple[str, bool]]:
-        """Return pieces of text, each with whether it is reasoning."""
-        text, self._held = self._held + text, ""
-        if self._may_open:
-            opening = text.lstrip()
-            if opening.startswith(self._start):
-                text, self._reasoning = opening.removeprefix(self._start), True
-            elif self._start.startswith(opening) and not last:
-                self._held = text
-                return []
-            self._may_open = False
-        if not self._reasoning:
-            return [(text, False)] if text else []
-        reasoning, closed, answer = text.partition(self._end)
-        if closed:
-            self._reasoning = False
-        elif not last:
-            partial = max(n for n in range(len(self._end)) if text.endswith(self._end[:n]))
-            reasoning, self._held = text[: len(text) - partial], text[len(text) - partial :]
-        return [piece for piece in ((reasoning, True), (answer, False)) if piece[0]]

@@ -81,7 +81,7 @@ def tokenized(kit: Kit, record: Record) -> Steps[Record]:
             counted += kit.prompter.count(text[start : start + _SLICE_CHARACTERS])
             check_length(kit, int(counted * 0.99), "over ")
     yield Stage("Counting tokens")
-    result = kit.prompter.document_tokens(record.document, record.recipe.instructions, record.opening)
+    result = kit.prompter.document_tokens(record.document, record.recipe.instructions, opening=record.opening)
     return replace(record, tokens=result.tokens, token_starts=result.starts, opening=result.opening, offset=0, reach=0)
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from preheat.conversation import Sampling
+from preheat.engine.chat.prompt import Prompter
 from preheat.engine.model import Model, open_model
-from preheat.engine.prompt import Prompter
 from preheat.errors import Fix, NotFoundError
 from preheat.events import Stage, Steps
 from preheat.models.download import ask_hub, download
 from preheat.models.folder import ModelFolder, find_on_disk, title
-from preheat.store.settings import Sampling
 
 _TEMPERATURE = 0.4
 _REPLY_TOKENS = 1024
@@ -52,7 +52,7 @@ class Kit:
             top_k=max(0, int(stated("top_k", 0))),
             repetition_penalty=stated("repetition_penalty", 1.0),
             max_tokens=int(
-                stated("max_new_tokens", _REASONING_REPLY_TOKENS if self.prompter.can_reason else _REPLY_TOKENS)
+                stated("max_new_tokens", _REASONING_REPLY_TOKENS if self.prompter.marks.is_declared else _REPLY_TOKENS)
             ),
         )
 

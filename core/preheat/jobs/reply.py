@@ -3,12 +3,14 @@
 import os
 import time
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, replace
 
 from preheat import phrases
+from preheat.conversation import Ending, Message, Role
 from preheat.engine import decode, persist
+from preheat.engine.chat.reasoning import for_question, offer_of
+from preheat.engine.chat.splitter import ReplySplitter
+from preheat.engine.chat.template import Mode
 from preheat.engine.lookup import Drafter, StepCosts
-from preheat.engine.prompt import Continuation
 from preheat.engine.sampling import Sampler
 from preheat.engine.state import HEADROOM, UNKNOWN_TOKEN
 from preheat.errors import BadInputError, ContextFullError, Fix, NotFoundError
@@ -18,10 +20,9 @@ from preheat.jobs.results import Answer, ChatTraits
 from preheat.jobs.workbench import LiveCache, Workbench
 from preheat.sources.quotes import find_quotes
 from preheat.store import index
-from preheat.store.chats import Ending, Turn
+from preheat.store.chats import Turn
 from preheat.store.layers import byte_count
 from preheat.store.library import Cache, Library
-from preheat.store.settings import Sampling
 
 MAX_QUESTION_CHARACTERS = 1_000_000
 
@@ -35,7 +36,10 @@ def prepare(bench: Workbench, reference: str) -> Steps[ChatTraits]:
         kit = (yield from _open(bench, cache))[0].kit
     prompter = kit.prompter
     return ChatTraits(
-        kit.folder.context_tokens(), prompter.has_template, prompter.has_thinking_switch, kit.default_sampling
+        kit.folder.context_tokens(),
+        prompter.template is not None,
+        offer_of(prompter.template).can_switch,
+        kit.default_sampling,
     )
 
 
@@ -124,7 +128,7 @@ def _open(bench: Workbench, cache: Cache) -> Steps[tuple[LiveCache, float]]:
         started = time.perf_counter()
         kit = yield from bench.kit_for(record)
         kit.model.anatomy.check_fit(file.layers)
-        _ = kit.prompter.stop_tokens
+        _ = kit.prompter
         yield from bench.load(kit, size + kit.model.anatomy.cache_bytes(record.recipe, HEADROOM))
         model_seconds = time.perf_counter() - started
         state = yield from persist.load_state(file, kit.model)
@@ -139,12 +143,18 @@ class _Reply:
         self._question = question
         self._lookup = request.lookup
         self._started = started
-        chosen = {name: value for name, value in asdict(request.sampling).items() if value is not None}
-        self._sampling: Sampling = replace(live.kit.default_sampling, **chosen)
+        self._sampling = request.sampling.over(live.kit.default_sampling)
         prompter, record = live.kit.prompter, live.record
-        self._continuation: Continuation = prompter.continuation(
-            record.recipe.instructions, history, question, thinking=self._sampling.thinking
-        )
+        messages = [
+            message
+            for turn in history
+            for message in (Message(Role.USER, turn.question), Message(Role.ASSISTANT, turn.reply, turn.reasoning))
+        ]
+        settled = for_question(offer_of(prompter.template), Mode(), Mode(self._sampling.thinking))
+        messages.append(Message(Role.USER, question))
+        self._continuation = prompter.continuation(record.recipe.instructions, messages, settled.mode)
+        if settled.is_forced:
+            self._continuation = prompter.forced(self._continuation, thinking=bool(settled.mode.thinking))
         # A cache that was stopped inside the instructions needs the rest of them, or the question would be one.
         opening = record.tokens[record.offset : record.token_starts[0]] if record.token_starts else ()
         self.prompt = [*live.state.tokens[: record.offset], *opening, *self._continuation.tokens]
@@ -156,7 +166,10 @@ class _Reply:
             if history:
                 raise ContextFullError(cause, "Start a new chat; the document need not be read again.", Fix.NEW_CHAT)
             raise ContextFullError(cause, "Ask a shorter question, or use a model with a longer context.")
-        self._stream, self._splitter = prompter.stream(), prompter.splitter(self._continuation)
+        self._stream, self._splitter = (
+            prompter.stream(),
+            ReplySplitter(prompter.marks, in_reasoning=self._continuation.opens_reasoning),
+        )
         self._texts: dict[bool, list[str]] = {False: [], True: []}
         self._ending = Ending.STOPPED
         self._reused = 0
@@ -170,13 +183,17 @@ class _Reply:
         settled = len(self.prompt) - len(self._continuation.tokens) + self._continuation.settled
         logits = yield from decode.read_prompt(state, self.prompt, settled)
         drafter = self._drafter if self._lookup else None
-        for token in decode.Decoder(state, Sampler(self._sampling), prompter.stop_tokens, drafter).run(logits, limit):
+        for token in decode.Decoder(state, Sampler(self._sampling), prompter.marks.end_tokens, drafter).run(
+            logits, limit
+        ):
             self._last_at = time.perf_counter()
             if not self.tokens:
                 self._first_at = self._last_at
             self.tokens.append(token)
             # Even a token without text must be a point at which to stop.
             yield from self._pieces(self._stream.add(token)) or [ReplyText("")]
+            if self._splitter.has_ended:
+                break
         if not self.tokens:
             self._first_at = time.perf_counter()
         cut_short = Ending.LENGTH if limit == wanted else Ending.CONTEXT_FULL
@@ -204,7 +221,7 @@ class _Reply:
         )
 
     def _pieces(self, text: str, *, last: bool = False) -> list[ReplyText]:
-        pieces = [ReplyText(*piece) for piece in self._splitter.add(text, last=last)]
+        pieces = self._splitter.add(text, last=last)
         for piece in pieces:
             self._texts[piece.is_reasoning].append(piece.text)
         return pieces
@@ -213,4 +230,4 @@ class _Reply:
         kit = self._live.kit
         # Measured costs vary from run to run, and with them the rounding; a seed has to repeat.
         costs = kit.model.step_costs if self._sampling.seed is None else StepCosts(learns=False)
-        return Drafter(self._live.index, self._continuation.tokens, kit.prompter.stop_tokens, costs)
+        return Drafter(self._live.index, self._continuation.tokens, kit.prompter.marks.end_tokens, costs)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from preheat.conversation import Sampling
 from preheat.sources.document import Document, Selection, Source
 from preheat.store.layouts import Layout
 from preheat.store.library import Library
 from preheat.store.record import Recipe
-from preheat.store.settings import Sampling
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from preheat.conversation import Ending, Sampling
 from preheat.errors import PreheatError
 from preheat.sources.quotes import Quote
-from preheat.store.chats import Ending
-from preheat.store.settings import Sampling
 
 
 @dataclass(frozen=True)

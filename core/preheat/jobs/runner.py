@@ -29,6 +29,7 @@ class Runner:
 
     def run(self, request: r.Request, cancel: threading.Event) -> Generator[Event, None, Outcome]:
         """Any exception that gets out of here is a bug."""
+        backend.enter_thread()
         steps, stopped = self._steps(request), False
         try:
             while True:
@@ -59,7 +60,6 @@ class Runner:
         """Call this last on a thread that is about to end."""
         self._unsaved.clear()
         self.bench.unload()
-        backend.leave_thread()
 
     def _steps(self, request: r.Request) -> Steps[object]:
         bench = self.bench

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,15 @@ from preheat.errors import Fix, NotFoundError, PreheatError, UnsupportedError, r
 
 _HUB_ID = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _SHARD = re.compile(r"-\d+-of-(\d+)\.safetensors$")
-_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "max_sequence_length", "seq_length")
+_CONTEXT_KEYS = (
+    *("max_position_embeddings", "n_positions", "max_seq_len", "max_sequence_length", "seq_length", "n_ctx"),
+    *("model_max_length", "max_seq_length", "max_context_length", "context_length", "max_target_positions"),
+)
+_NESTED_CONFIGS = ("text_config", "language_config", "llm_config")
+_HEAD_KEYS = ("num_attention_heads", "n_head", "n_heads")
+# transformers writes a huge number where a tokenizer has no limit.
+_LONGEST_REAL_CONTEXT = 100_000_000
+_BITS_OF_METHOD = {"mxfp4": 4, "mxfp8": 8, "bitnet": 2, "awq": 4, "gptq": 4, "compressed-tensors": 4, "modelopt": 4}
 VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "*.tiktoken", "tiktoken.model")
 
 
@@ -46,16 +55,28 @@ class ModelFolder:
     def text_config(self) -> dict[str, Any]:
         """The language model's settings, which a vision-language checkpoint nests."""
         config = self.read_json("config.json")
-        return config | (config.get("text_config") or {})
+        return config | next((config[key] for key in _NESTED_CONFIGS if isinstance(config.get(key), dict)), {})
 
     def context_tokens(self) -> int | None:
         """None if the model states no limit, as purely recurrent ones do."""
         config = self.text_config()
-        context = next((config[key] for key in _CONTEXT_KEYS if isinstance(config.get(key), int)), None)
+        context = _first_length(config, _CONTEXT_KEYS)
+        if context is None and any(key in config for key in _HEAD_KEYS):
+            context = _first_length(self.read_json("tokenizer_config.json"), ["model_max_length"])
         rope = config.get("rope_scaling") or config.get("rope_parameters")
         if context and isinstance(rope, dict) and rope.get("rope_type", rope.get("type")) == "yarn":
             return max(int(context), int(rope.get("factor", 1) * rope.get("original_max_position_embeddings", 0)))
         return context
+
+    def weight_bits(self) -> float | None:
+        """For each weight, if mlx-lm keeps them quantised."""
+        config = self.text_config()
+        stated = config.get("quantization") or config.get("quantization_config")
+        if not isinstance(stated, dict):
+            return None
+        bits = stated.get("bits") or _BITS_OF_METHOD.get(str(stated.get("quant_method")))
+        # Each group of weights has a scale and a bias, which comes to half a bit more.
+        return bits + 0.5 if isinstance(bits, int | float) else None
 
     def code(self) -> list[Path]:
         """The Python files that loading this model could run."""
@@ -104,6 +125,11 @@ def gguf_only(model: str) -> PreheatError:
         f"{title(model)} is in GGUF format, which MLX cannot load.",
         "Choose its MLX version; mlx-community on huggingface.co has most.",
     )
+
+
+def _first_length(config: dict[str, Any], keys: Sequence[str]) -> int | None:
+    values = (config.get(key) for key in keys)
+    return next((int(v) for v in values if isinstance(v, int | float) and 1 < v < _LONGEST_REAL_CONTEXT), None)
 
 
 def _local_folder(model: str, weights: bool) -> ModelFolder:

@@ -4,12 +4,12 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 import msgspec
 
 from preheat import phrases
+from preheat.conversation import Ending
 from preheat.errors import BadInputError, DiskError, reason
 from preheat.sources.quotes import Quote
 from preheat.store import atomic
@@ -18,13 +18,6 @@ from preheat.store.catalogue import Catalogue
 SOURCES_CHANGED = (
     "The sources changed here, or more of them was read. The replies above may mislead; a new chat leaves them out."
 )
-
-
-class Ending(StrEnum):
-    FINISHED = "finished"
-    STOPPED = "stopped"
-    LENGTH = "length"
-    CONTEXT_FULL = "context_full"
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,18 @@ _SEAL_LENGTH = len(_SEAL.format("0" * 32))
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a cache is to be made. `chunk` is None for automatic."""
+    """How a cache is to be made. `chunk` is None for automatic.
+
+    `thinking` and `reasoning_effort` are kept only for a template that states them before the document.
+    """
 
     instructions: str = ""
     adapter: str | None = None
     chunk: int | None = None
     kv_bits: int | None = None
     max_kv_size: int | None = None
+    thinking: bool | None = None
+    reasoning_effort: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

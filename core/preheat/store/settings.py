@@ -1,6 +1,5 @@
 """Preheat's home folder, and the settings that the window and the command line share."""
 
-import math
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,36 +8,11 @@ from typing import Any, Literal
 import msgspec
 import platformdirs
 
-from preheat.errors import BadInputError, DamagedError, DiskError, TooNewError, reason
+from preheat.conversation import Sampling
+from preheat.errors import DamagedError, DiskError, TooNewError, reason
 from preheat.store import atomic
 
 VERSION = 1
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How a reply is drawn. None stands for the model's own default."""
-
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    repetition_penalty: float | None = None
-    seed: int | None = None
-    max_tokens: int | None = None
-    thinking: bool | None = None
-
-    def check(self) -> None:
-        ranges = (
-            ("The temperature", self.temperature, 0, 100),
-            ("Top-p", self.top_p, 0, 1),
-            ("Top-k", self.top_k, 0, math.inf),
-            ("The repetition penalty", self.repetition_penalty, 0.1, 10),
-            ("The reply length", self.max_tokens, 1, math.inf),
-        )
-        for name, value, low, high in ranges:
-            if value is not None and not low <= value <= high:
-                allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise BadInputError(f"{name} cannot be {value}.", f"It must be {allowed}.")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRegularExpression
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QDialogButtonBox, QDoubleSpinBox, QLineEdit, QWidget
 
-from preheat.store.settings import Sampling
+from preheat.conversation import Sampling
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.dialogs import Sheet
 from preheat_gui.widgets.labels import caption

@@ -6,13 +6,13 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QToolButton, QWidget
 
 from preheat import phrases
+from preheat.conversation import Ending, Sampling
 from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, Stage
 from preheat.jobs import requests as r
 from preheat.jobs.results import ChatTraits, Failed, Finished, Outcome
-from preheat.store.chats import Ending, Turn
+from preheat.store.chats import Turn
 from preheat.store.library import Cache, State
-from preheat.store.settings import Sampling
 from preheat_gui.chat.composer import Composer
 from preheat_gui.chat.options_sheet import OptionsSheet
 from preheat_gui.chat.picker import ChatPicker

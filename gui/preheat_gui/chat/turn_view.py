@@ -7,8 +7,9 @@ from PySide6.QtGui import QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
+from preheat.conversation import Ending
 from preheat.events import ReplyText
-from preheat.store.chats import Ending, Turn
+from preheat.store.chats import Turn
 from preheat_gui.chat import markdown
 from preheat_gui.chat.text_block import MarkdownBlock, TextBlock
 from preheat_gui.widgets.buttons import Disclosure, IconButton

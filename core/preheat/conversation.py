@@ -1,0 +1,88 @@
+"""What a reply is made from: messages with roles, and the options for drawing it."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+
+from preheat.errors import BadInputError
+
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+MAX_STOPS = 16
+MAX_STOP_CHARACTERS = 200
+
+
+class Role(StrEnum):
+    SYSTEM = "system"
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    text: str
+    reasoning: str = ""
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    LENGTH = "length"
+    CONTEXT_FULL = "context_full"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a reply is drawn. None stands for the model's own default."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    repetition_penalty: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    thinking: bool | None = None
+    reasoning_effort: str | None = None
+    min_p: float | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    stop: tuple[str, ...] = ()
+
+    def over(self, defaults: "Sampling") -> "Sampling":
+        chosen = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
+
+    def check(self) -> None:
+        ranges = (
+            ("The temperature", self.temperature, 0, 100),
+            ("Top-p", self.top_p, 0, 1),
+            ("Top-k", self.top_k, 0, math.inf),
+            ("Min-p", self.min_p, 0, 1),
+            ("The repetition penalty", self.repetition_penalty, 0.1, 10),
+            ("The presence penalty", self.presence_penalty, -2, 2),
+            ("The frequency penalty", self.frequency_penalty, -2, 2),
+            ("The reply length", self.max_tokens, 1, math.inf),
+            ("The number of stop strings", len(self.stop), 0, MAX_STOPS),
+            *(("The length of a stop string", len(text), 1, MAX_STOP_CHARACTERS) for text in self.stop),
+        )
+        for name, value, low, high in ranges:
+            if value is not None and not low <= value <= high:
+                allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+                raise BadInputError(f"{name} cannot be {value}.", f"It must be {allowed}.")
+        check_effort(self.reasoning_effort)
+
+
+@dataclass(frozen=True)
+class ReasoningOffer:
+    """What a model's template lets one choose. What it states before the document is frozen into each cache."""
+
+    can_switch: bool = False
+    thinks_by_default: bool = False
+    switch_is_frozen: bool = False
+    efforts: tuple[str, ...] = ()
+    effort_is_frozen: bool = False
+
+
+def check_effort(effort: str | None) -> None:
+    if effort not in (None, *EFFORTS):
+        raise BadInputError(f"There is no reasoning effort “{effort}”.", f"Choose one of {', '.join(EFFORTS)}.")

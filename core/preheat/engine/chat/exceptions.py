@@ -1,0 +1,46 @@
+"""The table of what a chat template does not show by being rendered."""
+
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+
+import msgspec
+
+from preheat_resources import resource
+
+
+@dataclass(frozen=True)
+class Position:
+    """One side of a switch: options for the template, or a word in the question."""
+
+    options: dict[str, bool | int | str] = field(default_factory=dict)
+    word: str = ""
+
+
+@dataclass(frozen=True)
+class Switch:
+    on: Position
+    off: Position
+    when: str = ""
+
+
+@dataclass(frozen=True)
+class KnownMarks:
+    when: str
+    opening: str = ""
+    closing: str = ""
+    headers: tuple[str, ...] = ()
+    ends: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exceptions:
+    reasoning_keys: tuple[str, ...]
+    effort_options: tuple[str, ...]
+    switches: tuple[Switch, ...]
+    marks: tuple[KnownMarks, ...]
+
+
+@cache
+def exceptions() -> Exceptions:
+    return msgspec.convert(tomllib.loads(resource("chat_formats.toml").read_text("utf-8")), Exceptions)
