@@ -1,10 +1,15 @@
 """The bundle's entry point."""
 
 import multiprocessing
+import sys
 
 if __name__ == "__main__":
-    # First of all, or a library's helper process would open a second window.
+    # First of all, or a helper process would open a second window.
     multiprocessing.freeze_support()
+    if sys.argv[1:2] == ["--read-documents"]:
+        from preheat.sources.helper import serve
+
+        sys.exit(serve(int(sys.argv[2])))
 
     from preheat_gui.app import main
 

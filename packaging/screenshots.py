@@ -27,8 +27,8 @@ def save(widget, name):
 def start_reading(sheet, chunks):
     driver.until("the forecast", lambda: sheet.estimate)
     sheet.primary.click()
-    job = state.builds()[0]
-    driver.until("the reading", lambda: not state.builds() or (job.progress and job.progress.chunk >= chunks))
+    job = state.jobs.builds()[0]
+    driver.until("the reading", lambda: not state.jobs.builds() or (job.progress and job.progress.chunk >= chunks))
     return job
 
 
@@ -36,30 +36,31 @@ with tempfile.TemporaryDirectory() as folder:
     app = Application()
     Home(folder).change(last_model=MODEL, appearance="light", sampling={MODEL: Sampling(temperature=0)})
     prepare("light")
-    app.window = window = MainWindow(Home(folder))
+    window = MainWindow(Home(folder))
     window.resize(1000, 620)
     window.show()
     driver = Driver(window)
-    workspace, state = driver.workspace, driver.workspace.state
+    workspace = app.workspace = driver.workspace
+    state = workspace.state
 
     sheet = driver.open_sheet([str(ROOT / "core" / "preheat" / "models")], MODEL)
     driver.until("the forecast", lambda: sheet.estimate)
     save(sheet, "new-cache")
     sheet.name.setText("Model loader code")
     start_reading(sheet, 12).stop()
-    driver.until("the stop", lambda: not state.builds())
+    driver.until("the stop", lambda: not state.jobs.builds())
 
     workspace.commands.try_sample()
     start_reading(driver.showing(NewCacheSheet), 1000)
-    lease = driver.until("the lease", workspace.chosen)
+    lease = driver.until("the lease", workspace.browser.chosen)
     for question in ("May I keep a dog?", QUESTION):
         driver.ask(question)
 
     sheet = driver.open_sheet([str(ROOT / "docs" / "app.md")], MODEL)
     sheet.name.setText("User manual")
     start_reading(sheet, 7)
-    workspace.sidebar.choose(lease.id)
-    workspace.sidebar.view.setFocus()
+    workspace.browser.sidebar.choose(lease.id)
+    workspace.browser.sidebar.view.setFocus()
     driver.pause(1500)
     save(window, "chat")
     window.close()

@@ -16,6 +16,7 @@ from tests.support import tiny  # noqa: E402
 
 # isort: split
 from preheat import Preheat  # noqa: E402
+from tests.support.driving import Shared  # noqa: E402
 from tests.support.hub import serving_hub  # noqa: E402
 from tests.support.oracle import Spy  # noqa: E402
 
@@ -52,6 +53,11 @@ def model(request, models):
 @pytest.fixture
 def preheat():
     return Preheat()
+
+
+@pytest.fixture
+def shared():
+    return Shared()
 
 
 @pytest.fixture

@@ -2,31 +2,43 @@
 
 import operator
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TypeVar
 
 from preheat import phrases
-from preheat.conversation import Sampling
+from preheat.conversation import Sampling, check_effort
 from preheat.errors import BadInputError, PreheatError
-from preheat.events import Event, Notice, Progress, ReplyText, finish
-from preheat.jobs import requests as r
-from preheat.jobs.results import Answer, Estimate, Failed, Finished
+from preheat.events import Event, Notice, Progress, ReplyText
+from preheat.jobs.caller import Caller
+from preheat.jobs.request import Request
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.complete import Manner
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.engine_report import Unload
+from preheat.jobs.requests.export import Export
+from preheat.jobs.requests.forecast import Forecast
+from preheat.jobs.requests.import_file import Import
+from preheat.jobs.requests.locate import Locate
+from preheat.jobs.requests.read_sources import ReadDocument
+from preheat.jobs.requests.rebuild import Rebuild
+from preheat.jobs.requests.resume import Resume
+from preheat.jobs.requests.trust_code import TrustCode
+from preheat.jobs.requests.update import Update
+from preheat.jobs.requests.verify import Verify
+from preheat.jobs.results import Answer, Estimate
 from preheat.sources.document import Document, Source
 from preheat.sources.gather import absolute, pasted
 from preheat.store.layouts import Layout
-from preheat.store.library import Cache, Library
+from preheat.store.library import Library
+from preheat.store.listing import Cache
 from preheat.store.record import Recipe
 from preheat.store.settings import Home
-
-if TYPE_CHECKING:
-    from preheat.jobs.runner import Runner
+from preheat.store.store import Store
 
 __all__ = ["Answer", "Cache", "Estimate", "Notice", "Preheat", "PreheatError", "Progress", "ReplyText"]
 
+T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 Sources = PathLike | Sequence[PathLike | Source]
 
@@ -40,9 +52,8 @@ class Preheat:
 
     def __init__(self, home: PathLike | None = None, *, on_event: Callable[[Event], object] | None = None) -> None:
         self.on_event = on_event
-        self._home = Home(home)
-        self._runner: Runner | None = None
-        self._cancel = threading.Event()
+        self._store = Store(Home(home))
+        self._caller = Caller(self._store)
 
     def create(
         self,
@@ -58,15 +69,17 @@ class Preheat:
         kv_bits: int | None = None,
         max_kv_size: int | None = None,
         edited_last: bool = False,
+        thinking: bool | None = None,
+        reasoning_effort: str | None = None,
     ) -> Cache | None:
         """Read files, folders and `text`, or else `token_ids`. None if it was stopped before the first token."""
         if token_ids is not None and (sources or text is not None or instructions):
             raise BadInputError("Token ids cannot be combined with text.", "Give one or the other.")
         content = self._read(sources, text, edited_last) if token_ids is None else tuple(map(operator.index, token_ids))
-        recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size)
+        recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size, thinking, reasoning_effort)
         if content is None:
             return None
-        return cast("Cache | None", self._run(r.Create(content, os.fspath(model), name, recipe)))
+        return self._run(Create(content, os.fspath(model), name, recipe))
 
     def estimate(
         self,
@@ -80,20 +93,31 @@ class Preheat:
         kv_bits: int | None = None,
         max_kv_size: int | None = None,
         edited_last: bool = False,
+        thinking: bool | None = None,
+        reasoning_effort: str | None = None,
     ) -> Estimate | None:
         """What `create` would take. It needs the model's config and tokenizer, and not its weights."""
         document = self._read(sources, text, edited_last)
-        recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size)
-        return cast("Estimate | None", document and self._run(r.Forecast(document, os.fspath(model), recipe)))
+        recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size, thinking, reasoning_effort)
+        return self._run(Forecast(document, os.fspath(model), recipe)) if document else None
 
     def resume(self, cache: Cache | str) -> Cache | None:
-        return cast("Cache | None", self._run(r.Resume(_reference(cache))))
+        return self._run(Resume(_reference(cache)))
 
     def update(self, cache: Cache | str, *, add: Sources = ()) -> Cache | None:
-        return cast("Cache | None", self._run(r.Update(_reference(cache), _inputs(add, None))))
+        return self._run(Update(_reference(cache), _inputs(add, None)))
 
-    def rebuild(self, cache: Cache | str, *, model: PathLike | None = None) -> Cache | None:
-        return cast("Cache | None", self._run(r.Rebuild(_reference(cache), os.fspath(model) if model else None)))
+    def rebuild(
+        self,
+        cache: Cache | str,
+        *,
+        model: PathLike | None = None,
+        thinking: bool | None = None,
+        reasoning_effort: str | None = None,
+    ) -> Cache | None:
+        check_effort(reasoning_effort)
+        other = os.fspath(model) if model else None
+        return self._run(Rebuild(_reference(cache), other, thinking, reasoning_effort))
 
     def ask(
         self,
@@ -109,110 +133,93 @@ class Preheat:
         max_tokens: int | None = None,
         thinking: bool | None = None,
         lookup: bool | None = None,
+        reasoning_effort: str | None = None,
+        min_p: float | None = None,
+        presence_penalty: float | None = None,
+        frequency_penalty: float | None = None,
+        stop: str | Iterable[str] | None = None,
+        save: bool = True,
     ) -> Answer | None:
         """Options left as None take the model's defaults, and `lookup` the setting."""
-        sampling = Sampling(temperature, top_p, top_k, repetition_penalty, seed, max_tokens, thinking)
-        lookup = self._home.settings().lookup if lookup is None else lookup
-        return cast("Answer | None", self._run(r.Ask(_reference(cache), question, chat, None, sampling, lookup)))
+        sampling = Sampling(
+            temperature=temperature,
+            top_p=top_p,
+            top_k=top_k,
+            repetition_penalty=repetition_penalty,
+            seed=seed,
+            max_tokens=max_tokens,
+            thinking=thinking,
+            reasoning_effort=reasoning_effort,
+            min_p=min_p,
+            presence_penalty=presence_penalty,
+            frequency_penalty=frequency_penalty,
+            stop=(stop,) if isinstance(stop, str) else tuple(stop or ()),
+        )
+        manner = Manner(sampling, self._store.home.settings().lookup if lookup is None else lookup)
+        asked = self._run(Ask(_reference(cache), question, chat, manner=manner, save=save))
+        return asked.answer if asked else None
 
     def import_file(self, path: PathLike, *, model: PathLike | None = None) -> Cache | None:
-        request = r.Import(Path(path).expanduser(), os.fspath(model) if model else None)
-        return cast("Cache | None", self._run(request))
+        request = Import(Path(path).expanduser(), os.fspath(model) if model else None)
+        return self._run(request)
 
     def export(self, cache: Cache | str, path: PathLike, *, format: str = Layout.CURRENT) -> Cache | None:
         if format not in list(Layout):
             raise BadInputError(f"There is no format “{format}”.", f"Choose {' or '.join(Layout)}.")
-        return cast("Cache | None", self._run(r.Export(_reference(cache), Path(path), Layout(format))))
+        return self._run(Export(_reference(cache), Path(path), Layout(format)))
 
     def verify(self, cache: Cache | str) -> Cache | None:
-        return cast("Cache | None", self._run(r.Verify(_reference(cache))))
+        return self._run(Verify(_reference(cache)))
 
     def locate(self, cache: Cache | str, model: PathLike) -> Cache | None:
-        return cast("Cache | None", self._run(r.Locate(_reference(cache), os.fspath(model))))
+        return self._run(Locate(_reference(cache), os.fspath(model)))
 
     def trust_code(self, model: PathLike) -> None:
         """Agree to run the Python code that comes with this model, until that code changes."""
-        self._run(r.TrustCode(os.fspath(model)))
+        self._run(TrustCode(os.fspath(model)))
 
     def caches(self) -> list[Cache]:
-        library = Library.open(self._home)
-        caches = library.caches()
-        self._report_notices(library)
-        return caches
+        return self._look(Library.caches)
 
     def find(self, cache: Cache | str) -> Cache:
-        library = Library.open(self._home)
-        found = library.find(_reference(cache))
-        self._report_notices(library)
-        return found
+        return self._look(lambda library: library.find(_reference(cache)))
 
     def text(self, cache: Cache | str) -> str:
-        return Library.open(self._home).record(self.find(cache)).document.text
+        return self._look(lambda library: library.record(library.find(_reference(cache)))).document.text
 
-    def delete(self, cache: Cache | str) -> Cache:
+    def delete(self, cache: Cache | str, *, erase: bool = False) -> Cache:
+        """Move it to the Trash, or `erase` it for good, with its chats."""
         found = self.find(cache)
-        Library.open(self._home).delete(found)
+        self._store.delete(found, erase=erase)
         return found
 
     def stop(self) -> None:
         """End the running call, or else the next, at its next chunk or token. It returns what it has, or None."""
-        self._cancel.set()
+        self._caller.stop()
 
     def unload(self) -> None:
         """Give back the memory of the model and the open cache."""
-        self._run(r.Unload())
+        self._run(Unload())
 
     def _read(self, sources: Sources, text: str | None, edited_last: bool) -> Document | None:
         inputs = _inputs(sources, text)
         if not inputs:
             raise BadInputError("There is nothing to read.", "Give Preheat a file, a folder or some text.")
-        return cast("Document | None", self._run(r.ReadDocument(inputs, edited_last)))
+        return self._run(ReadDocument(inputs, edited_last), is_last=False)
 
-    def _run(self, request: r.Request) -> Any:
-        if self._runner is None:
-            from preheat.jobs.runner import Runner
+    def _run(self, request: Request[T], *, is_last: bool = True) -> T | None:
+        return self._caller.run(request, self._report, is_last=is_last)
 
-            self._runner = Runner(self._home)
-        with self._saving_on_interrupt(), closing(self._runner.run(request, self._cancel)) as events:
-            outcome = finish(events, self._report)
-        # A stop that came too late for a call's first job, which reads the sources, still holds for its second.
-        if not (isinstance(request, r.ReadDocument) and isinstance(outcome, Finished)):
-            self._cancel.clear()
-        if isinstance(outcome, Failed):
-            raise outcome.error
-        return outcome.result
-
-    @contextmanager
-    def _saving_on_interrupt(self) -> Iterator[None]:
-        """Ctrl-C stops the job, lets it save, and is only then raised. A program's own handler is left alone."""
-        if (
-            threading.current_thread() is not threading.main_thread()
-            or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-        ):
-            yield
-            return
-        interrupted = threading.Event()
-
-        def interrupt(*_: object) -> None:
-            interrupted.set()
-            self.stop()
-
-        signal.signal(signal.SIGINT, interrupt)
+    def _look(self, work: Callable[[Library], T]) -> T:
         try:
-            yield
+            return self._store.use(work)
         finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            if interrupted.is_set():
-                self._cancel.clear()
-                raise KeyboardInterrupt
+            for notice in self._store.take_notices():
+                self._report(Notice(notice))
 
     def _report(self, event: Event) -> None:
         if self.on_event:
             self.on_event(event)
-
-    def _report_notices(self, library: Library) -> None:
-        for notice in library.catalogue.take_notices():
-            self._report(Notice(notice))
 
 
 def _reference(cache: Cache | str) -> str:
@@ -226,13 +233,21 @@ def _inputs(sources: Sources, text: str | None) -> tuple[str | Source, ...]:
 
 
 def _recipe(
-    instructions: str, adapter: PathLike | None, chunk: int | None, kv_bits: int | None, max_kv_size: int | None
+    instructions: str,
+    adapter: PathLike | None,
+    chunk: int | None,
+    kv_bits: int | None,
+    max_kv_size: int | None,
+    thinking: bool | None,
+    reasoning_effort: str | None,
 ) -> Recipe:
-    folder = absolute([adapter])[0] if adapter else None
+    check_effort(reasoning_effort)
     return Recipe(
-        phrases.well_formed(instructions).strip(),
-        folder,
-        chunk if chunk is None else max(1, chunk),
-        kv_bits,
-        max_kv_size,
+        instructions=phrases.well_formed(instructions).strip(),
+        adapter=absolute([adapter])[0] if adapter else None,
+        chunk=chunk if chunk is None else max(1, chunk),
+        kv_bits=kv_bits,
+        max_kv_size=max_kv_size,
+        thinking=thinking,
+        reasoning_effort=reasoning_effort,
     )

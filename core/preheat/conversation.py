@@ -82,6 +82,10 @@ class ReasoningOffer:
     efforts: tuple[str, ...] = ()
     effort_is_frozen: bool = False
 
+    @property
+    def can_switch_freely(self) -> bool:
+        return self.can_switch and not self.switch_is_frozen
+
 
 def check_effort(effort: str | None) -> None:
     if effort not in (None, *EFFORTS):

@@ -106,6 +106,14 @@ class TooNewError(PreheatError):
         super().__init__(f"{what} was written by a newer Preheat and was left untouched.", "Update Preheat to open it.")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """MLX raises a bare RuntimeError for this."""
+    words = ("malloc", "unable to allocate", "insufficient memory", "out of memory", "bad_alloc")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(word in str(error).lower() for word in words)
+    )
+
+
 def reason(error: BaseException) -> str:
     """One line on another library's exception, to go inside a sentence."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,12 +1,9 @@
-"""What a running job reports. Every yield of an event is also a point at which the job can be stopped."""
+"""What a running job reports."""
 
-from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from preheat import phrases
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -59,22 +56,6 @@ class ReplyText:
 
 
 Event: TypeAlias = Stage | Progress | Notice | ReplyText
-Steps: TypeAlias = Generator[Event, None, T]
-
-
-class Stop(BaseException):
-    """Raised at a job's yield when it is cancelled. A job with work worth keeping catches it and saves."""
-
-
-def finish(steps: Steps[T], watch: Callable[[Event], object] = lambda event: None) -> T:
-    """Run steps to their end."""
-    while True:
-        try:
-            event = next(steps)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        watch(event)
 
 
 def _with_time_left(parts: list[str], seconds: float | None) -> str:

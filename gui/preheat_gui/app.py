@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 # These come first because PySide6 reads the source of every module that is imported after it.
 from preheat import macos
@@ -21,6 +22,9 @@ from preheat_gui import theme
 from preheat_gui.instance import Instance
 from preheat_gui.window import MainWindow
 
+if TYPE_CHECKING:
+    from preheat_gui.workspace import Workspace
+
 # A drop of several files on the Dock icon arrives as one event for each.
 _GATHER_MILLISECONDS = 100
 _FIRST_PAINT_MILLISECONDS = 200
@@ -29,7 +33,7 @@ _FIRST_PAINT_MILLISECONDS = 200
 class Application(QApplication):
     def __init__(self) -> None:
         super().__init__(["Preheat"])
-        self.window: MainWindow | None = None
+        self.workspace: Workspace | None = None
         self._opened: list[str] = []
         self.setApplicationName("Preheat")
         self.setApplicationVersion(__version__)
@@ -38,7 +42,7 @@ class Application(QApplication):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QFileOpenEvent):
             self.open_soon([event.file()])
-        elif event.type() == QEvent.Type.ApplicationPaletteChange and getattr(self, "window", None):
+        elif event.type() == QEvent.Type.ApplicationPaletteChange and getattr(self, "workspace", None):
             QTimer.singleShot(0, self, theme.restyle)
         return super().event(event)
 
@@ -46,14 +50,19 @@ class Application(QApplication):
         self._opened += paths
         QTimer.singleShot(_GATHER_MILLISECONDS, self, self._open)
 
+    def come_forward(self, paths: list[str]) -> None:
+        if self.workspace and isinstance(window := self.workspace.window(), MainWindow):
+            window.come_forward()
+            self.workspace.commands.open_paths(paths)
+
     def _open(self) -> None:
-        if self.window and self._opened:
+        if self.workspace and self._opened:
             paths, self._opened = self._opened, []
-            self.window.come_forward(paths)
+            self.come_forward(paths)
 
     def _follow_system(self) -> None:
-        if self.window:
-            theme.set_appearance(self.window.workspace().state.settings.appearance)
+        if self.workspace:
+            theme.set_appearance(self.workspace.state.settings.appearance)
             theme.restyle()
 
 
@@ -113,13 +122,13 @@ def _run(app: Application, home: Home, paths: list[str]) -> int:
         return 0
 
     from preheat_gui import help
+    from preheat_gui.workspace import Workspace
 
     help.start_log(home)
     app.setWindowIcon(QIcon(str(resource("icons/app.svg"))))
-    workspace = window.workspace()
-    app.window = window
+    workspace = app.workspace = Workspace(window)
     sys.excepthook = lambda kind, error, trace: workspace.report(error)
-    instance.called.connect(window.come_forward)
+    instance.called.connect(app.come_forward)
     instance.listen()
     app.open_soon(paths)
     status = app.exec()

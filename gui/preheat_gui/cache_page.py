@@ -8,13 +8,13 @@ from preheat import phrases
 from preheat.errors import PreheatError
 from preheat.models.folder import title
 from preheat.sources.quotes import find_passage
-from preheat.store.library import Cache, State
+from preheat.store.listing import Cache, State
 from preheat.store.record import made_by_another_mlx_lm
 from preheat_gui.chat.pane import ChatPane
 from preheat_gui.commands import Commands
 from preheat_gui.details.contents import Contents, read_contents
 from preheat_gui.details.pane import DetailsPane
-from preheat_gui.state import AppState
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets.buttons import Choice, Segments
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import clear, column, row, rule
@@ -41,15 +41,15 @@ class CachePage(QFrame):
         self.tabs.changed.connect(panes.setCurrentIndex)
         self.tabs.choose(int(state.memory.value("tab") in (1, "1")))
         self.chat.quote_clicked.connect(self._show_quote)
-        state.changes_found.connect(self._show_banners)
-        state.jobs_changed.connect(self._show_banners)
+        state.sources.found.connect(self._show_banners)
+        state.jobs.changed.connect(self._show_banners)
 
     def show_cache(self, cache: Cache | None) -> None:
         before, self._cache = self._cache, cache
         if not cache or not before or _version(cache) != _version(before):
             self._contents = None
-            if cache and (library := self._state.library):
-                work = partial(read_contents, library, cache)
+            if cache:
+                work = partial(self._state.store.use, partial(read_contents, cache.id))
                 self._state.chores.run(work, self, partial(self._take, cache), partial(self._fail, cache))
         self.chat.show_cache(cache)
         self._show()
@@ -60,13 +60,12 @@ class CachePage(QFrame):
 
     def remember(self) -> None:
         self._state.memory.setValue("tab", self.tabs.current)
-        self.chat.remember()
         self.details.overview.save_note()
 
     def _take(self, cache: Cache, contents: Contents) -> None:
         if self._cache and _version(self._cache) == _version(cache):
             self._contents = contents
-            self.chat.set_document(contents.digest)
+            self.chat.transcript.set_document(contents.digest)
             self._show()
 
     def _fail(self, cache: Cache, error: PreheatError) -> None:
@@ -96,7 +95,7 @@ class CachePage(QFrame):
             self._banners.setContentsMargins(24, 12 if banners else 0, 24, 0)
 
     def _needs_attention(self, cache: Cache) -> list[tuple[str, str, list[Choice]]]:
-        commands, is_busy = self._commands, self._state.build_of(cache.id)
+        commands, is_busy = self._commands, self._state.jobs.build_of(cache.id)
         banners: list[tuple[str, str, list[Choice]]] = []
 
         def say(tone: str, text: str, *choices: Choice) -> None:
@@ -123,7 +122,7 @@ class CachePage(QFrame):
                 discard,
                 resume,
             )
-        elif (changes := self._state.changes.get(cache.id)) and not is_busy:
+        elif (changes := self._state.sources.changes.get(cache.id)) and not is_busy:
             text = f"The sources have changed since they were read. {phrases.one_line(changes.describe(2), 140)}"
             say("warning", text, ("Update", lambda: commands.update(cache)))
         if not cache.verified:

@@ -9,15 +9,29 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from preheat import macos, phrases
-from preheat.errors import BusyError, Fix, PreheatError
-from preheat.jobs import requests as r
+from preheat.errors import Fix, PreheatError
+from preheat.jobs.request import Request
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.delete import Delete
+from preheat.jobs.requests.download_size import DownloadSize
+from preheat.jobs.requests.engine_report import EngineReport, Unload
+from preheat.jobs.requests.export import Export
+from preheat.jobs.requests.import_file import Import
+from preheat.jobs.requests.locate import Locate
+from preheat.jobs.requests.rebuild import Rebuild
+from preheat.jobs.requests.resume import Resume
+from preheat.jobs.requests.save_again import SaveAgain
+from preheat.jobs.requests.trust_code import TrustCode
+from preheat.jobs.requests.update import Update
+from preheat.jobs.requests.verify import Verify
 from preheat.models.folder import title
 from preheat.sources.document import Source
 from preheat.sources.gather import absolute, pasted
 from preheat.store.cachefile import SUFFIX, mlx_lm_command
 from preheat.store.layouts import Layout
-from preheat.store.library import Cache, Library
-from preheat_gui.state import AppState
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import Choice
 from preheat_gui.widgets.labels import Label
@@ -34,12 +48,6 @@ class Commands(QObject):
     def __init__(self, state: AppState, window: QWidget) -> None:
         super().__init__(window)
         self._state, self._window = state, window
-
-    @property
-    def _library(self) -> Library:
-        if self._state.library is None:
-            raise self._state.library_error or BusyError("The library is still opening.", "Try again in a moment.")
-        return self._state.library
 
     def open_paths(self, paths: Sequence[str]) -> None:
         """Cache files are imported; anything else becomes a new cache."""
@@ -71,11 +79,11 @@ class Commands(QObject):
         dialogs.choose_files(self._window, "Import Caches", chosen, f"Caches (*{SUFFIX});;All files (*)")
 
     def resume(self, cache: Cache) -> None:
-        self._state.submit(r.Resume(cache.id), f"Reading {cache.name}")
+        self._state.jobs.submit(Resume(cache.id), f"Reading {cache.name}")
 
     def update(self, cache: Cache, add: Sequence[str] = ()) -> None:
-        start = partial(self._state.submit, r.Update(cache.id, absolute(add)), f"Updating {cache.name}")
-        changes = self._state.changes.get(cache.id)
+        start = partial(self._state.jobs.submit, Update(cache.id, absolute(add)), f"Updating {cache.name}")
+        changes = self._state.sources.changes.get(cache.id)
         if changes and changes.vanished and not add:
             text = f"Gone: {phrases.listing(list(changes.vanished))}. The cache may hold the only copy of that text."
             dialogs.confirm(self._window, "Drop the sources that are gone?", text, "Update", start)
@@ -83,11 +91,11 @@ class Commands(QObject):
             start()
 
     def discard_update(self, cache: Cache) -> None:
-        def discard() -> None:
-            with self._library.lock(cache.id, f"“{cache.name}”"):
-                self._library.discard_draft(cache.id)
-            self._state.refresh()
+        def discard_draft(library: Library) -> None:
+            with library.locks.cache(cache.id, cache.name):
+                library.places.discard_draft(cache.id)
 
+        discard = partial(self._state.shelf.edit, discard_draft)
         text = "What it has read and any sources that it added are dropped. The cache stays as it was."
         dialogs.confirm(self._window, "Discard the unfinished work?", text, "Discard", discard, risky=True)
 
@@ -98,7 +106,7 @@ class Commands(QObject):
         dialogs.choose_folder(self._window, "Add a Folder", lambda folder: self.update(cache, [folder]))
 
     def verify(self, cache: Cache) -> None:
-        self._state.submit(r.Verify(cache.id), f"Verifying {cache.name}")
+        self._state.jobs.submit(Verify(cache.id), f"Verifying {cache.name}")
 
     def rebuild(self, cache: Cache) -> None:
         from preheat_gui.new_cache.model_picker import ModelPicker
@@ -109,17 +117,33 @@ class Commands(QObject):
         )
         sheet.set_body(column(about, picker), 480)
         sheet.accepted.connect(
-            lambda: self._state.submit(r.Rebuild(cache.id, picker.model), f"Rebuilding {cache.name}")
+            lambda: self._state.jobs.submit(Rebuild(cache.id, picker.model), f"Rebuilding {cache.name}")
         )
         sheet.open()
 
     def rename(self, cache: Cache) -> None:
-        dialogs.ask_name(
-            self._window, "Rename Cache", cache.name, lambda name: self._edit(self._library.rename, cache.id, name)
-        )
+        def rename(name: str) -> None:
+            self._state.shelf.edit(lambda library: library.edits.rename(cache.id, name))
 
-    def set_note(self, id: str, note: str) -> None:
-        self._edit(self._library.set_note, id, note)
+        dialogs.ask_name(self._window, "Rename Cache", cache.name, rename)
+
+    def stop(self) -> None:
+        if job := self._state.jobs.stoppable():
+            job.stop()
+
+    def open_settings(self) -> None:
+        from preheat_gui.settings_sheet import SettingsSheet
+
+        SettingsSheet(self._window, self._state).open()
+
+    def unload_model(self) -> None:
+        def report(engine: EngineReport) -> None:
+            text = (
+                "A model that is at work stays loaded." if engine.loaded_models else "The model’s memory is free again."
+            )
+            self._state.noticed.emit(text)
+
+        self._state.jobs.submit(Unload()).finished.connect(report)
 
     def export(self, cache: Cache) -> None:
         sheet, formats = dialogs.Sheet(self._window, "Export Cache", "Export…"), named(QComboBox(), "Format")
@@ -133,21 +157,23 @@ class Commands(QObject):
 
         def choose() -> None:
             layout = list(Layout)[formats.currentIndex()]
-            submit = lambda path: self._state.submit(r.Export(cache.id, path, layout), f"Exporting {cache.name}")  # noqa: E731
+            submit = lambda path: self._state.jobs.submit(Export(cache.id, path, layout), f"Exporting {cache.name}")  # noqa: E731
             dialogs.choose_destination(self._window, "Export Cache", cache.name, SUFFIX, submit)
 
         sheet.accepted.connect(choose)
         sheet.open()
 
     def copy_command(self, cache: Cache) -> None:
-        def command(library: Library = self._library) -> str:
+        def command(library: Library) -> str:
             with library.reading(cache) as file:
                 return mlx_lm_command(file, Path(cache.path))
 
-        self._state.chores.run(command, self, QGuiApplication.clipboard().setText)
+        self._state.chores.run(partial(self._state.store.use, command), self, QGuiApplication.clipboard().setText)
 
     def locate_model(self, cache: Cache) -> None:
-        self._choose_model(cache.id, lambda request: self._state.submit(request, f"Checking the model of {cache.name}"))
+        self._choose_model(
+            cache.id, lambda request: self._state.jobs.submit(request, f"Checking the model of {cache.name}")
+        )
 
     def delete(self, caches: Sequence[Cache]) -> None:
         what = f"“{phrases.one_line(caches[0].name, 60)}”" if len(caches) == 1 else f"{len(caches):,} caches"
@@ -166,69 +192,64 @@ class Commands(QObject):
     def remedies(self, error: PreheatError, cache: str, go: Callable[..., object]) -> list[Choice]:
         """Buttons for an error's fixes. They call `go` with the request to submit, or with none to try again."""
 
-        def after(request: r.Request, job_title: str) -> None:
-            self._state.submit(request, job_title).finished.connect(lambda _: go())
+        def after(request: Request[object], job_title: str) -> None:
+            self._state.jobs.submit(request, job_title).finished.connect(lambda _: go())
 
-        def locate(request: r.Locate) -> None:
+        def locate(request: Locate) -> None:
             after(request, f"Getting {title(request.model)}")
 
         def save_elsewhere() -> None:
             dialogs.choose_destination(
-                self._window, "Save Cache", "Cache", SUFFIX, lambda path: go(r.SaveAgain(error.subject, path))
+                self._window, "Save Cache", "Cache", SUFFIX, lambda path: go(SaveAgain(error.subject, path))
             )
 
         offers: dict[Fix, list[Choice]] = {
-            Fix.RESUME: [("Resume", lambda: go(r.Resume(cache)))],
-            Fix.SAVE_AGAIN: [("Retry", lambda: go(r.SaveAgain(error.subject))), ("Save Elsewhere…", save_elsewhere)],
+            Fix.RESUME: [("Resume", lambda: go(Resume(cache)))],
+            Fix.SAVE_AGAIN: [("Retry", lambda: go(SaveAgain(error.subject))), ("Save Elsewhere…", save_elsewhere)],
             Fix.TRUST_CODE: [("Allow…", lambda: self._ask_to_trust(error, after))],
         }
-        if known := self._state.caches.get(cache):
+        if known := self._state.shelf.caches.get(cache):
+            offers[Fix.ERASE] = [("Erase…", lambda: self._ask_to_erase(known, go))]
             offers[Fix.REBUILD] = [("Rebuild…", lambda: self.rebuild(known))]
             offers[Fix.LOCATE_MODEL] = [("Locate Model…", lambda: self._choose_model(cache, locate))]
             offers[Fix.DOWNLOAD_MODEL] = [
-                ("Download…", lambda: self._ask_to_download(r.Locate(cache, error.subject), locate))
+                ("Download…", lambda: self._ask_to_download(Locate(cache, error.subject), locate))
             ]
         return [choice for fix in error.fixes for choice in offers.get(fix, [])]
 
-    def _create(self, request: r.Create) -> None:
-        self._state.submit(request, f"Reading {request.name}")
+    def _create(self, request: Create) -> None:
+        self._state.jobs.submit(request, f"Reading {request.name}")
         self.chosen.emit(request.cache)
 
     def _import(self, path: Path) -> None:
-        job = self._state.submit(r.Import(path), f"Importing {path.name}")
+        job = self._state.jobs.submit(Import(path), f"Importing {path.name}")
         job.finished.connect(lambda cache: self.chosen.emit(cache.id))
 
-    def _edit(self, change: Callable[[str, str], None], id: str, value: str) -> None:
-        change(id, value)
-        self._state.refresh()
-
     def _delete(self, cache: Cache) -> None:
-        """Its jobs are stopped first."""
-        jobs = [job for job in self._state.jobs.values() if job.cache == cache.id]
-        for job in jobs:
-            job.stop()
-        if jobs:
-            jobs[0].ended.connect(lambda _: self._delete(cache))
-        else:
-            self._state.chores.run(partial(self._library.delete, cache), self, lambda _: self._state.refresh())
+        for job in self._state.jobs.running():
+            if job.cache == cache.id:
+                job.stop()
+        self._state.jobs.submit(Delete(cache.id), f"Deleting {cache.name}")
 
-    def _choose_model(self, cache: str, then: Callable[[r.Locate], object]) -> None:
-        dialogs.choose_folder(self._window, "Locate the Model’s Folder", lambda folder: then(r.Locate(cache, folder)))
+    def _ask_to_erase(self, cache: Cache, then: Callable[[Delete], object]) -> None:
+        heading = f"Erase “{phrases.one_line(cache.name, 60)}” for good?"
+        text = f"This frees {phrases.size(cache.bytes)} at once, and cannot be undone. Its chats go too."
+        dialogs.confirm(self._window, heading, text, "Erase", lambda: then(Delete(cache.id, erase=True)), risky=True)
 
-    def _ask_to_download(self, request: r.Locate, then: Callable[[r.Locate], object]) -> None:
-        def size() -> int:
-            from preheat.models.download import ask_hub
+    def _choose_model(self, cache: str, then: Callable[[Locate], object]) -> None:
+        dialogs.choose_folder(self._window, "Locate the Model’s Folder", lambda folder: then(Locate(cache, folder)))
 
-            return sum(ask_hub(request.model).weights.values())
-
+    def _ask_to_download(self, request: Locate, then: Callable[[Locate], object]) -> None:
         def ask(size: int) -> None:
             text = f"{request.model} takes {phrases.size(size)}, and comes from huggingface.co."
             dialogs.confirm(self._window, f"Download {title(request.model)}?", text, "Download", lambda: then(request))
 
-        self._state.chores.run(size, self, ask)
+        self._state.jobs.submit(DownloadSize(request.model), f"Looking for {title(request.model)}").finished.connect(
+            ask
+        )
 
-    def _ask_to_trust(self, error: PreheatError, then: Callable[[r.Request, str], object]) -> None:
-        allow = partial(then, r.TrustCode(error.subject), f"Allowing {title(error.subject)}")
+    def _ask_to_trust(self, error: PreheatError, then: Callable[[Request[object], str], object]) -> None:
+        allow = partial(then, TrustCode(error.subject), f"Allowing {title(error.subject)}")
         text = f"It can do anything that you can do on this computer. {error.remedy}"
         dialogs.confirm(
             self._window, f"Run the code that comes with {title(error.subject)}?", text, "Allow", allow, risky=True

@@ -9,11 +9,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from preheat import phrases
-from preheat.jobs import requests as r
-from preheat.jobs.results import EngineReport
+from preheat.jobs.requests.engine_report import DescribeEngine, EngineReport
 from preheat.store.settings import Home
 from preheat.version import __version__
-from preheat_gui.state import AppState
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets.dialogs import Sheet
 from preheat_gui.widgets.layout import column, scrolling
 from preheat_gui.widgets.messages import Placeholder
@@ -43,18 +42,18 @@ def copy_diagnostics(state: AppState) -> None:
     """Counts and versions only: no text, names or paths."""
 
     def copy(engine: EngineReport) -> None:
-        states = Counter(str(cache.state) for cache in state.caches.values())
+        states = Counter(str(cache.state) for cache in state.shelf.caches.values())
         lines = [
             *versions(),
             f"Device: {engine.device}. {engine.warning}".strip(),
             f"In memory: {phrases.count(len(engine.loaded_models), 'model')}, {phrases.size(engine.used_bytes)}",
-            f"Library: {dict(states)}, {phrases.size(state.total_bytes)}, moved: {bool(state.settings.library)}",
+            f"Library: {dict(states)}, {phrases.size(state.shelf.total_bytes)}, moved: {bool(state.settings.library)}",
             f"Lookup: {state.settings.lookup}. Unload after: {state.settings.idle_minutes} min",
         ]
         QGuiApplication.clipboard().setText("\n".join(lines))
         state.noticed.emit("The diagnostics are on the clipboard. They hold no document text.")
 
-    state.submit(r.DescribeEngine()).finished.connect(copy)
+    state.jobs.submit(DescribeEngine()).finished.connect(copy)
 
 
 def show_manual(parent: QWidget) -> None:

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtWidgets import QApplication, QMainWindow, QMenu
 
-from preheat.store.library import Cache, State
+from preheat.store.listing import Cache, State
 from preheat_gui import help
-from preheat_gui.commands import REVEAL, reveal
+from preheat_gui.browser import Browser
+from preheat_gui.commands import REVEAL, Commands, reveal
+from preheat_gui.state.app import AppState
 
 if TYPE_CHECKING:
     from preheat_gui.chat.pane import ChatPane
-    from preheat_gui.workspace import Workspace
 
 Key = QKeySequence.StandardKey
 Role = QAction.MenuRole
@@ -22,9 +23,9 @@ Condition = Callable[[], object]
 
 
 class Menus(QObject):
-    def __init__(self, workspace: "Workspace") -> None:
-        super().__init__(workspace)
-        self._workspace = workspace
+    def __init__(self, window: QMainWindow, state: AppState, commands: Commands, browser: Browser) -> None:
+        super().__init__(browser)
+        self._window, self._state, self._commands, self._browser = window, state, commands, browser
         self._conditions: dict[QAction, Condition] = {}
         self._file_menu()
         self._edit_menu()
@@ -32,28 +33,35 @@ class Menus(QObject):
         self.cache_menu = self._cache_menu()
         self._chat_menu()
         self._window_and_help_menus()
+        browser.changed.connect(self.refresh)
+        browser.sidebar.view.customContextMenuRequested.connect(self._pop_up)
+        state.jobs.changed.connect(self.refresh)
+        self.refresh()
 
     def refresh(self) -> None:
         for action, condition in self._conditions.items():
             action.setEnabled(bool(condition()))
 
-    def pop_up(self, position: QPoint) -> None:
+    def _pop_up(self, position: QPoint) -> None:
         """The context menu has only those items of the Cache menu that can be used."""
-        menu = QMenu(self._workspace)
+        view = self._browser.sidebar.view
+        if not view.indexAt(position).isValid():
+            return
+        menu = QMenu(self._window)
         menu.addActions([action for action in self.cache_menu.actions() if action.isEnabled()])
         menu.aboutToHide.connect(menu.deleteLater)
-        menu.popup(position)
+        menu.popup(view.viewport().mapToGlobal(position))
 
     def _file_menu(self) -> None:
-        workspace, commands, menu = self._workspace, self._workspace.commands, self._menu("File")
-        has_library = lambda: workspace.state.library  # noqa: E731
+        commands, menu = self._commands, self._menu("File")
+        has_library = lambda: self._state.shelf.is_open  # noqa: E731
         self._add(menu, "New Cache…", commands.new_cache, Key.New, has_library)
         self._add(menu, "Import…", commands.import_files, Key.Open, has_library)
         self._add(menu, "Try the Sample", commands.try_sample, when=has_library)
         menu.addSeparator()
-        self._add(menu, "Settings…", workspace.open_settings, "Ctrl+,").setMenuRole(Role.PreferencesRole)
-        self._add(menu, "Close Window", workspace.frame.close, "Ctrl+W")
-        self._add(menu, "Quit Preheat", workspace.frame.close, "Ctrl+Q").setMenuRole(Role.QuitRole)
+        self._add(menu, "Settings…", commands.open_settings, "Ctrl+,").setMenuRole(Role.PreferencesRole)
+        self._add(menu, "Close Window", self._window.close, "Ctrl+W")
+        self._add(menu, "Quit Preheat", self._window.close, "Ctrl+Q").setMenuRole(Role.QuitRole)
 
     def _edit_menu(self) -> None:
         menu = self._menu("Edit")
@@ -63,17 +71,17 @@ class Menus(QObject):
             self._add(menu, text, lambda name=method: getattr(QApplication.focusWidget(), name, lambda: None)(), key)  # type: ignore[misc]
             if text in ("Redo", "Select All"):
                 menu.addSeparator()
-        self._add(menu, "Find", self._workspace.focus_search, Key.Find)
+        self._add(menu, "Find", self._browser.focus_search, Key.Find)
 
     def _view_menu(self) -> None:
-        workspace, menu = self._workspace, self._menu("View")
-        self._add(menu, "Chat", lambda: workspace.cache_page().tabs.choose(0), "Ctrl+1", workspace.chosen)
-        self._add(menu, "Details", lambda: workspace.cache_page().tabs.choose(1), "Ctrl+2", workspace.chosen)
+        browser, menu = self._browser, self._menu("View")
+        self._add(menu, "Chat", lambda: browser.cache_page().tabs.choose(0), "Ctrl+1", browser.chosen)
+        self._add(menu, "Details", lambda: browser.cache_page().tabs.choose(1), "Ctrl+2", browser.chosen)
         menu.addSeparator()
-        menu.addMenu(workspace.sidebar.sort_menu)
+        menu.addMenu(browser.sidebar.sort_menu)
 
     def _cache_menu(self) -> QMenu:
-        workspace, commands, menu = self._workspace, self._workspace.commands, self._menu("Cache")
+        browser, commands, menu = self._browser, self._commands, self._menu("Cache")
 
         def add(
             text: str, run: Callable[[Cache], object], key: str = "", when: Callable[[Cache], object] = bool
@@ -81,25 +89,25 @@ class Menus(QObject):
             self._add(
                 menu,
                 text,
-                lambda: (c := workspace.chosen()) and run(c),
+                lambda: (c := browser.chosen()) and run(c),
                 key,
-                lambda: (c := workspace.chosen()) and when(c),
+                lambda: (c := browser.chosen()) and when(c),
             )
 
         def whole(cache: Cache) -> bool:
             return cache.state is not State.DAMAGED
 
         def can_build(cache: Cache) -> bool:
-            return cache.has_text and not workspace.state.build_of(cache.id)
+            return cache.has_text and not self._state.jobs.build_of(cache.id)
 
         def unfinished(cache: Cache) -> bool:
-            return (cache.state is State.PARTIAL or cache.update_paused) and not workspace.state.build_of(cache.id)
+            return (cache.state is State.PARTIAL or cache.update_paused) and not self._state.jobs.build_of(cache.id)
 
         def saved() -> list[Cache]:
-            return [cache for cache in workspace.sidebar.selected() if cache.path]
+            return [cache for cache in browser.sidebar.selected() if cache.path]
 
         add("Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
-        self._add(menu, "Stop", workspace.stop, "Ctrl+.", workspace.stoppable)
+        self._add(menu, "Stop", commands.stop, "Ctrl+.", self._state.jobs.stoppable)
         add("Update from Sources", commands.update, "Ctrl+U", can_build)
         add("Add Sources…", commands.add_files, when=can_build)
         add("Add Folder…", commands.add_folder, when=can_build)
@@ -117,25 +125,25 @@ class Menus(QObject):
         # Only in the list: in a text field these keys delete text.
         trash.setShortcuts([QKeySequence("Ctrl+Backspace"), QKeySequence(Key.Delete)])
         trash.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        workspace.sidebar.view.addAction(trash)
+        browser.sidebar.view.addAction(trash)
         return menu
 
     def _chat_menu(self) -> None:
-        workspace, menu = self._workspace, self._menu("Chat")
+        browser, menu = self._browser, self._menu("Chat")
 
         def add(text: str, run: Callable[["ChatPane"], object], key: str, when: Callable[["ChatPane"], object]) -> None:
             self._add(
                 menu,
                 text,
-                lambda: run(workspace.cache_page().chat),
+                lambda: run(browser.cache_page().chat),
                 key,
-                lambda: workspace.chosen() and when(workspace.cache_page().chat),
+                lambda: browser.chosen() and when(browser.cache_page().chat),
             )
 
         def at_rest(pane: "ChatPane") -> bool:
-            return bool(pane.chat) and not pane.is_replying
+            return bool(pane.conversation.chat) and not pane.is_replying
 
-        add("New Chat", lambda pane: pane.new_chat(), "Ctrl+Shift+N", lambda pane: pane.chat)
+        add("New Chat", lambda pane: pane.new_chat(), "Ctrl+Shift+N", lambda pane: pane.conversation.chat)
         add("Regenerate Reply", lambda pane: pane.regenerate(), "Ctrl+R", at_rest)
         add("Reply Options…", lambda pane: pane.open_options(), "", lambda pane: pane.traits)
         menu.addSeparator()
@@ -143,25 +151,25 @@ class Menus(QObject):
         add("Export as Markdown…", lambda pane: pane.picker.export(), "", at_rest)
         add("Delete Chat…", lambda pane: pane.picker.delete(), "", at_rest)
         menu.addSeparator()
-        self._add(menu, "Unload Model", workspace.unload_model)
+        self._add(menu, "Unload Model", self._commands.unload_model)
 
     def _window_and_help_menus(self) -> None:
-        workspace, menu = self._workspace, self._menu("Window")
-        self._add(menu, "Minimize", workspace.frame.showMinimized, "Ctrl+M")
+        window, menu = self._window, self._menu("Window")
+        self._add(menu, "Minimize", window.showMinimized, "Ctrl+M")
         self._add(
             menu,
             "Zoom",
-            lambda: workspace.frame.showNormal() if workspace.frame.isMaximized() else workspace.frame.showMaximized(),
+            lambda: window.showNormal() if window.isMaximized() else window.showMaximized(),
         )
         menu = self._menu("Help")
-        self._add(menu, "Preheat Manual", lambda: help.show_manual(workspace), Key.HelpContents)
-        self._add(menu, "Show Log Folder", lambda: reveal(workspace.state.home.logs / help.LOG_NAME))
-        self._add(menu, "Copy Diagnostics", lambda: help.copy_diagnostics(workspace.state))
-        self._add(menu, "About Preheat", lambda: help.show_about(workspace)).setMenuRole(Role.AboutRole)
+        self._add(menu, "Preheat Manual", lambda: help.show_manual(window), Key.HelpContents)
+        self._add(menu, "Show Log Folder", lambda: reveal(self._state.home.logs / help.LOG_NAME))
+        self._add(menu, "Copy Diagnostics", lambda: help.copy_diagnostics(self._state))
+        self._add(menu, "About Preheat", lambda: help.show_about(window)).setMenuRole(Role.AboutRole)
 
     def _menu(self, title: str) -> QMenu:
-        menu = QMenu(title, self._workspace)
-        self._workspace.frame.menuBar().addMenu(menu)
+        menu = QMenu(title, self._window)
+        self._window.menuBar().addMenu(menu)
         return menu
 
     def _add(

@@ -12,16 +12,16 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox, QWidget
 
 from preheat.conversation import Sampling
-from preheat.jobs import requests as r
-from preheat.jobs.results import EngineReport
+from preheat.jobs.requests.engine_report import DescribeEngine, EngineReport
 from preheat.models.discover import recommended
-from preheat.store.library import State
+from preheat.store.listing import State
 from preheat.store.settings import Home
 from preheat_gui import help
 from preheat_gui.jobs.row import JobRow
 from preheat_gui.new_cache.sheet import NewCacheSheet
 from preheat_gui.widgets.messages import Banner
 from preheat_gui.window import MainWindow
+from preheat_gui.workspace import Workspace
 from preheat_resources import resource
 
 T = TypeVar("T")
@@ -36,12 +36,12 @@ class Driver:
 
     def __init__(self, window: MainWindow, patience_seconds: float = 1800) -> None:
         self._patience_seconds = patience_seconds
-        self.window, self.workspace = window, window.workspace()
+        self.window, self.workspace = window, Workspace(window)
         self.failures: list[str] = []
-        self.workspace.state.job_added.connect(
+        self.workspace.state.jobs.added.connect(
             lambda job: job.failed.connect(lambda error: self.failures.append(str(error)))
         )
-        self.workspace.state.worker.crashed.connect(self.failures.append)
+        self.workspace.state.jobs.crashed.connect(self.failures.append)
 
     def until(self, what: str, condition: Callable[[], T | None]) -> T:
         deadline = time.monotonic() + self._patience_seconds
@@ -75,7 +75,7 @@ class Driver:
         self.until(f"the button “{text}”", find).click()
 
     def open_sheet(self, paths: list[str], model: str) -> NewCacheSheet:
-        self.until("the library", lambda: self.workspace.state.library)
+        self.until("the library", lambda: self.workspace.state.shelf.is_open)
         self.workspace.commands.open_paths(paths)
         sheet = self.showing(NewCacheSheet)
         assert isinstance(sheet, NewCacheSheet)
@@ -83,7 +83,8 @@ class Driver:
         return sheet
 
     def ask(self, question: str) -> None:
-        chat = self.workspace.cache_page().chat
+        chat = self.workspace.browser.cache_page().chat
+        self.until("the chat", lambda: chat.conversation.is_open)
         turns = len(chat.turns)
         chat.composer.field.setPlainText(question)
         self.click("Send")
@@ -112,7 +113,7 @@ def self_test(model: str | None) -> int:
 def _story(driver: Driver, model: str) -> None:
     workspace, state = driver.workspace, driver.workspace.state
     engines: list[EngineReport] = []
-    state.submit(r.DescribeEngine()).finished.connect(engines.append)
+    state.jobs.submit(DescribeEngine()).finished.connect(engines.append)
     engine = driver.until("MLX", lambda: engines)[0]
     print(f"Device: {engine.device}. {engine.warning}".strip(), f"Model: {model}", sep="\n", flush=True)
 
@@ -121,27 +122,27 @@ def _story(driver: Driver, model: str) -> None:
     sheet.advanced.chunk.setValue(8)
     driver.until("the forecast", lambda: sheet.estimate)
     sheet.primary.click()
-    job, row = state.builds()[0], driver.showing(JobRow)
+    job, row = state.jobs.builds()[0], driver.showing(JobRow)
     assert isinstance(row, JobRow)
     job.reported.connect(lambda _: row.stop.click() if job.progress and job.progress.chunk else None)
-    driver.until("the stop", lambda: not state.builds())
-    partial = driver.until("the partial cache", workspace.chosen)
+    driver.until("the stop", lambda: not state.jobs.builds())
+    partial = driver.until("the partial cache", workspace.browser.chosen)
     _expect(partial.state is State.PARTIAL and partial.offset > 0, f"Stop should leave a partial cache: {partial}")
     print(f"Stopped at {partial.offset:,} of {partial.total_tokens:,} tokens", flush=True)
 
     driver.click("Resume")
     started = time.perf_counter()
-    driver.until("the rest", lambda: not state.builds())
+    driver.until("the rest", lambda: not state.jobs.builds())
     speed = (partial.total_tokens - partial.offset) / (time.perf_counter() - started)
-    cache = driver.until("the whole cache", workspace.chosen)
+    cache = driver.until("the whole cache", workspace.browser.chosen)
     _expect(
         cache.state is State.COMPLETE and cache.reused_tokens in (None, partial.offset), f"Resume fell short: {cache}"
     )
     print(f"Resumed at {speed:,.0f} tokens a second, in chunks of 8", flush=True)
 
-    state.change_settings(sampling={cache.model: Sampling(temperature=0, max_tokens=24)})
+    state.preferences.change(sampling={cache.model: Sampling(temperature=0, max_tokens=24)})
     driver.ask("How much is the deposit?")
-    turn = workspace.cache_page().chat.turns[0]
+    turn = workspace.browser.cache_page().chat.turns[0]
     _expect(turn.reused_tokens == cache.offset and turn.reply_tokens > 0, f"The reply should reuse the cache: {turn}")
     print(
         f"Replied after {turn.first_token_seconds:.2f} s, at {turn.tokens_per_second:,.1f} tokens a second", flush=True
@@ -149,7 +150,7 @@ def _story(driver: Driver, model: str) -> None:
 
     workspace.commands.delete([cache])
     driver.click("Move to Trash", driver.showing(QMessageBox))
-    driver.until("the deletion", lambda: not state.caches and not Path(cache.path).exists())
+    driver.until("the deletion", lambda: not state.shelf.caches and not Path(cache.path).exists())
     print("Deleted the cache", flush=True)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
 
 from preheat import phrases
-from preheat.jobs import requests as r
+from preheat.jobs.requests.move_library import MoveLibrary
 from preheat.store.relocate import FOLDER_NAME, existing_library
-from preheat_gui.state import AppState
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.labels import LineLabel, caption
@@ -22,10 +22,10 @@ class SettingsSheet(dialogs.Sheet):
         super().__init__(parent, "Settings")
         self._state = state
         self._place, self._folders = LineLabel(middle=True), LineLabel(middle=True)
-        self._forget = button("Forget", lambda: state.change_settings(model_folders=()))
+        self._forget = button("Forget", lambda: state.preferences.change(model_folders=()))
         lookup = QCheckBox("Speed up replies that quote the document")
         lookup.setChecked(state.settings.lookup)
-        lookup.toggled.connect(lambda on: state.change_settings(lookup=on))
+        lookup.toggled.connect(lambda on: state.preferences.change(lookup=on))
         fields = form()
         fields.addRow("Library", row((self._place, 1), button("Move…", lambda: choose_library(self, state))))
         fields.addRow("", caption("Choose an empty place to move the library there, or another library to open it."))
@@ -39,7 +39,7 @@ class SettingsSheet(dialogs.Sheet):
         )
         fields.addRow("Appearance", self._choice("Appearance", "appearance", _APPEARANCES))
         self.set_body(fields, 640)
-        state.settings_changed.connect(self._show)
+        state.preferences.changed.connect(self._show)
         self._show()
 
     def _choice(self, name: str, setting: str, options: dict[str, int] | dict[str, str]) -> QComboBox:
@@ -47,7 +47,7 @@ class SettingsSheet(dialogs.Sheet):
         for text, value in options.items():
             box.addItem(text, value)
         box.setCurrentIndex(box.findData(getattr(self._state.settings, setting)))
-        box.currentIndexChanged.connect(lambda: self._state.change_settings(**{setting: box.currentData()}))
+        box.currentIndexChanged.connect(lambda: self._state.preferences.change(**{setting: box.currentData()}))
         return box
 
     def _show(self) -> None:
@@ -58,7 +58,7 @@ class SettingsSheet(dialogs.Sheet):
 
     def _add_folder(self) -> None:
         def add(folder: str) -> None:
-            self._state.change_settings(
+            self._state.preferences.change(
                 model_folders=tuple(dict.fromkeys([*self._state.settings.model_folders, folder]))
             )
 
@@ -70,10 +70,10 @@ def choose_library(parent: QWidget, state: AppState) -> None:
         if found := existing_library(Path(folder)):
             text = "That folder holds a library. The present one stays where it is."
             dialogs.confirm(
-                parent, "Open the other library?", text, "Open", lambda: state.change_settings(library=str(found))
+                parent, "Open the other library?", text, "Open", lambda: state.preferences.change(library=str(found))
             )
-        elif state.library:
-            state.submit(r.MoveLibrary(Path(folder)), "Moving the library")
+        elif state.shelf.is_open:
+            state.jobs.submit(MoveLibrary(Path(folder)), "Moving the library")
         else:
             text = (
                 f"It has no folder “{FOLDER_NAME}”. You can go back to the default place, and find your library later."
@@ -83,7 +83,7 @@ def choose_library(parent: QWidget, state: AppState) -> None:
                 "There is no library there.",
                 text,
                 "Use the Default",
-                lambda: state.change_settings(library=None),
+                lambda: state.preferences.change(library=None),
             )
 
     dialogs.choose_folder(parent, "Choose a Place for the Library", chosen)

@@ -1,15 +1,12 @@
 """The window's frame. It needs little, so it can be on screen while the rest is still being imported."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QPaintEvent
 from PySide6.QtWidgets import QMainWindow
 
 from preheat.store.settings import Home
-
-if TYPE_CHECKING:
-    from preheat_gui.workspace import Workspace
 
 
 class MainWindow(QMainWindow):
@@ -20,7 +17,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.home = home
         self.memory = QSettings(str(home.path / "window.ini"), QSettings.Format.IniFormat, self)
-        self._workspace: Workspace | None = None
+        self.may_close: Callable[[], bool] = lambda: True
         self.setWindowTitle("Preheat")
         self.setMinimumSize(900, 600)
         self.setUnifiedTitleAndToolBarOnMac(True)
@@ -29,19 +26,10 @@ class MainWindow(QMainWindow):
         if isinstance(geometry := self.memory.value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
 
-    def workspace(self) -> "Workspace":
-        """Made on first use."""
-        if self._workspace is None:
-            from preheat_gui.workspace import Workspace
-
-            self._workspace = Workspace(self)
-        return self._workspace
-
-    def come_forward(self, paths: list[str]) -> None:
+    def come_forward(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.raise_()
         self.activateWindow()
-        self.workspace().commands.open_paths(paths)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -54,5 +42,5 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.memory.setValue("geometry", self.saveGeometry())
-        event.setAccepted(self._workspace is None or self._workspace.shut_down())
+        event.setAccepted(self.may_close())
         self.memory.sync()

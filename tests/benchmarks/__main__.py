@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support import tiny
 
 # isort: split
-from tests.benchmarks import decode, files, prefill, window
+from tests.benchmarks import decode, files, prefill, sharing, window
 from tests.benchmarks.harness import Bench
 
 PARTS = {
@@ -20,6 +20,8 @@ PARTS = {
     "decode": decode.plain,
     "lookup": decode.lookup,
     "text": decode.token_text,
+    "sharing": sharing.beside_other_jobs,
+    "release": sharing.against_the_release,
     "start": window.start,
     "window": window.responsiveness,
 }

@@ -10,9 +10,10 @@ import psutil
 from preheat import macos
 from preheat.engine import backend, persist
 from preheat.engine.state import KVState
-from preheat.events import finish
+from preheat.steps import finish
 from preheat.store.cachefile import open_cache, write_cache
 from preheat.store.library import Library
+from preheat.store.places import new_id
 from preheat.store.record import Recipe, Record
 from preheat.store.settings import Home
 from tests.benchmarks.harness import timed
@@ -97,7 +98,7 @@ def filled_home(bench, count):
         with library_of(bench.preheat).reading(cache) as file:
             for number in range(count):
                 record = replace(file.record, name=f"Cache {number}")
-                finish(write_cache(library.path(Library.new_id()), file.layers, record))
+                finish(write_cache(library.places.cache(new_id()), file.layers, record))
         print(f"\nIndexing {count:,} files for the first time took {timed(library.caches):.2f} s")
     return home
 

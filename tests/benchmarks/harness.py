@@ -6,12 +6,12 @@ from statistics import median
 
 from preheat import Preheat, Progress
 from preheat.engine import backend
-from preheat.events import finish
-from preheat.jobs.kit import fetch
+from preheat.steps import finish
 from preheat.store.library import Library
 from preheat.store.settings import Home
 from preheat_gui.help import versions
 from tests.support import tiny
+from tests.support.driving import bench_of
 
 
 class Bench:
@@ -24,9 +24,12 @@ class Bench:
 
     def loaded(self, model=None):
         """The model, loaded by Preheat. The peers on the same backend use this very network."""
-        workbench = self.preheat._runner.bench
-        kit = workbench.kit(finish(fetch(str(model or self.options.model))))
-        finish(workbench.load(kit, 0))
+        bench = bench_of(self.preheat)
+        kit = finish(bench.kits.named(str(model or self.options.model)))
+        if not kit.is_loaded:
+            bench.memory.unload()
+        with bench.memory.holding(kit):
+            finish(kit.load())
         return kit
 
     def text(self, tokens):
@@ -38,13 +41,13 @@ class Bench:
 
     def forget(self):
         """Drop the open cache, but not the model."""
-        self.preheat._runner.bench.live = None
+        bench_of(self.preheat).memory._idle.clear()
         backend.give_back()
 
     def build(self, **options):
         """From nothing. Returns the cache and the time of each chunk's end, counted from the first's start."""
         self.forget()
-        shutil.rmtree(folder := Library.open(Home()).folder)
+        shutil.rmtree(folder := Library.open(Home()).places.folder)
         folder.mkdir()
         times = []
         self.preheat.on_event = lambda event: isinstance(event, Progress) and times.append(time.perf_counter())

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from preheat import Preheat
 from preheat.conversation import Ending
-from preheat.events import finish
 from preheat.sources.document import Selection, assemble
 from preheat.sources.gather import pasted
+from preheat.steps import finish
 from preheat.store.cachefile import write_cache
 from preheat.store.chats import Turn
 from tests.benchmarks.files import filled_home
 from tests.support import tiny
-from tests.support.driving import library_of
+from tests.support.driving import library_of, save_chat
 
 ON_SCREEN = """
 import os, time
@@ -67,12 +67,12 @@ def responsiveness(bench):
     preheat = Preheat(home)
     small = preheat.create(text=tiny.SAMPLE[:400], model=model, name="Long chat")
     library, reply = library_of(preheat), f"## Title\n\n{tiny.prose(80)}\n\n```python\nprint(1)\n```"
-    library.chats.save("long", small.id, 0, [Turn(f"Question {n}?", reply, ending=Ending.FINISHED) for n in range(199)])
-    library.chats.save("short", small.id, 0, [Turn("Why?", "So.", ending=Ending.FINISHED) for _ in range(199)])
+    save_chat(preheat, small, "long", [Turn(f"Question {n}?", reply, ending=Ending.FINISHED) for n in range(199)])
+    save_chat(preheat, small, "short", [Turn("Why?", "So.", ending=Ending.FINISHED) for _ in range(199)])
     with library.reading(small) as file:
         document = assemble([pasted(tiny.prose(1_000_000)[:5_000_000])], Selection())
         record = replace(file.record, name="Long text", document=document, reach=len(document.text))
-        finish(write_cache(library.path("text"), file.layers, record))
+        finish(write_cache(library.places.cache("text"), file.layers, record))
     preheat.unload()
     command = [sys.executable, "-m", "tests.benchmarks.window_probe", home, source, model]
     result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

@@ -17,9 +17,11 @@ from preheat_gui.window import MainWindow
 home, source, model = sys.argv[1:]
 app = Application()
 prepare()
-window = app.window = MainWindow(Home(home))
+window = MainWindow(Home(home))
 window.show()
-driver, state = Driver(window), window.workspace().state
+driver = Driver(window)
+app.workspace = driver.workspace
+browser, state = driver.workspace.browser, driver.workspace.state
 delays, answered, ended = defaultdict(list), [], []
 phase, last = "Importing MLX, loading model and cache", time.perf_counter()
 
@@ -31,47 +33,47 @@ def tick():
     last = now
 
 
-driver.until("the page", lambda: window.workspace()._cache_page)
+driver.until("the page", lambda: browser._cache_page)
 driver.pause(100)
 timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
 timer.timeout.connect(tick)
 last = time.perf_counter()
 timer.start()
-page = window.workspace().cache_page()
+page = browser.cache_page()
 driver.until("the model", lambda: page.chat.traits)
-state.change_settings(sampling={model: Sampling(temperature=0, max_tokens=150)})
+state.preferences.change(sampling={model: Sampling(temperature=0, max_tokens=150)})
 
 phase = "Building and saving"
 sheet = driver.open_sheet([source], model)
 driver.until("the forecast", lambda: sheet.estimate)
 sheet.primary.click()
 for wait in (50, 300, 600, 10, 150):
-    job = driver.until("the job", state.builds)[0]
+    job = driver.until("the job", state.jobs.builds)[0]
     driver.until("some chunks", lambda job=job: job.progress and job.progress.chunk >= 3)
     driver.pause(wait)
     clicked = time.perf_counter()
     driver.showing(JobRow).stop.click()
     answered.append(time.perf_counter() - clicked)
-    driver.until("the stop", lambda: not state.builds())
+    driver.until("the stop", lambda: not state.jobs.builds())
     ended.append(time.perf_counter() - clicked)
-    driver.until("the cache", window.workspace().chosen)
-    if window.workspace().chosen().state == "complete":
+    driver.until("the cache", browser.chosen)
+    if browser.chosen().state == "complete":
         break
     driver.click("Resume")
-driver.until("the rest", lambda: not state.builds())
+driver.until("the rest", lambda: not state.jobs.builds())
 
 phase = "Streaming"
 driver.ask("Ignore the lease. Write a long story about a dragon.")
 
 phase = "A chat of 200 turns: opening, streaming"
-window.workspace().sidebar.choose(next(cache.id for cache in state.caches.values() if cache.name == "Long chat"))
+browser.sidebar.choose(next(cache.id for cache in state.shelf.caches.values() if cache.name == "Long chat"))
 for chat in ("long", "short"):
-    page.chat.open_chat(chat)
+    page.chat.conversation.choose(chat)
     driver.pause(1000)
 driver.ask("Write a story about a dragon.")
 
 phase = "A 5 MB text in Details"
-window.workspace().sidebar.choose("text")
+browser.sidebar.choose("text")
 page.tabs.choose(1)
 driver.click("Text")
 for _ in range(20):

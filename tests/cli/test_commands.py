@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from preheat.cli.commands import app
 from tests.support import tiny
-from tests.support.driving import cli_command, in_new_process
+from tests.support.driving import cli_command, in_new_process, questions_of
 
 CACHE_FIELDS = {"id", "name", "model", "path", "state", "offset", "total_tokens", "bytes"}
 ANSWER_FIELDS = {
@@ -39,7 +39,7 @@ def test_every_command_gives_its_json(llama, folder, tmp_path):
     assert json.loads(created.stdout).keys() >= CACHE_FIELDS | {"reused_tokens"}
 
     first = value("ask", "Lease", "Why?", "--max-tokens", 4, "--temperature", 0, "--no-lookup")
-    second = value("ask", "Lease", "And?", "--max-tokens", 4, "--chat", first["chat"])
+    second = value("ask", "Lease", "And?", "--max-tokens", 4, "--seed", 1, "--chat", first["chat"])
     assert first.keys() >= ANSWER_FIELDS and second["reused_tokens"] == first["reused_tokens"] == total
     assert second["chat"] == first["chat"] and second["new_tokens"] > 2 * first["new_tokens"] - 5
     assert len(first["token_ids"]) == total + first["new_tokens"] + first["reply_tokens"]
@@ -100,3 +100,25 @@ assert not {"mlx", "transformers"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
     assert preheat.caches() == []
+
+
+def test_a_question_comes_from_standard_input_and_need_not_be_saved(preheat, llama):
+    cache = preheat.create(text="Words.", model=llama)
+    options = ("--temperature", 0, "--max-tokens", 8)
+    typed = value("ask", cache.id, "Où ça?", *options)
+    piped = value("ask", cache.id, "-", "--no-save", *options, input="Où ça?\r\n".encode("utf-8-sig"))
+    assert (piped["chat"], piped["token_ids"]) == (None, typed["token_ids"])
+    assert questions_of(preheat, cache) == [["Où ça?"]]
+    stopped = value("ask", cache.id, "Où ça?", *options, "--stop", typed["reply"][3:6], "--stop", "never")
+    assert (stopped["reply"], stopped["ending"]) == (typed["reply"][:3], "finished")
+    empty = run("ask", cache.id, "-", "--json", input="", status=1)
+    assert json.loads(empty.stderr)["kind"] == "bad_input"
+
+
+def test_a_notice_follows_the_reply_on_standard_error(preheat, llama, folder):
+    cache = preheat.create(folder, model=llama)
+    (folder / "part1.txt").write_text("Changed.")
+    for style in ([], ["--json"]):
+        result = run("ask", cache.id, "Why?", "--temperature", 0, "--max-tokens", 3, *style)
+        assert "Changed: papers/part1.txt" in result.stderr
+    assert "part1.txt" in json.loads(result.stdout)["notices"][0]

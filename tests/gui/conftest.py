@@ -14,19 +14,21 @@ from preheat_gui.window import MainWindow
 
 
 class User(Driver):
-    def __init__(self):
+    def __init__(self, size):
         super().__init__(MainWindow(Home()), patience_seconds=240)
         self.state, self.crashes = self.workspace.state, []
-        self.state.worker.crashed.connect(self.crashes.append)
-        self.window.resize(900, 600)
+        self.state.jobs.crashed.connect(self.crashes.append)
+        if size:
+            self.window.resize(*size)
         self.window.show()
-        self.until("the library", lambda: self.state.is_listed)
-        if self.state.caches:
-            self.until("the page", lambda: self.workspace._cache_page)
+        self.until("the library", lambda: self.state.shelf.is_listed)
+        if self.state.shelf.caches:
+            self.until("the page", lambda: self.workspace.browser._cache_page)
+        self.settles()
 
     @property
     def page(self):
-        return self.workspace.cache_page()
+        return self.workspace.browser.cache_page()
 
     @property
     def chat(self):
@@ -63,17 +65,22 @@ class User(Driver):
 
         return self.until(f"the words “{words}”", find)
 
+    def settles(self):
+        """Until all that the window has asked of the disk is done."""
+        self.until("the chores", lambda: not self.state.chores.pending)
+
     def names(self):
-        return [cache.name for cache in self.workspace.sidebar.model.caches]
+        self.settles()
+        return [cache.name for cache in self.workspace.browser.sidebar.model.caches]
 
     def wants_short_replies(self, model, tokens=6):
-        self.state.change_settings(sampling={str(model): Sampling(temperature=0, max_tokens=tokens)})
+        self.state.preferences.change(sampling={str(model): Sampling(temperature=0, max_tokens=tokens)})
 
     def waits_for_jobs(self):
-        self.until("the jobs", lambda: not self.state.jobs)
+        self.until("the jobs", lambda: not self.state.jobs.running())
 
     def quit(self):
-        assert self.window.close() and not self.state.worker.isRunning()
+        assert self.window.close() and not self.state.jobs.worker.isRunning()
 
 
 @pytest.fixture
@@ -82,8 +89,8 @@ def start(qtbot):
     prepare()
     users = []
 
-    def start():
-        users.append(User())
+    def start(size=(900, 600)):
+        users.append(User(size))
         return users[-1]
 
     yield start

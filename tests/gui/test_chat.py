@@ -3,16 +3,17 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
-from preheat.conversation import Ending
+from preheat.conversation import Ending, Sampling
 from preheat.events import ReplyText
 from preheat.sources.quotes import find_quotes
 from preheat.store.chats import Turn
+from preheat.store.settings import Home
 from preheat_gui.chat import markdown
 from preheat_gui.chat.options_sheet import OptionsSheet
 from preheat_gui.chat.text_block import MarkdownBlock
 from preheat_gui.widgets.dialogs import Sheet
 from tests.support import tiny
-from tests.support.driving import library_of
+from tests.support.driving import library_of, save_chat
 
 
 @pytest.fixture
@@ -28,6 +29,7 @@ def user(start, cache, llama):
 
 
 def questions(user):
+    user.settles()
     return [turn.question for turn in user.chat.turns]
 
 
@@ -70,8 +72,10 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     user.choose_menu("Rename Chat…")
     user.showing(Sheet).findChild(QLineEdit).setText("Terms")
     user.click("Rename")
+    user.settles()
     user.choose_menu("Export as Markdown…")
     user.answer_file_dialog(tmp_path / "terms")
+    user.settles()
     assert (tmp_path / "terms.md").read_text().startswith("# Terms\n\nA chat about “Lease”")
     user.choose_menu("New Chat")
     user.ask("Three?")
@@ -82,7 +86,7 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     assert (questions(user), user.chat.composer.field.toPlainText()) == (["Three?"], "An unsent draft")
     user.choose_menu("Delete Chat…")
     user.click("Delete")
-    assert (user.chat.picker.box.count(), questions(user)) == (1, ["One?", "Deux?"])
+    assert (questions(user), user.chat.picker.box.count()) == (["One?", "Deux?"], 1)
 
 
 def test_a_reply_goes_on_while_another_cache_is_looked_at(user, preheat, cache, llama):
@@ -90,10 +94,10 @@ def test_a_reply_goes_on_while_another_cache_is_looked_at(user, preheat, cache, 
     user.until("the other cache", lambda: len(user.names()) == 2)
     user.wants_short_replies(llama, 100)
     user.chat.ask("Why?")
-    user.workspace.sidebar.choose(other.id)
+    user.workspace.browser.sidebar.choose(other.id)
     user.until("the reply", lambda: not user.chat.is_replying)
     assert questions(user) == []
-    user.workspace.sidebar.choose(cache.id)
+    user.workspace.browser.sidebar.choose(cache.id)
     assert questions(user) == ["Why?"]
 
 
@@ -101,14 +105,18 @@ def test_options_reach_the_reply(user, llama):
     user.choose_menu("Reply Options…")
     sheet = user.showing(OptionsSheet)
     sheet._boxes["max_tokens"].setValue(3)
+    sheet._boxes["min_p"].setValue(0.1)
+    sheet._stops.setText("<|end|>|a\\nb")
     user.click("Save")
     user.ask("Why?")
-    assert user.chat.turns[0].reply_tokens == 3 and user.state.settings.sampling[str(llama)].top_p is None
+    assert user.chat.turns[0].reply_tokens == 3
+    assert Home().settings().sampling[str(llama)] == Sampling(0, max_tokens=3, min_p=0.1, stop=("<|end|>", "a\nb"))
 
 
 def test_a_full_context_offers_a_new_chat_and_gives_the_question_back(start, preheat, models):
-    preheat.create(token_ids=range(10, 110), model=models(max_position_embeddings=140))
+    preheat.create(token_ids=range(10, 110), model=(model := models(max_position_embeddings=140)))
     user = start()
+    user.wants_short_replies(model, 500)
     user.expects_failures()
     user.ask("Why?")
     user.sees("140 of 140 tokens")
@@ -123,26 +131,24 @@ def test_a_model_without_a_template_says_so(start, preheat, models):
     assert start().sees("no chat template")
 
 
-def test_reasoning_is_folded_and_can_be_switched_off(start, preheat, models):
+def test_thinking_is_off_until_it_is_asked_for_and_then_folded(start, preheat, models):
     preheat.create(text="Text", model=(model := models(template="thinking")))
     user = start()
     user.wants_short_replies(model)
     user.ask("Why?")
-    view = user.chat.transcript.views[0]
+    user.click("Think first")
+    user.ask("Why?")
+    assert [bool(turn.reasoning) for turn in user.chat.turns] == [False, True]
+    view = user.chat.transcript.views[1]
     assert not view._reasoning.isVisible()
     user.click("Reasoning")
     assert view._reasoning.isVisible()
-    user.click("Think first")
-    user.ask("Why?")
-    assert [bool(turn.reasoning) for turn in user.chat.turns] == [True, False]
 
 
 def test_a_quotes_mark_opens_the_passage(start, preheat, cache):
     library, reply = library_of(preheat), 'It says "a late fee of 40 dollars", not "a fee of nine".'
     record = library.record(cache)
-    library.chats.save(
-        "c", cache.id, 0, [Turn("Fee?", reply, quotes=find_quotes(reply, record.document, record.reach))]
-    )
+    save_chat(preheat, cache, "c", [Turn("Fee?", reply, quotes=find_quotes(reply, record.document, record.reach))])
     user = start()
     block = user.chat.transcript.views[0].reply
     assert 'dollars"  Pasted text line 15 , not "a fee of nine"  not found in the source' in block.toPlainText()
@@ -154,7 +160,7 @@ def test_a_quotes_mark_opens_the_passage(start, preheat, cache):
 
 def test_a_long_chat_shows_its_end_and_follows_only_from_there(start, preheat, cache):
     turns = [Turn(f"Question {number}", tiny.prose(30), ending=Ending.FINISHED) for number in range(200)]
-    library_of(preheat).chats.save("c", cache.id, 0, turns)
+    save_chat(preheat, cache, "c", turns)
     user = start()
     transcript, bar = user.chat.transcript, user.chat.transcript.scroll_bar
     user.until(
@@ -194,7 +200,9 @@ def test_a_reply_cannot_load_images_inject_html_or_link_to_files(qtbot, monkeypa
     block = MarkdownBlock("Reply")
     qtbot.addWidget(block)
     block.set_markdown(reply)
-    assert opened == [] and "\ufffc" not in block.toPlainText()
+    for link in ("file:///etc/hostname", "javascript:alert(1)", "quote:0", "https://example.com/"):
+        block.anchorClicked.emit(QUrl(link))
+    assert opened == [QUrl("https://example.com/")] and "\ufffc" not in block.toPlainText()
 
 
 def test_markdown_has_tables_and_highlighted_code(qtbot):

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from preheat import macos
-from preheat.jobs import caching
+from preheat.jobs.bench import plan
 from preheat_gui import theme
 from preheat_gui.widgets.dialogs import Sheet
 from tests.support import tiny
@@ -39,20 +39,22 @@ def test_search_sort_rename_note_and_delete_several(start, preheat, cache, model
     user = start()
     assert user.names() == ["Manual", "Zoo", "Lease"] and user.sees("3 caches · ")
     for order, names in (("Name", ["Lease", "Manual", "Zoo"]), ("Last Used", ["Manual", "Zoo", "Lease"])):
-        next(action for action in user.workspace.sidebar.sort_menu.actions() if action.text() == order).trigger()
+        next(
+            action for action in user.workspace.browser.sidebar.sort_menu.actions() if action.text() == order
+        ).trigger()
         assert user.names() == names
     user.choose_menu("Rename…")
     user.showing(Sheet).findChild(QLineEdit).setText("Guide")
     user.click("Rename")
     user.choose_menu("Details")
     user.page.details.overview.note.insertPlainText("Für später")
-    user.until("the note", lambda: user.workspace.chosen().note)
+    user.until("the note", lambda: user.workspace.browser.chosen().note)
     for words, names in (("SPÄTER", ["Guide"]), ("mamba", ["Zoo"]), ("part3 lea", ["Lease"]), ("%", [])):
-        user.workspace.search.setText(words)
+        user.workspace.browser.search.setText(words)
         assert user.names() == names
     user.sees("No caches match")
-    user.workspace.search.clear()
-    user.workspace.sidebar.view.selectAll()
+    user.workspace.browser.search.clear()
+    user.workspace.browser.sidebar.view.selectAll()
     user.click("Move to Trash…")
     user.click("Move to Trash")
     user.until("the deletion", lambda: not user.names())
@@ -61,14 +63,14 @@ def test_search_sort_rename_note_and_delete_several(start, preheat, cache, model
 def test_outside_changes_are_noticed_and_an_update_is_costed(start, preheat, llama, folder):
     user = start()
     cache = preheat.create(folder, model=llama)
-    user.until("the new cache", user.workspace.chosen)
+    user.until("the new cache", user.workspace.browser.chosen)
     (folder / "part4.txt").write_text("Changed.")
     user.sees("Changed: papers/part4.txt.")
     user.choose_menu("Details")
     assert int(user.sees("An update would read").split()[4]) < 20
     user.click("Update")
-    user.until("the update", lambda: user.workspace.chosen().total_tokens < cache.total_tokens)
-    assert user.workspace.sidebar.model.badge(user.workspace.chosen())[0] == ""
+    user.until("the update", lambda: user.workspace.browser.chosen().total_tokens < cache.total_tokens)
+    assert user.workspace.browser.sidebar.model.badge(user.workspace.browser.chosen())[0] == ""
     preheat.delete(cache)
     user.sees("Drop a document")
 
@@ -99,9 +101,11 @@ def test_a_cache_file_is_exported_and_dropped_back_in(start, cache, tmp_path):
     user.answer_file_dialog(tmp_path / "copy")
     user.until("the file", (tmp_path / "copy.safetensors").exists)
     user.drop(tmp_path / "copy.safetensors")
-    user.until("the import", lambda: user.names() == ["Lease", "Lease"] and user.workspace.chosen().id != cache.id)
+    user.until(
+        "the import", lambda: user.names() == ["Lease", "Lease"] and user.workspace.browser.chosen().id != cache.id
+    )
     user.choose_menu("Copy mlx-lm Command")
-    user.until("the command", lambda: user.workspace.chosen().path in QGuiApplication.clipboard().text())
+    user.until("the command", lambda: user.workspace.browser.chosen().path in QGuiApplication.clipboard().text())
 
 
 def test_damage_stays_on_its_row_and_offers_a_rebuild(start, cache):
@@ -112,7 +116,7 @@ def test_damage_stays_on_its_row_and_offers_a_rebuild(start, cache):
     user.sees("This cache cannot be used.")
     user.click("Rebuild…", user.workspace.job_bar)
     user.click("Rebuild")
-    user.until("the rebuild", lambda: user.workspace.chosen().state == "complete")
+    user.until("the rebuild", lambda: user.workspace.browser.chosen().state == "complete")
 
 
 def test_a_moved_model_is_located(start, preheat, llama, tmp_path):
@@ -127,7 +131,7 @@ def test_a_moved_model_is_located(start, preheat, llama, tmp_path):
 
 
 def test_another_mlx_lm_gets_a_hint(start, preheat, llama, monkeypatch):
-    monkeypatch.setattr(caching, "installed_mlx_lm", lambda: "0.9.1")
+    monkeypatch.setattr(plan, "installed_mlx_lm", lambda: "0.9.1")
     preheat.create(text="Text", model=llama)
     assert start().sees("read with mlx-lm 0.9.1")
 
@@ -156,7 +160,10 @@ def test_the_library_moves_and_its_absence_is_said(start, cache, tmp_path):
     user.choose_menu("Settings…")
     user.click("Move…")
     user.answer_file_dialog(disk)
-    user.until("the move", lambda: user.workspace.chosen() and Path(user.workspace.chosen().path).is_relative_to(disk))
+    user.until(
+        "the move",
+        lambda: user.workspace.browser.chosen() and Path(user.workspace.browser.chosen().path).is_relative_to(disk),
+    )
     user.click("Done")
     user.quit()
     disk.rename(tmp_path / "unplugged")
@@ -168,23 +175,30 @@ def test_the_library_moves_and_its_absence_is_said(start, cache, tmp_path):
 
 
 def test_an_idle_model_is_unloaded(start, cache):
-    user, unloads = start(), []
+    user = start()
     user.until("the model", lambda: user.chat.traits)
-    user.state.worker.ended.connect(lambda ticket, outcome: unloads.append(outcome.result))
-    user.state.worker.set_idle_minutes(0.001)
-    assert user.until("the unloading", lambda: unloads)[0].loaded_models == ()
+    loaded = user.state.jobs.scheduler.bench.memory.loaded_models
+    assert loaded()
+    user.state.jobs.scheduler.unload_after(0.05)
+    user.until("the unloading", lambda: not loaded())
 
 
 def test_the_window_comes_back_as_it_was(start, preheat, cache, llama):
     preheat.create(text="Newer", model=llama)
     user = start()
-    user.workspace.sidebar.choose(cache.id)
+    user.workspace.browser.sidebar.choose(cache.id)
     user.window.resize(900, 640)
-    user.workspace._splitter.setSizes([300, 599])
+    user.pause(20)
+    user.workspace.browser._splitter.setSizes([300, 599])
     user.choose_menu("Details")
     user.quit()
-    user = start()
-    assert (user.workspace.chosen().id, user.workspace._splitter.sizes()[0], user.page.tabs.current) == (
+    user = start(size=None)
+    assert user.window.height() == 640
+    assert (
+        user.workspace.browser.chosen().id,
+        user.workspace.browser._splitter.sizes()[0],
+        user.page.tabs.current,
+    ) == (
         cache.id,
         300,
         1,
@@ -202,14 +216,14 @@ def test_diagnostics_hold_no_text_names_or_paths(start, cache, tmp_path):
 def test_the_appearance_switches_live(start, cache):
     user, lightness = start(), []
     for appearance in ("dark", "light"):
-        user.state.change_settings(appearance=appearance)
+        user.state.preferences.change(appearance=appearance)
         user.pause(20)
         lightness.append((theme.colours().is_dark, user.page.grab().toImage().pixelColor(4, 300).lightness() < 64))
     assert lightness == [(True, True), (False, False)]
 
 
 def test_every_screen_is_plain_text_named_reachable_and_fits(start, preheat, cache, folder, llama):
-    library_of(preheat).rename(cache.id, "<h1>Wide</h1> & " + "W" * 184)
+    library_of(preheat).edits.rename(cache.id, "<h1>Wide</h1> & " + "W" * 184)
     user = start()
     user.wants_short_replies(llama)
     user.ask("W" * 300)

@@ -32,18 +32,18 @@ def test_drop_stop_quit_resume_ask_and_delete(start, qtbot, models, spy, tmp_pat
     user.until("the forecast", lambda: sheet.estimate)
     qtbot.keyClick(sheet, Qt.Key.Key_Return)
     row = user.until("the job", lambda: user.showing(JobRow))
-    job = user.state.builds()[0]
+    job = user.state.jobs.builds()[0]
     user.until("a third", lambda: job.progress and job.progress.offset > job.progress.total_tokens / 3)
     assert all(words in row.figures.text() for words in ("chunk", " of ", "tok/s", "left"))
     row.stop.click()
     user.sees("has been read, as far as Lease.txt line")
-    partial = user.workspace.chosen()
+    partial = user.workspace.browser.chosen()
     assert (partial.name, partial.state, partial.offset) == ("Lease", "partial", spy.fed)
     user.quit()
 
     user = start()
     user.click("Resume")
-    user.until("the rest", lambda: user.workspace.chosen().state == "complete")
+    user.until("the rest", lambda: user.workspace.browser.chosen().state == "complete")
     assert spy.fed == partial.total_tokens
     user.wants_short_replies(model, 12)
     for question in ("How much is the deposit?", "And the rent?"):
@@ -66,7 +66,7 @@ def test_drop_stop_quit_resume_ask_and_delete(start, qtbot, models, spy, tmp_pat
 
 def test_the_sample_is_three_clicks_from_an_answer(start, llama):
     user = start()
-    user.state.change_settings(last_model=str(llama))
+    user.state.preferences.change(last_model=str(llama))
     user.wants_short_replies(llama)
     user.click("Try the Sample")
     user.click("Read", user.showing(NewCacheSheet))
@@ -79,7 +79,7 @@ def test_quitting_during_a_build_saves_the_partial(start, preheat, llama, folder
     sheet = user.open_sheet([str(folder)], str(llama))
     sheet.advanced.chunk.setValue(1)
     sheet.accept()
-    job = user.until("the job", user.state.builds)[0]
+    job = user.until("the job", user.state.jobs.builds)[0]
     user.until("a chunk", lambda: job.progress and job.progress.chunk)
     user.quit()
     assert [cache.state for cache in preheat.caches()] == ["partial"]
@@ -93,36 +93,50 @@ def test_a_question_does_not_wait_for_a_build(start, preheat, llama, tmp_path):
     sheet = user.open_sheet([str(path)], str(llama))
     sheet.advanced.chunk.setValue(1)
     sheet.accept()
-    job, offsets = user.until("the job", user.state.builds)[0], []
+    job, offsets = user.until("the job", user.state.jobs.builds)[0], []
     job.reported.connect(lambda event: isinstance(event, Progress) and offsets.append(event.offset))
     user.until("a chunk", lambda: offsets)
-    user.workspace.sidebar.choose(cache.id)
+    user.workspace.browser.sidebar.choose(cache.id)
     user.ask("Why?")
     at_reply = offsets[-1]
     user.until("more chunks", lambda: offsets[-1] > at_reply)
-    assert offsets == list(range(offsets[0], offsets[-1] + 1)) and user.state.builds()
+    assert offsets == list(range(offsets[0], offsets[-1] + 1)) and user.state.jobs.builds()
 
 
 QUIT_WHEN = """
-import os, signal, sys
+import os, signal, sys, threading, time
+from preheat import macos
 from preheat.events import Progress, ReplyText, Stage
-from preheat.jobs import requests
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.complete import Manner
+from preheat.jobs.requests.create import Create
 from preheat.conversation import Sampling
 from preheat_gui import app, window
 moment, model = sys.argv[1:]
 sys.argv[1:] = []
 def begin(self, paths):
     assert not {"mlx", "transformers"} & sys.modules.keys()
-    state, quit = self.window.workspace().state, lambda *_: os.kill(os.getpid(), signal.SIGTERM)
+    state, quit = self.workspace.state, lambda *_: os.kill(os.getpid(), signal.SIGTERM)
     def watch(event):
-        now = {Progress: "reading", ReplyText: "replying"}.get(type(event), getattr(event, "label", "").lower())
+        now = {Progress: "reading", ReplyText: "replying"}.get(type(event), "")
         if now == moment and getattr(event, "chunk", 1):
             quit()
+    # A save is held up until the window has begun to quit, and for long enough that it could have ended.
+    sync, in_save = macos.sync, threading.Event()
+    def slow_sync(descriptor):
+        if moment == "in a save" and os.fstat(descriptor).st_size > 100_000 and not in_save.is_set():
+            in_save.set()
+            quit()
+            while not self.workspace._is_closing:
+                time.sleep(0.01)
+            time.sleep(1)
+        sync(descriptor)
+    macos.sync = slow_sync
     def ask(cache):
-        job = state.submit(requests.Ask(cache.id, "Why?", sampling=Sampling(0, max_tokens=50)))
+        job = state.jobs.submit(Ask(cache.id, "Why?", manner=Manner(Sampling(0, max_tokens=50))))
         job.reported.connect(watch)
         job.ended.connect(quit)
-    job = state.submit(requests.Create(tuple(range(10, 400)), model, "Name"), "Reading")
+    job = state.jobs.submit(Create(tuple(range(10, 400)), model, "Name"), "Reading")
     job.reported.connect(watch)
     job.finished.connect(ask)
 app.Application.open_soon = begin
@@ -130,12 +144,14 @@ app.main()
 """
 
 
-@pytest.mark.parametrize("moment", ["reading", "saving", "replying", "idle"])
+@pytest.mark.parametrize("moment", ["reading", "in a save", "replying", "idle"])
 def test_the_app_exits_cleanly_at_any_moment(preheat, llama, home, moment):
     done = subprocess.run([sys.executable, "-c", QUIT_WHEN, moment, llama], capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr + (home / "logs" / "preheat.log").read_text()
-    assert [cache.offset > 0 for cache in preheat.caches()] == [True]
+    (cache,) = preheat.caches()
+    assert cache.offset == 390 or (moment == "reading" and cache.offset > 0)
+    assert not list(home.rglob("*.tmp.*"))
 
 
 def test_a_second_launch_hands_its_files_to_the_first(preheat, llama, tmp_path, qtbot):

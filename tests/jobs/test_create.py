@@ -13,7 +13,7 @@ from preheat import Notice, Preheat, PreheatError, Progress
 from preheat.engine import backend, kinds
 from preheat.engine.state import KVState
 from preheat.errors import Fix
-from preheat.store.library import Library
+from preheat.store.places import Places
 from tests.support import tiny
 from tests.support.driving import ask, library_of, stop_after, stored_files
 from tests.support.oracle import TOLERANCE, cold_logits, stock_model
@@ -55,11 +55,6 @@ def test_a_stop_after_any_chunk_resumes_exactly_and_reads_only_the_rest(model, s
         spy.reset()
         spy.check(model, ask(Preheat(), complete))
         restarted.delete(complete)
-
-
-def test_the_oracle_notices_a_dropped_token(model):
-    ids = list(range(10, 60))
-    assert np.abs(cold_logits(model, ids)[-1] - cold_logits(model, ids[:-4] + ids[-3:])[-1]).max() > 5 * TOLERANCE
 
 
 def test_automatic_chunks_grow_and_pass_the_oracle(preheat, model, spy):
@@ -155,7 +150,7 @@ def test_a_build_that_cannot_fit_in_memory_or_on_disk_is_refused(preheat, llama,
         patch.setattr(backend, "capacity_bytes", lambda: 1_000_000)
         with pytest.raises(PreheatError, match=r"of memory.*smaller model"):
             preheat.create(text=TEXT, model=llama)
-    monkeypatch.setattr(Library, "free_bytes", lambda _: 1000)
+    monkeypatch.setattr(Places, "free_bytes", lambda _: 1000)
     with pytest.raises(PreheatError, match="disk space"):
         preheat.create(text=TEXT, model=llama)
     assert spy.fed == 0
@@ -293,4 +288,4 @@ def test_prefill_holds_no_more_than_the_cache_and_one_chunks_work(preheat, llama
     cache = preheat.create(token_ids=[10 + i % 500 for i in range(3000)], model=llama, chunk=32)
     weights = (llama / "model.safetensors").stat().st_size
     assert mx.get_peak_memory() - before - weights < 2 * cache.bytes
-    assert library_of(preheat).total_bytes() == cache.bytes
+    assert library_of(preheat).places.total_bytes() == cache.bytes

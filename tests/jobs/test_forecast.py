@@ -3,7 +3,7 @@ import pytest
 from preheat import PreheatError
 from preheat.engine import speed
 from preheat.engine.model import open_model
-from preheat.jobs import forecast
+from preheat.jobs.bench import plan
 from preheat.models.folder import find_on_disk
 from tests.support import tiny
 
@@ -33,12 +33,12 @@ def test_a_text_that_is_too_long_is_counted_and_flagged(preheat, llama):
 def test_a_huge_text_is_counted_in_slices(preheat, llama, monkeypatch):
     text = tiny.prose(20_000)
     exact = preheat.estimate(text=text, model=llama)
-    monkeypatch.setattr(forecast, "_WHOLE_TEXT_CHARACTERS", 10_000)
-    monkeypatch.setattr(forecast, "_SLICE_CHARACTERS", 5_000)
-    sliced = preheat.estimate(text=text, model=llama)
-    assert not sliced.tokens_are_exact and sliced.total_tokens == pytest.approx(exact.total_tokens, rel=0.01)
+    monkeypatch.setattr(plan, "_WHOLE_TEXT_CHARACTERS", 10_000)
+    monkeypatch.setattr(plan, "_SLICE_CHARACTERS", 5_000)
     with pytest.raises(PreheatError, match=r"over [4-6],\d\d\d tokens"):
         preheat.create(text=text, model=llama)
+    sliced = preheat.estimate(text=text, model=llama)
+    assert not sliced.tokens_are_exact and sliced.total_tokens == pytest.approx(exact.total_tokens, rel=0.01)
 
 
 def test_the_time_allows_for_attentions_growth(llama):

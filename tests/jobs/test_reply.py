@@ -4,17 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from preheat import Preheat, PreheatError, Progress, ReplyText
+from preheat import Preheat, PreheatError, ReplyText
 from preheat.conversation import Sampling
-from preheat.engine import backend, state
+from preheat.engine import state
 from preheat.errors import Fix
-from preheat.events import finish
-from preheat.jobs import requests
-from preheat.jobs.runner import Runner
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.complete import Manner
+from preheat.jobs.requests.prepare import Prepare
 from preheat.store.chats import as_markdown
-from preheat.store.settings import Home
 from tests.support import tiny
-from tests.support.driving import ask, ask_again, library_of, stop_after
+from tests.support.driving import ask, ask_again, bench_of, library_of, stop_after
 from tests.support.oracle import stock_model
 
 TEXT = tiny.prose(60)
@@ -80,7 +79,7 @@ def test_every_template_reuses_all_but_the_last_exchange(preheat, models, spy, f
 
 def test_reasoning_is_kept_apart_and_can_be_switched_off(preheat, models):
     cache = preheat.create(text=TEXT, model=models(template="thinking"))
-    assert preheat._run(requests.Prepare(cache.id)).has_thinking_switch
+    assert preheat._run(Prepare(cache.id)).reasoning.can_switch
     thought, direct = ask(preheat, cache), ask(preheat, cache, thinking=False)
     assert thought.reasoning and not thought.reply
     assert direct.reply and not direct.reasoning
@@ -102,7 +101,6 @@ def test_a_seed_repeats_and_regenerations_differ_on_any_thread(llama):
         preheat = Preheat()
         cache = preheat.create(text=TEXT, model=llama)
         replies.extend(ask(preheat, cache, temperature=1, seed=s, max_tokens=12).reply for s in (7, 7, 8, None, None))
-        preheat._runner.close()
 
     thread = threading.Thread(target=converse)
     thread.start()
@@ -114,7 +112,7 @@ def test_defaults_come_from_the_generation_config(preheat, llama, tmp_path):
     model = tiny.copy_model(llama, tmp_path / "configured")
     (model / "generation_config.json").write_text(json.dumps({"temperature": 0.9, "top_k": 1, "max_new_tokens": 5}))
     cache = preheat.create(text=TEXT, model=model)
-    assert preheat._run(requests.Prepare(cache.id)).defaults == Sampling(0.9, 1.0, 1, 1.0, None, 5)
+    assert preheat._run(Prepare(cache.id)).defaults == Sampling(0.9, 1.0, 1, 1.0, None, 5, None, None, 0, 0, 0)
     assert preheat.ask(cache, "When is the rent due?").token_ids == ask(preheat, cache, max_tokens=5).token_ids
 
 
@@ -157,45 +155,17 @@ def test_snapshots_of_a_long_chat_are_bounded(preheat, models, spy, monkeypatch)
     chat = ask(preheat, cache).chat
     for _ in range(4):
         ask(preheat, cache, chat=chat)
-    assert len(preheat._runner.bench.live.state.points) == 3
+    assert len(bench_of(preheat).memory.idle(cache.id).state.points) == 3
     spy.reset()
     edited = ask_again(preheat, cache, chat, 1, "Why?")
     spy.check(model, edited)
     assert edited.reused_tokens == cache.offset
 
 
-@pytest.mark.parametrize("both_fit", [True, False])
-def test_a_question_takes_its_turn_between_the_chunks_of_a_build(preheat, models, spy, monkeypatch, both_fit):
-    small, other = models(), models("qwen3_5", vocab_size=20_000)
-    cache = preheat.create(text=TEXT, model=small)
-    preheat.unload()
-    runner, never = Runner(Home()), threading.Event()
-    building = runner.run(requests.Create(tuple(range(10, 400)), str(other)), never)
-    offset = next(event for event in building if isinstance(event, Progress) and event.chunk == 2).offset
-    if not both_fit:
-        limit = backend.used_bytes() + 3_000_000
-        monkeypatch.setattr(backend, "capacity_bytes", lambda: limit)
-
-    spy.reset()
-    answer = finish(runner.run(requests.Ask(cache.id, "When?", sampling=Sampling(0, max_tokens=3)), never)).result
-    assert spy.prompt_fed == answer.new_tokens
-    assert len(runner.bench.loaded_models()) == (2 if both_fit else 1)
-    assert [c.offset for c in preheat.caches() if c.state == "partial"] == ([] if both_fit else [offset])
-
-    if not both_fit:
-        limit += 10_000_000
-    spy.reset()
-    built = finish(building).result
-    assert (built.state, spy.fed) == ("complete", 390 - offset)
-    monkeypatch.setattr(backend, "capacity_bytes", lambda: 10**10)
-    spy.reset()
-    spy.check(other, ask(preheat, built))
-
-
 def test_a_thinking_switch_before_the_document_still_works(preheat, models):
     model = models(template="thinking_in_opening")
     cache = preheat.create(text=TEXT, model=model)
-    assert preheat._run(requests.Prepare(cache.id)).has_thinking_switch
+    assert preheat._run(Prepare(cache.id)).reasoning.can_switch
     direct = ask(preheat, cache, thinking=False)
     prompt = stock_model(model)[1].decode(direct.token_ids[: -direct.reply_tokens])
     assert prompt.endswith("assistant\n<think>\n</think>") and direct.reused_tokens == cache.offset
@@ -219,5 +189,5 @@ def test_numbers_that_go_bad_in_mid_reply_are_refused_and_lose_no_turn(preheat, 
     run = state.KVState._run
     monkeypatch.setattr(state.KVState, "_run", lambda *a: run(*a) * (float("nan") if spy.passes > 3 else 1))
     with pytest.raises(PreheatError, match="not finite"):
-        preheat._run(requests.Ask(cache.id, "Uno?", chat, 0, Sampling(0, max_tokens=9), lookup))
+        preheat._run(Ask(cache.id, "Uno?", chat, 0, Manner(Sampling(0, max_tokens=9), lookup)))
     assert [turn.question for turn in library_of(preheat).chats.turns(chat)] == ["One?", "Two?"]

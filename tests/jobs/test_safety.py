@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,10 +16,14 @@ import pytest
 from preheat import Preheat, PreheatError, Progress, ReplyText, macos
 from preheat.engine import backend, rewind
 from preheat.errors import Fix
-from preheat.events import finish
-from preheat.jobs import build, requests
-from preheat.jobs.runner import Runner
-from preheat.store.library import rewind_path
+from preheat.jobs.bench import saving
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.move_library import MoveLibrary
+from preheat.jobs.requests.resume import Resume
+from preheat.jobs.requests.save_again import SaveAgain
+from preheat.store.places import rewind_path
+from preheat.store.record import Recipe
+from preheat.store.relocate import move_library
 from preheat.store.settings import Home
 from tests.support import tiny
 from tests.support.driving import ask, flip_byte, library_of, stop_after, stored_files
@@ -138,8 +141,8 @@ def test_a_damaged_relative_is_passed_over(preheat, llama, spy):
 KILLED_BUILD = """
 import os, signal, sys
 from preheat import Preheat, Progress
-from preheat.jobs import build
-build.CHECKPOINT_SECONDS, build.CHECKPOINT_SHARE = 0, 1e9
+from preheat.jobs.bench import saving
+saving.CHECKPOINT_SECONDS, saving.CHECKPOINT_SHARE = 0, 1e9
 def watch(event):
     if isinstance(event, Progress) and event.chunk == 4:
         os.kill(os.getpid(), signal.SIGKILL)
@@ -159,7 +162,7 @@ def test_a_killed_build_resumes_from_its_checkpoint(preheat, models, spy):
 
 @pytest.mark.parametrize("save_seconds_per_token", [0.001, 0.2])
 def test_checkpoints_are_rare_and_cheap(preheat, llama, monkeypatch, save_seconds_per_token):
-    now, saves, write = 0.0, [], build.write_cache
+    now, saves, write = 0.0, [], saving.write_cache
 
     def slow_write(path, layers, record):
         nonlocal now
@@ -171,8 +174,8 @@ def test_checkpoints_are_rare_and_cheap(preheat, llama, monkeypatch, save_second
         nonlocal now
         now += 10 * isinstance(event, Progress)
 
-    monkeypatch.setattr(build, "monotonic", lambda: now)
-    monkeypatch.setattr(build, "write_cache", slow_write)
+    monkeypatch.setattr(saving, "monotonic", lambda: now)
+    monkeypatch.setattr(saving, "write_cache", slow_write)
     preheat.on_event = tick
     preheat.create(token_ids=range(10, 210), model=llama, chunk=1)
     starts, costs = zip(*saves[:-1], strict=True)
@@ -180,43 +183,46 @@ def test_checkpoints_are_rare_and_cheap(preheat, llama, monkeypatch, save_second
     assert all(later - earlier >= 60 for earlier, later in pairwise([0, *starts]))
 
 
-def test_a_failed_save_keeps_the_old_file_and_the_computed_state(preheat, llama, spy, monkeypatch, tmp_path):
+def test_a_failed_save_keeps_the_old_file_and_the_computed_state(preheat, shared, llama, spy, monkeypatch, tmp_path):
     stop_after(preheat, 1)
     cache = preheat.create(text=TEXT, model=llama)
-    content, runner, never = Path(cache.path).read_bytes(), Runner(Home()), threading.Event()
+    content = Path(cache.path).read_bytes()
 
     def disk_full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr(macos, "sync", disk_full)
-        for request in (requests.Resume(cache.id), requests.SaveAgain(cache.id, tmp_path / "elsewhere")):
-            error = finish(runner.run(request, never)).error
-            assert "No space left" in error.cause and error.fixes == (Fix.SAVE_AGAIN,)
+        for request in (Resume(cache.id), SaveAgain(cache.id, tmp_path / "elsewhere")):
+            with pytest.raises(PreheatError, match="No space left") as refusal:
+                shared.run(request)
+            assert refusal.value.fixes == (Fix.SAVE_AGAIN,)
     assert stored_files(preheat) == [Path(cache.path).name] and Path(cache.path).read_bytes() == content
 
     (tmp_path / "disk").mkdir()
-    finish(runner.run(requests.MoveLibrary(tmp_path / "disk"), never))
+    shared.run(MoveLibrary(tmp_path / "disk"))
+    shared.memory.unload()
     spy.reset()
-    assert finish(runner.run(requests.SaveAgain(cache.id), never)).result.state == "complete"
+    assert shared.run(SaveAgain(cache.id)).state == "complete"
     assert spy.fed == 0
     spy.check(llama, ask(Preheat(), cache))
 
 
-def test_a_late_retry_does_not_overwrite_newer_work(preheat, llama, monkeypatch):
+def test_a_late_retry_does_not_overwrite_newer_work(preheat, shared, llama, monkeypatch):
     stop_after(preheat, 1)
-    cache, runner = preheat.create(text=TEXT, model=llama), Runner(Home())
-    with monkeypatch.context() as patch:
+    cache = preheat.create(text=TEXT, model=llama)
+    with monkeypatch.context() as patch, pytest.raises(PreheatError, match="could not be saved"):
         patch.setattr(macos, "sync", lambda descriptor: os.fsync(2**20))
-        finish(runner.run(requests.Resume(cache.id), threading.Event()))
+        shared.run(Resume(cache.id))
     preheat.delete(cache)
-    assert "deleted since" in finish(runner.run(requests.SaveAgain(cache.id), threading.Event())).error.cause
+    with pytest.raises(PreheatError, match="deleted since"):
+        shared.run(SaveAgain(cache.id))
     assert preheat.caches() == []
 
 
 def test_saving_leaves_no_copy_of_the_cache_in_memory(preheat, llama, monkeypatch):
-    monkeypatch.setattr(build, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(build, "CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr(saving, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(saving, "CHECKPOINT_SHARE", 1e9)
     used = []
     preheat.on_event = lambda event: isinstance(event, Progress) and used.append(backend.used_bytes())
     gc.disable()
@@ -234,29 +240,31 @@ def test_ctrl_c_in_a_script_saves_before_it_is_raised(preheat, llama):
     assert [cache.offset for cache in preheat.caches()] == [20]
 
 
-def test_no_build_starts_while_the_library_moves_and_no_move_during_a_build(preheat, llama, tmp_path):
+def test_no_build_starts_while_the_library_moves_and_no_move_during_a_build(preheat, shared, llama, tmp_path):
     preheat.create(text=TEXT, model=llama)
-    moving = Runner(Home()).run(requests.MoveLibrary(tmp_path), threading.Event())
+    moving = move_library(Home(), library_of(preheat), tmp_path)
     next(moving)
     with pytest.raises(PreheatError, match="working on the library"):
         preheat.create(text="Other", model=llama)
     moving.close()
-    building = Runner(Home()).run(requests.Create((5, 6, 7), str(llama)), threading.Event())
-    next(building)
+    building = shared.submit(Create((5, 6, 7), str(llama), recipe=Recipe(chunk=1)))
+    shared.until_chunk(building, 1)
     with pytest.raises(PreheatError, match="working on the library"):
-        preheat._run(requests.MoveLibrary(tmp_path))
-    assert finish(building).result.state == "complete"
+        preheat._run(MoveLibrary(tmp_path))
+    assert shared.run(MoveLibrary(tmp_path)) and building.result().state == "complete"
+    assert [Path(cache.path).is_relative_to(tmp_path / "Preheat Library") for cache in preheat.caches()] == [True] * 2
 
 
-def test_two_jobs_never_write_one_cache(preheat, llama):
+def test_two_processes_never_write_one_cache(preheat, shared, llama):
     stop_after(preheat, 1)
     cache = preheat.create(text=TEXT, model=llama)
-    running = Runner(Home()).run(requests.Resume(cache.id), threading.Event())
-    next(running)
+    running = shared.submit(Resume(cache.id))
+    shared.until(lambda: running.events)
     for call in (preheat.resume, preheat.rebuild, preheat.update, preheat.delete):
-        with pytest.raises(PreheatError, match="Another job"):
+        with pytest.raises(PreheatError, match="Another job") as refusal:
             call(cache)
-    assert finish(running).result.state == "complete"
+        assert refusal.value.kind == "busy"
+    assert shared.finish(running).state == "complete"
 
 
 def test_deleting_a_cache_in_mid_reply_is_safe(preheat, llama):
@@ -276,7 +284,7 @@ def test_a_library_in_format_1_opens_whole(tmp_path):
     preheat = Preheat(shutil.copytree(Path(__file__).parents[1] / "data" / "format-1", tmp_path / "old"))
     (cache,) = preheat.caches()
     assert (cache.name, cache.note, cache.state) == ("Renamed", "A note", "partial")
-    assert preheat._home.settings().idle_minutes == 5
+    assert preheat._store.home.settings().idle_minutes == 5
     (chat,) = library_of(preheat).chats.of(cache.id)
     assert [turn.question for turn in library_of(preheat).chats.turns(chat.id)] == ["When is the rent due?"]
     assert preheat.verify(cache) and preheat.text(cache) == TEXT

@@ -11,7 +11,7 @@ from preheat import Notice, Preheat, PreheatError
 from preheat.errors import Fix
 from preheat.store.cachefile import mlx_lm_command, open_cache
 from tests.support import tiny
-from tests.support.driving import ask, flip_byte, library_of, stop_after, stored_files
+from tests.support.driving import ask, bench_of, flip_byte, library_of, stop_after, stored_files
 from tests.support.oracle import stock_model
 
 DATA = Path(__file__).parents[1] / "data"
@@ -81,7 +81,7 @@ def test_a_cache_that_0_31_would_misread_is_not_exported_for_it(preheat, models,
 def test_keys_of_another_type_are_cast_when_loaded(preheat, llama, spy, tmp_path):
     cache = preheat.import_file(write_stock(tmp_path / "half.safetensors", llama, mx.float16))
     assert ask(preheat, cache).reused_tokens == len(TOKENS)
-    assert preheat._runner.bench.live.state.layers[0].keys.dtype == mx.float32
+    assert bench_of(preheat).memory.idle(cache.id).state.layers[0].keys.dtype == mx.float32
 
 
 @pytest.mark.parametrize("format", ["mlx-lm-0.32", "mlx-lm-0.31"])
@@ -89,7 +89,7 @@ def test_keys_of_another_type_are_cast_when_loaded(preheat, llama, spy, tmp_path
 def test_an_exported_partial_imports_whole_into_another_library(preheat, models, spy, tmp_path, family, format):
     stop_after(preheat, 2)
     partial = preheat.create(text=TEXT, model=models(family), chunk=20)
-    library_of(preheat).rename(partial.id, "Renamed")
+    library_of(preheat).edits.rename(partial.id, "Renamed")
     events = []
     preheat.on_event = events.append
     exported = preheat.export(partial, tmp_path / "copy.v2", format=format)

@@ -4,23 +4,24 @@ from pathlib import Path
 import pytest
 
 from preheat import Preheat, PreheatError
-from preheat.jobs import requests
+from preheat.jobs.requests.update import PreviewUpdate
 from preheat.sources.changes import Changes, find_changes
 from preheat.store.chats import SOURCES_CHANGED, as_markdown
-from preheat.store.library import rewind_path
+from preheat.store.places import rewind_path
 from tests.support import tiny
 from tests.support.driving import ask, flip_byte, in_new_process, library_of, stop_after, stored_files
+from tests.support.oracle import stock_model
 
 
 def changes_of(preheat, cache):
-    manifest = library_of(preheat).manifest(preheat.find(cache).id)
+    manifest = library_of(preheat).index.manifest(preheat.find(cache).id)
     return find_changes(manifest.selection, manifest.spans)
 
 
 def test_an_edit_to_the_last_of_five_files_reuses_most_tokens(preheat, model, folder, spy):
     cache = preheat.create(folder, model=model)
     (folder / "part4.txt").write_text("Changed. " + tiny.prose(48, 4))
-    preview = Preheat()._run(requests.PreviewUpdate(cache.id))
+    preview = Preheat()._run(PreviewUpdate(cache.id))
     spy.reset()
     updated = Preheat().update(cache)
     assert updated.reused_tokens >= 0.7 * updated.total_tokens
@@ -125,11 +126,27 @@ def test_changed_new_and_vanished_files_are_told_apart(preheat, llama, folder, s
 
 
 def test_an_update_never_empties_a_cache(preheat, llama, folder):
-    cache = preheat.create(folder, model=llama)
-    folder.rename(folder.with_name("unplugged"))
+    cache = preheat.create(folder / "part0.txt", model=llama)
+    (folder / "part0.txt").unlink()
     with pytest.raises(PreheatError, match="no text"):
         preheat.update(cache)
     assert stored_files(preheat) == [Path(cache.path).name]
+
+
+@pytest.mark.parametrize("left", ["nothing", "an empty mount point", "a link that leads nowhere"])
+def test_a_chosen_folder_that_is_out_of_reach_is_never_dropped(preheat, llama, folder, tmp_path, left):
+    (notes := tmp_path / "notes").mkdir()
+    (notes / "note.txt").write_text("Other words.")
+    if "link" in left:
+        (notes / "archive").symlink_to(folder)
+    cache = preheat.create([notes] if "link" in left else [notes, folder], model=llama)
+    text = preheat.text(cache)
+    folder.rename(tmp_path / "unplugged")
+    if "mount" in left:
+        folder.mkdir()
+    with pytest.raises(PreheatError, match=r"(papers|archive)” is missing or empty"):
+        preheat.update(cache)
+    assert preheat.text(cache) == text and tiny.prose(48, 4) in text
 
 
 def test_a_chat_survives_an_update_and_notes_it(preheat, llama, folder, spy):
@@ -148,9 +165,11 @@ def test_a_chat_survives_an_update_and_notes_it(preheat, llama, folder, spy):
 def test_a_partial_cache_knows_how_far_it_reaches(preheat, llama, folder):
     stop_after(preheat, 3)
     record = library_of(preheat).record(preheat.create(folder, model=llama, chunk=70))
-    read = preheat._runner.bench.kit(preheat._runner.bench._kits[0].folder).prompter.decode(record.tokens[:210])
-    assert read.endswith(record.document.text[: record.reach][-30:])
-    assert record.document.place(record.reach).startswith("papers/part")
+    read = stock_model(llama)[1].decode(record.tokens[:210])
+    assert read == "<|im_start|>user\n" + record.document.text[: record.reach]
+    assert (
+        record.document.place(record.reach) == f"papers/part1.txt line {read.partition('part1.txt')[2].count(chr(10))}"
+    )
 
 
 def test_text_whose_disk_is_absent_is_never_dropped(preheat, llama, folder, tmp_path):
@@ -158,7 +177,7 @@ def test_text_whose_disk_is_absent_is_never_dropped(preheat, llama, folder, tmp_
     cache = preheat.create(folder / "part0.txt", model=llama)
     folder.rename(tmp_path / "unplugged")
     assert preheat.update(cache, add=other).reused_tokens >= cache.total_tokens - 2
-    with pytest.raises(PreheatError, match="txt” does not exist"):
+    with pytest.raises(PreheatError, match="txt” is missing"):
         preheat.update(cache)
     assert preheat.text(cache) == tiny.prose(48) + "\n\n=== other.txt ===\nOther words."
 
@@ -184,7 +203,7 @@ def test_a_draft_that_a_kill_left_behind_does_not_roll_the_cache_back(preheat, l
     (folder / "part0.txt").write_text("Second version.")
     stop_after(preheat, 1)
     preheat.update(cache)
-    draft = library_of(preheat).draft_path(cache.id)
+    draft = library_of(preheat).places.draft(cache.id)
     leftover = draft.read_bytes()
     (folder / "part0.txt").write_text("Third version.")
     preheat.update(cache)

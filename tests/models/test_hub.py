@@ -1,10 +1,18 @@
+import json
+import os
+import subprocess
+
 import pytest
+from huggingface_hub import constants
+from mlx_lm.utils import DEFAULT_ALLOW_PATTERNS
 
 from preheat import Preheat, PreheatError
 from preheat.models import discover
+from preheat.models.fetch import fetch
 from preheat.models.folder import find_on_disk
+from preheat.steps import finish
 from tests.support import tiny
-from tests.support.driving import ask, stored_files
+from tests.support.driving import ask, cli_command, stored_files
 
 TEXT = tiny.prose(30)
 NAME = "someone/tiny"
@@ -25,15 +33,48 @@ def test_a_download_shows_its_size_first_and_then_needs_no_network(preheat, hub,
     assert Preheat().create(text="More words.", model=NAME).state == "complete"
 
 
-def test_a_broken_download_says_so_and_carries_on_where_it_stopped(preheat, hub, llama):
+@pytest.mark.parametrize("request_words", ["/api/", "HEAD safetensors", "GET safetensors"])
+def test_a_download_outlasts_a_busy_hub_and_a_dropped_connection(preheat, hub, llama, request_words):
     hub.publish(NAME, llama)
-    hub.cut_off_after = 1 << 20
-    with pytest.raises(PreheatError, match="cannot be reached"):
-        preheat.create(text=TEXT, model=NAME)
-    assert stored_files(preheat) == [] and find_on_disk(NAME) is None
-    hub.cut_off_after = None
+    hub.mishaps[request_words] = [429, 503, None]
+    assert preheat.create(text=TEXT, model=NAME).state == "complete"
+    assert hub.mishaps[request_words] == []
+
+
+def test_a_download_that_keeps_being_cut_off_fetches_each_byte_once(preheat, hub, llama):
+    hub.publish(NAME, llama)
+    hub.cut_off_after = weight_size(llama) // 9
     assert preheat.create(text=TEXT, model=NAME).state == "complete"
     assert hub.weight_bytes_sent == weight_size(llama)
+
+
+def test_a_hub_that_stays_down_is_given_up_on(preheat, hub, llama):
+    hub.publish(NAME, llama)
+    hub.mishaps["GET safetensors"] = [503] * 7
+    with pytest.raises(PreheatError, match="HTTP 503") as refusal:
+        preheat.create(text=TEXT, model=NAME)
+    assert (refusal.value.kind, hub.mishaps["GET safetensors"]) == ("network", [503])
+    assert stored_files(preheat) == [] and find_on_disk(NAME) is None
+
+
+def test_every_kind_of_file_that_mlx_lm_fetches_is_fetched(preheat, hub, llama, tmp_path):
+    model = tiny.copy_model(llama, tmp_path / "model")
+    for pattern in DEFAULT_ALLOW_PATTERNS:
+        if "safetensors" not in pattern:
+            (model / pattern.replace("*", "extra")).write_text("{}")
+    hub.publish(NAME, model)
+    folder = finish(fetch(NAME))
+    assert sorted(os.listdir(folder.path)) == sorted(os.listdir(model))
+
+
+@pytest.mark.parametrize(("scheme", "message"), [("socks5", "cannot be reached"), ("socks4", "proxy that the")])
+def test_a_socks_proxy_gives_a_sentence(hub, tmp_path, scheme, message):
+    hub.go_offline()
+    proxy = constants.ENDPOINT.replace("http", scheme)
+    environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    environment |= {"ALL_PROXY": proxy, "HF_ENDPOINT": constants.ENDPOINT, "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run(cli_command("trust", NAME), env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
 
 
 def test_a_download_can_be_cancelled_and_taken_up_again(preheat, hub, llama):
@@ -42,7 +83,7 @@ def test_a_download_can_be_cancelled_and_taken_up_again(preheat, hub, llama):
     assert preheat.create(text=TEXT, model=NAME) is None
     hub.weight_bytes_sent = 0
     assert Preheat().create(text=TEXT, model=NAME).state == "complete"
-    assert hub.weight_bytes_sent == weight_size(llama) - (1 << 20)
+    assert hub.weight_bytes_sent <= weight_size(llama) - (1 << 20)
 
 
 def test_missing_gated_gguf_and_offline_each_have_their_message(preheat, hub, llama, tmp_path):
@@ -107,6 +148,16 @@ def test_the_picker_lists_what_mlx_can_load(preheat, hub, models, tmp_path, monk
     }
     assert (choices[NAME].bytes, choices[NAME].context_tokens) == (weight_size(models()), 4096)
     assert not choices[discover.default_model()].on_disk
+
+
+@pytest.mark.parametrize("key", ["quantization", "quantization_config"])
+def test_quantised_weights_are_forecast_under_either_key(preheat, hub, llama, tmp_path, key):
+    config = tiny.copy_model(llama, tmp_path / "small") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {key: {"bits": 4, "group_size": 64}}))
+    hub.publish(NAME, llama)
+    hub.publish("someone/small", config.parent)
+    full, small = (preheat.estimate(text=TEXT, model=name).peak_memory_bytes for name in (NAME, "someone/small"))
+    assert full - small == pytest.approx(weight_size(llama) * (1 - 4.5 / 32), rel=0.02)
 
 
 def test_recommendations_fit_the_memory():

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from preheat import PreheatError
-from preheat.events import finish
 from preheat.sources import limits
 from preheat.sources.document import Selection
 from preheat.sources.gather import gather, pasted, read_document
+from preheat.steps import finish
 from tests.support.documents import make_docx, make_pdf
 
 FRENCH = (

@@ -9,15 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from preheat import PreheatError
-from preheat.events import finish
+from preheat.steps import finish
 from preheat.store import layouts
 from preheat.store.cachefile import open_cache, write_cache
-from preheat.store.layers import Kind, Layer, byte_count
+from preheat.store.layers import Kind, Layer, byte_count, tensors_of
 from preheat.store.record import Record
 from preheat.store.tensors import Tensor
 
 DATA = Path(__file__).parents[1] / "data"
-FILES = [path.read_bytes() for path in sorted(DATA.rglob("*.safetensors"))]
+OURS = [path.read_bytes() for path in sorted(DATA.rglob("caches/*.safetensors"))]
+FILES = st.sampled_from(OURS) | st.sampled_from([path.read_bytes() for path in sorted(DATA.glob("0.*/*.safetensors"))])
 JSON = st.recursive(
     st.none()
     | st.integers(-(2**70), 2**70)
@@ -36,21 +37,43 @@ def path(tmp_path_factory):
 
 
 def read_everything(path, data):
+    """What is verified in it, or None if it is refused. A file from mlx-lm has no checksum, so its layers count."""
     path.write_bytes(data)
     with suppress(PreheatError), open_cache(path) as file:
-        assert byte_count(file.layers) <= len(data)
-        layouts.name_tensors(file.layers, layouts.Layout.CURRENT)
-        finish(file.verify())
+        layers = file.layers
+        assert byte_count(layers) <= len(data)
+        layouts.name_tensors(layers, layouts.Layout.CURRENT)
+        content = [b"".join(tensor.blocks()) for tensor in tensors_of(layers)]
+        assert list(map(len, content)) == [tensor.nbytes for tensor in tensors_of(layers)]
+        if "preheat" in file.metadata:
+            finish(file.verify())
+            return file.record, content
+        return layers
+    return None
+
+
+def check_changed(path, original, changed):
+    """A change to one of our files is refused, unless it changes nothing that we read."""
+    whole, found = read_everything(path, original), read_everything(path, changed)
+    if isinstance(whole, tuple) and isinstance(found, tuple):
+        assert found == whole
+    return found
 
 
 @quick
-@given(file=st.sampled_from(FILES), at=st.integers(0, 3000), patch=st.binary(max_size=4), length=st.integers(0, 90_000))
-def test_patched_and_cut_files(path, file, at, patch, length):
-    read_everything(path, (file[:at] + patch + file[at + len(patch) :])[: length if length % 4 == 0 else None])
+@given(file=FILES, at=st.integers(-3000, 3000), patch=st.binary(min_size=1, max_size=4), cut=st.integers(1, 90_000))
+def test_patched_and_cut_files(path, file, at, patch, cut):
+    at %= len(file) - len(patch)
+    check_changed(path, file, file[:at] + patch + file[at + len(patch) :])
+    assert read_everything(path, file[:-cut]) is None
+
+
+def test_the_files_that_are_changed_are_whole_to_begin_with(path):
+    assert len(OURS) > 1 and all(isinstance(read_everything(path, file), tuple) for file in OURS)
 
 
 @quick
-@given(file=st.sampled_from(FILES), data=st.data())
+@given(file=FILES, data=st.data())
 def test_headers_with_any_value_anywhere(path, file, data):
     end = 8 + int.from_bytes(file[:8], "little")
     header = json.loads(file[8:end])
@@ -61,7 +84,10 @@ def test_headers_with_any_value_anywhere(path, file, data):
     else:
         del entry[key]
     text = json.dumps(header).encode()
-    read_everything(path, len(text).to_bytes(8, "little") + text + file[end:])
+    found = check_changed(path, file, len(text).to_bytes(8, "little") + text + file[end:])
+    # Any change to a tensor's entry makes it disagree with the bytes that there are, or with the checksum.
+    if file in OURS and entry is not header["__metadata__"] and header != json.loads(file[8:end]):
+        assert found is None
 
 
 @quick

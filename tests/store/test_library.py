@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from preheat import Notice, Preheat, PreheatError
-from preheat.events import finish
-from preheat.store import library as library_module
+from preheat.steps import finish
+from preheat.store import trash as trash_module
 from preheat.store.chats import Turn
 from preheat.store.library import Library
 from preheat.store.relocate import move_library
 from preheat.store.settings import Home
 from preheat.store.tensors import Tensor
-from tests.support.driving import ask, library_of
+from tests.support.driving import ask, library_of, save_chat
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_lost_catalogue_is_rebuilt_and_a_copied_file_is_a_cache(preheat, home,
 
 
 def test_an_unreadable_file_is_listed_with_its_reason_and_can_be_deleted(preheat):
-    (library_of(preheat).folder / "junk.safetensors").write_bytes(b"")
+    (library_of(preheat).places.folder / "junk.safetensors").write_bytes(b"")
     (junk,) = preheat.caches()
     assert (junk.state, junk.problem) == ("damaged", "The file is empty.")
     preheat.delete(junk)
@@ -84,14 +84,14 @@ def test_what_a_newer_preheat_wrote_is_refused_untouched(preheat, home, cache):
 
 def test_a_deleted_cache_can_be_put_back_with_its_chats_for_a_month(preheat, cache, monkeypatch):
     library = library_of(preheat)
-    library.chats.save("chat", cache.id, 0, [Turn("Why?")])
+    save_chat(preheat, cache, "chat", [Turn("Why?")])
     preheat.delete(cache)
-    assert os.listdir(library.folder) == [] and preheat.caches() == []
+    assert os.listdir(library.places.folder) == [] and preheat.caches() == []
     trash = Path.home() / ".Trash" if sys.platform == "darwin" else Path(os.environ["XDG_DATA_HOME"], "Trash", "files")
-    shutil.move(trash / f"Lease.{cache.id}.safetensors", library.root)
+    shutil.move(trash / f"Lease.{cache.id}.safetensors", library.places.root)
     assert len(library_of(preheat).chats.of(preheat.find("Lease").id)) == 1
     preheat.delete(cache)
-    monkeypatch.setattr(library_module, "_KEEP_DELETED_SECONDS", -1)
+    monkeypatch.setattr(trash_module, "KEEP_DELETED_SECONDS", -1)
     assert library_of(preheat).chats.of(cache.id) == [] == library.chats.turns("chat")
 
 

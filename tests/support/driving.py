@@ -4,12 +4,18 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from preheat import Progress, ReplyText
 from preheat.conversation import Sampling
-from preheat.jobs import requests
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.complete import Manner
+from preheat.jobs.scheduler import Scheduler
+from preheat.store.chats import Chat, Revision
 from preheat.store.library import Library
+from preheat.store.settings import Home
+from preheat.store.store import Store
 
 
 def stop_after(preheat, count, kind=Progress):
@@ -33,15 +39,71 @@ def ask(preheat, cache, question="When is the rent due?", **options):
 def ask_again(preheat, cache, chat, position, question, **sampling):
     """Regenerate or edit, which only the window offers."""
     options = Sampling(**{"temperature": 0, "max_tokens": 6, **sampling})
-    return preheat._run(requests.Ask(cache.id, question, chat, position, options))
+    return preheat._run(Ask(cache.id, question, chat, position, Manner(options))).answer
 
 
 def library_of(preheat):
-    return Library.open(preheat._home)
+    return Library.open(preheat._store.home)
+
+
+def bench_of(preheat):
+    return preheat._caller.scheduler.bench
+
+
+def save_chat(preheat, cache, id, turns):
+    library_of(preheat).chats.save(Revision(Chat(id, cache.id, turns[0].question, time.time()), 0, tuple(turns)))
+
+
+def questions_of(preheat, cache):
+    """For each chat, the latest first."""
+    chats = library_of(preheat).chats
+    return [[turn.question for turn in chats.turns(chat.id)] for chat in chats.of(cache.id)]
+
+
+def greedy(tokens=6):
+    return Manner(Sampling(temperature=0, max_tokens=tokens))
+
+
+class Shared:
+    """A scheduler as the window has it, which the test runs turn by turn."""
+
+    def __init__(self):
+        self.scheduler = Scheduler(Store(Home()), self._raise, is_shared=True)
+
+    @property
+    def memory(self):
+        return self.scheduler.bench.memory
+
+    def submit(self, request):
+        events = []
+        job = self.scheduler.submit(request, lambda event: (events.append(event), self.scheduler._wake()), self._wake)
+        job.events = events
+        return job
+
+    def until(self, condition):
+        while not condition():
+            self.scheduler.turn()
+
+    def until_chunk(self, job, number):
+        self.until(lambda: job.outcome or any(getattr(event, "chunk", 0) >= number for event in job.events))
+
+    def finish(self, job):
+        self.scheduler.run_until_ended(job)
+        return job.result()
+
+    def run(self, request):
+        return self.finish(self.submit(request))
+
+    def _wake(self, outcome):
+        self.scheduler._wake()
+
+    @staticmethod
+    def _raise(error):
+        raise error
 
 
 def stored_files(preheat):
-    return sorted(path.name for path in library_of(preheat).folder.iterdir())
+    return sorted(path.name for path in library_of(preheat).places.folder.iterdir())
 
 
 def flip_byte(path, position=-1000):

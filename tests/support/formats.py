@@ -1,9 +1,55 @@
-"""Conversations, and models that say what they are told to."""
+"""Conversations, models with any chat template, and replies that follow a script."""
 
+import json
+import re
+import sys
 from itertools import cycle
+from pathlib import Path
+
+import mlx.core as mx
+from tokenizers import AddedToken, Tokenizer
 
 from preheat.conversation import Message, Role
+from preheat.engine.sampling import Sampler
+from tests.support import tiny
+
+# `./run test` puts trl's wheel there.
+PUBLISHED = {
+    path.stem: path
+    for path in sorted(Path(sys.prefix, "templates", "trl", "chat_templates").glob("*.jinja"))
+    if "_training" not in path.stem
+}
+ROOMY_VOCABULARY = 800
+_CONTROL = re.compile(
+    r"<\|[\w:.]+\|?>|<\w+\|>|<｜[^<>\s]+｜>|<(?:start|end)_of_\w+>|</?(?:seed:\w+|think)>|\[/?[A-Z_]+\]"
+)
 
 
 def conversation(*texts):
     return [Message(role, text) for role, text in zip(cycle([Role.USER, Role.ASSISTANT]), texts)]
+
+
+def with_template(model, folder, template, *, plain=()):
+    """A copy of a model. What looks like a control token becomes one, unless it is to stay `plain` text.
+
+    Its config states only </s> as the end, so any other end has to be worked out from the template.
+    """
+    tiny.copy_model(model, folder)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    controls = sorted({"</s>", *_CONTROL.findall(template)} - set(plain))
+    tokenizer.add_special_tokens([AddedToken(text, normalized=False, special=True) for text in controls])
+    assert tokenizer.get_vocab_size() <= ROOMY_VOCABULARY
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = json.loads((folder / "tokenizer_config.json").read_text())
+    (folder / "tokenizer_config.json").write_text(json.dumps(config | {"eos_token": "</s>", "chat_template": template}))
+    return folder
+
+
+def script_reply(monkeypatch, tokenizer, text):
+    """The real model runs, but these tokens are the ones drawn. After them it would ramble on."""
+    tokens = tokenizer.encode(text + " and it rambles on" * 40, add_special_tokens=False)
+
+    def pick(sampler, logits, position, context):
+        return mx.array(tokens[position : position + logits.shape[0]], mx.uint32)
+
+    monkeypatch.setattr(Sampler, "pick", pick)

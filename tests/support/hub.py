@@ -18,6 +18,11 @@ class Hub:
         self.requests = []
         self.weight_bytes_sent = 0
         self.cut_off_after = None
+        # What the next requests whose method and path have these words get: a status, or None for a dropped connection.
+        self.mishaps = {}
+        # Weights are sent up to their middle, and then only once this is set.
+        self.flowing = threading.Event()
+        self.flowing.set()
 
     def publish(self, name, folder):
         files = {path.name: path.read_bytes() for path in folder.iterdir()}
@@ -29,6 +34,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server.hub
         hub.requests.append(self.path)
+        for words, statuses in hub.mishaps.items():
+            if statuses and all(word in f"{self.command} {self.path}" for word in words.split()):
+                return (status := statuses.pop(0)) and self.reply(status, b"{}")
         pattern = r"/(api/models/)?([^/]+/[^/?]+)(?:/(?:revision|resolve)/([^/?]+))?(?:/([^?]+))?"
         is_api, name, revision, filename = re.match(pattern, self.path).groups()
         if name not in hub.main:
@@ -46,7 +54,10 @@ class Handler(BaseHTTPRequestHandler):
         if not filename.endswith(".safetensors") or self.command == "HEAD":
             return self.reply(200, body, headers)
         hub.weight_bytes_sent += len(body[: hub.cut_off_after])
-        return self.reply(206, body, headers, hub.cut_off_after)
+        sent = body[: hub.cut_off_after]
+        self.reply(206, body, headers, len(sent) // 2)
+        hub.flowing.wait()
+        return self.wfile.write(sent[len(sent) // 2 :])
 
     do_HEAD = do_GET
 
@@ -71,6 +82,7 @@ def serving_hub(cache_folder, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache_folder))
     monkeypatch.setattr(constants, "ENDPOINT", endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}")
+    monkeypatch.setattr("preheat.models.hub.PAUSES_SECONDS", (0.01,) * 5)
     thread = threading.Thread(target=server.serve_forever, args=[0.01])
     thread.start()
 
@@ -82,5 +94,6 @@ def serving_hub(cache_folder, monkeypatch):
     try:
         yield server.hub
     finally:
+        server.hub.flowing.set()
         go_offline()
         thread.join()

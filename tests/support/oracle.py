@@ -33,6 +33,13 @@ def cold_logits(model, tokens, *, kv_bits=None, adapter=None):
     return np.array(network(mx.array([list(tokens)]), cache=layers)[0])
 
 
+def check_greedy(model, answer):
+    """Each token of the reply is the one that a cold pass would choose. It needs no spy, so replies may overlap."""
+    cold = cold_logits(model, answer.token_ids)
+    for position in range(len(answer.token_ids) - answer.reply_tokens, len(answer.token_ids)):
+        assert cold[position - 1].max() - cold[position - 1, answer.token_ids[position]] < TOLERANCE
+
+
 class Spy:
     """Watches the one place where Preheat runs a model."""
 
@@ -64,7 +71,7 @@ class Spy:
         tolerance = QUANTISED_TOLERANCE if options.get("kv_bits") else TOLERANCE
         cold = cold_logits(model, answer.token_ids, **options)
         prompt = len(answer.token_ids) - answer.reply_tokens
-        assert np.abs(cold[prompt - 1] - self.logits).max() < tolerance
+        assert np.abs(cold[prompt - 1] - self.logits).max() < tolerance, "the logits are not those of a cold pass"
         for position in range(prompt, len(answer.token_ids)) if greedy else ():
             assert cold[position - 1].max() - cold[position - 1, answer.token_ids[position]] < tolerance
         assert self.prompt_fed == answer.new_tokens, "the counter must agree with what is reported"

@@ -85,6 +85,7 @@ CONFIGS = {
         "mamba_d_state": 16,
         "num_hidden_layers": 2,
         "lm_head_multiplier": 1.0,
+        "ssm_out_multiplier": 1.0,
     },
     "llama4": {"text_config": _COMMON | _LLAMA4},
     "gpt_oss": {"sliding_window": 16, "num_local_experts": 2, "num_experts_per_tok": 1},
@@ -103,17 +104,26 @@ def prose(words, seed=0):
 def make_model(folder, family="llama", *, template="chatml", style="bytes", seed=0, dtype=mx.float32, **overrides):
     folder.mkdir(parents=True)
     config = {"model_type": family, **_COMMON, **CONFIGS[family], **overrides}
+    config = {key: value for key, value in config.items() if value is not None}
     (folder / "config.json").write_text(json.dumps(config))
     mx.random.seed(seed)
     model_class, arguments = _get_classes(config)
     weights = dict(tree_flatten(model_class(arguments.from_dict(config)).parameters()))
-    # Stronger attention makes the next token depend sharply on the context.
-    weights = {name: (w * 3 if "attn" in name and w.ndim == 2 else w).astype(dtype) for name, w in weights.items()}
+    weights = {name: _sharpened(name, weight).astype(dtype) for name, weight in weights.items()}
     if family == "gemma3":
         weights["vision_tower.patch_embedding.weight"] = mx.zeros((4, 4))
     mx.save_safetensors(str(folder / "model.safetensors"), weights, {"format": "mlx"})
     _save_tokenizer(folder, TEMPLATES[template], style, thinks=template.startswith("thinking"))
     return folder
+
+
+def _sharpened(name, weight):
+    """Make the next token depend on the whole context. As initialised, recurrent layers forget within a few tokens."""
+    if name.endswith(".A_log"):
+        return mx.full(weight.shape, -6.0)
+    if name.endswith(".D"):
+        return mx.zeros(weight.shape)
+    return weight * 3 if weight.ndim == 2 and any(part in name for part in ("attn", "mixer", "mamba")) else weight
 
 
 def make_adapter(folder, seed=0):

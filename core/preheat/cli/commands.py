@@ -11,6 +11,7 @@ import typer
 
 from preheat.api import Preheat
 from preheat.cli.display import HumanDisplay, JsonDisplay, Result
+from preheat.conversation import EFFORTS
 from preheat.errors import BadInputError, PreheatError
 from preheat.sources import limits
 from preheat.sources.changes import find_changes
@@ -18,7 +19,8 @@ from preheat.sources.document import Source
 from preheat.sources.gather import pasted
 from preheat.sources.readers import decode
 from preheat.store.layouts import Layout
-from preheat.store.library import Cache, Library
+from preheat.store.library import Library
+from preheat.store.listing import Cache
 from preheat.store.settings import Home
 from preheat.version import __version__
 
@@ -38,6 +40,10 @@ Chunk = Annotated[int | None, typer.Option(min=1, help="Tokens to read at a time
 KvBits = Annotated[Literal[4, 8] | None, typer.Option(help="Quantise keys and values: smaller, a little less exact.")]
 MaxKvSize = Annotated[int | None, typer.Option(min=1, help="Keep only this many tokens; earlier text is forgotten.")]
 EditedLast = Annotated[bool, typer.Option("--edited-last", help="Put recently changed files last, for cheap updates.")]
+CacheThinking = Annotated[
+    bool | None, typer.Option(help="For a model that is told before the document to think or not.")
+]
+Effort = Annotated[str | None, typer.Option(metavar="LEVEL", help=f"Where the model has one: {', '.join(EFFORTS)}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and progress as JSON lines on stderr.")]
 
 
@@ -65,10 +71,12 @@ def _run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, obje
 
 
 def _inputs(sources: list[str]) -> list[str | Source]:
-    return [_standard_input() if source == "-" else source for source in dict.fromkeys(sources)]
+    return [
+        pasted(_standard_input(), "Standard input") if source == "-" else source for source in dict.fromkeys(sources)
+    ]
 
 
-def _standard_input() -> Source:
+def _standard_input() -> str:
     # Ctrl-C must end this wait, though there is no job to stop yet.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     data = sys.stdin.buffer.read(limits.MAX_TEXT_FILE_BYTES + 1)
@@ -77,7 +85,7 @@ def _standard_input() -> Source:
         raise BadInputError(
             f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
         )
-    return pasted(decode(data, "Standard input"), "Standard input")
+    return decode(data, "Standard input") if data else ""
 
 
 def _print_version(wanted: bool) -> None:
@@ -104,6 +112,8 @@ def create(
     kv_bits: KvBits = None,
     max_kv_size: MaxKvSize = None,
     edited_last: EditedLast = False,
+    thinking: CacheThinking = None,
+    reasoning_effort: Effort = None,
     json: Json = False,
 ) -> None:
     """Read sources into a new cache. Ctrl-C saves what has been read."""
@@ -119,6 +129,8 @@ def create(
             kv_bits=kv_bits,
             max_kv_size=max_kv_size,
             edited_last=edited_last,
+            thinking=thinking,
+            reasoning_effort=reasoning_effort,
         ),
     )
 
@@ -134,6 +146,8 @@ def estimate(
     kv_bits: KvBits = None,
     max_kv_size: MaxKvSize = None,
     edited_last: EditedLast = False,
+    thinking: CacheThinking = None,
+    reasoning_effort: Effort = None,
     json: Json = False,
 ) -> None:
     """Forecast the tokens, size, memory and time of a create."""
@@ -148,6 +162,8 @@ def estimate(
             kv_bits=kv_bits,
             max_kv_size=max_kv_size,
             edited_last=edited_last,
+            thinking=thinking,
+            reasoning_effort=reasoning_effort,
         ),
     )
 
@@ -169,9 +185,17 @@ def update(
 
 
 @app.command()
-def rebuild(cache: CacheName, model: OptionalModel = None, json: Json = False) -> None:
+def rebuild(
+    cache: CacheName,
+    model: OptionalModel = None,
+    thinking: CacheThinking = None,
+    reasoning_effort: Effort = None,
+    json: Json = False,
+) -> None:
     """Make a cache again from its stored text, keeping its name and chats."""
-    _run(json, lambda preheat: preheat.rebuild(cache, model=model))
+    _run(
+        json, lambda preheat: preheat.rebuild(cache, model=model, thinking=thinking, reasoning_effort=reasoning_effort)
+    )
 
 
 @app.command("list")
@@ -189,7 +213,7 @@ def show(
 
     def call(preheat: Preheat) -> Cache:
         found = preheat.find(cache)
-        manifest = Library.open(Home()).manifest(found.id)
+        manifest = Library.open(Home()).index.manifest(found.id)
         extra["changes"] = find_changes(manifest.selection, manifest.spans)
         if text:
             extra["text"] = preheat.text(found)
@@ -201,15 +225,23 @@ def show(
 @app.command()
 def ask(
     cache: CacheName,
-    question: Annotated[str, typer.Argument(metavar="QUESTION")],
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help="- reads it from standard input.")],
     chat: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this chat.")] = None,
     temperature: Annotated[float | None, typer.Option(min=0, help="0 always takes the likeliest token.")] = None,
     top_p: Annotated[float | None, typer.Option(min=0, max=1)] = None,
     top_k: Annotated[int | None, typer.Option(min=0)] = None,
+    min_p: Annotated[float | None, typer.Option(min=0, max=1)] = None,
     repetition_penalty: float | None = None,
+    presence_penalty: Annotated[float | None, typer.Option(min=-2, max=2)] = None,
+    frequency_penalty: Annotated[float | None, typer.Option(min=-2, max=2)] = None,
+    stop: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="End the reply here. May be repeated.")] = None,
     seed: int | None = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="The longest reply.")] = None,
     thinking: Annotated[bool | None, typer.Option(help="Where the model's template has a switch.")] = None,
+    reasoning_effort: Effort = None,
+    no_save: Annotated[
+        bool, typer.Option("--no-save", help="Keep the question and its reply out of the library.")
+    ] = False,
     no_lookup: Annotated[bool, typer.Option("--no-lookup", help="Do not draft tokens from the document.")] = False,
     json: Json = False,
 ) -> None:
@@ -218,7 +250,7 @@ def ask(
         json,
         lambda preheat: preheat.ask(
             cache,
-            question,
+            _standard_input().strip() if question == "-" else question,
             chat=chat,
             temperature=temperature,
             top_p=top_p,
@@ -228,6 +260,12 @@ def ask(
             max_tokens=max_tokens,
             thinking=thinking,
             lookup=False if no_lookup else None,
+            reasoning_effort=reasoning_effort,
+            min_p=min_p,
+            presence_penalty=presence_penalty,
+            frequency_penalty=frequency_penalty,
+            stop=stop,
+            save=not no_save,
         ),
     )
 
@@ -263,9 +301,13 @@ def trust(model: Annotated[str, typer.Argument(help=_MODEL_HELP)], json: Json = 
 
 
 @app.command()
-def delete(cache: CacheName, json: Json = False) -> None:
+def delete(
+    cache: CacheName,
+    erase: Annotated[bool, typer.Option("--erase", help="Erase it for good instead, with its chats.")] = False,
+    json: Json = False,
+) -> None:
     """Move a cache to the Trash, without asking."""
-    _run(json, lambda preheat: preheat.delete(cache), {"deleted": True})
+    _run(json, lambda preheat: preheat.delete(cache, erase=erase), {"deleted": True, "erased": erase})
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from preheat.events import Event, Notice, Progress, ReplyText, Stage
 from preheat.jobs.results import Answer, Estimate
 from preheat.models.folder import title
 from preheat.sources.changes import Changes
-from preheat.store.library import Cache, State
+from preheat.store.listing import Cache, State
 
 # A document or a model must not be able to drive the terminal.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -28,6 +28,7 @@ _COMMANDS = {
     Fix.LOCATE_MODEL: "preheat-cli locate CACHE MODEL",
     Fix.TRUST_CODE: "preheat-cli trust MODEL",
     Fix.RESUME: "preheat-cli resume CACHE",
+    Fix.ERASE: "preheat-cli delete CACHE --erase",
 }
 _ENDINGS = {
     Ending.STOPPED: "stopped",
@@ -70,15 +71,16 @@ class HumanDisplay:
         columns = (BarColumn(24), TextColumn("{task.description}", markup=False))
         self._bar = Bar(*columns, console=self._err, transient=True, redirect_stdout=False)
         self._task = self._bar.add_task("", total=None)
-        self._replying = False
+        self._replying = self._is_in_line = False
 
     def event(self, event: Event) -> None:
         match event:
             case Notice():
+                self._end_reply()
                 self._err.print(inert(event.message), style="yellow")
             case ReplyText():
                 self._stop_bar()
-                self._replying = True
+                self._replying = self._is_in_line = True
                 stream = sys.stderr if event.is_reasoning else sys.stdout
                 print(inert(event.text), end="", file=stream, flush=True)
             case Progress():
@@ -91,6 +93,8 @@ class HumanDisplay:
         match result:
             case list():
                 self._list(result)
+            case Cache() if extra.get("erased"):
+                print(inert(f"Erased “{result.name}” ({phrases.size(result.bytes)}) and its chats."))
             case Cache() if extra.get("deleted"):
                 print(inert(f"Moved “{result.name}” ({phrases.size(result.bytes)}) to the Trash."))
             case Cache():
@@ -104,6 +108,7 @@ class HumanDisplay:
 
     def error(self, error: PreheatError) -> None:
         self._stop_bar()
+        self._end_reply()
         self._err.print(inert(error.cause), style="red")
         commands = [_COMMANDS[fix] for fix in error.fixes if fix in _COMMANDS]
         self._err.print(inert(error.remedy) + (f" See: {'; '.join(commands)}" if commands else ""))
@@ -112,6 +117,11 @@ class HumanDisplay:
         if self._err.is_terminal and not self._replying:
             self._bar.start()
             self._bar.update(self._task, description=inert(text), completed=done, total=total or 1)
+
+    def _end_reply(self) -> None:
+        if self._is_in_line:
+            self._is_in_line = False
+            print(flush=True)
 
     def _stop_bar(self) -> None:
         if self._bar.live.is_started:
@@ -170,16 +180,20 @@ class HumanDisplay:
             "Problem": estimate.problem,
         }
         self._facts(facts)
+        for notice in estimate.notices:
+            self.event(Notice(notice))
 
     def _answer(self, answer: Answer) -> None:
-        print(flush=True)
+        self._is_in_line |= not self._replying
+        self._end_reply()
         for quote in answer.quotes:
             self._err.print(inert(f"“{phrases.one_line(quote.text, 60)}”: {quote.label}"), style="dim")
         figures = phrases.reply_figures(
             answer.reused_tokens, answer.new_tokens, answer.first_token_seconds, answer.tokens_per_second
         )
         self._err.print(
-            " · ".join(filter(None, [figures, _ENDINGS.get(answer.ending), f"chat {answer.chat}"])), style="dim"
+            " · ".join(filter(None, [figures, _ENDINGS.get(answer.ending), answer.chat and f"chat {answer.chat}"])),
+            style="dim",
         )
 
     def _facts(self, facts: dict[str, str]) -> None:

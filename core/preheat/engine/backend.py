@@ -60,14 +60,6 @@ def capacity_bytes() -> int:
     return spare_bytes() + used_bytes()
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """MLX raises a bare RuntimeError for this."""
-    words = ("malloc", "unable to allocate", "insufficient memory", "out of memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(word in str(error).lower() for word in words)
-    )
-
-
 def trim_pool() -> None:
     mx.clear_cache()
 

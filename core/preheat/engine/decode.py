@@ -10,7 +10,7 @@ from preheat.engine.lookup import Drafter
 from preheat.engine.prefill import Prefill
 from preheat.engine.sampling import PENALTY_WINDOW, Sampler
 from preheat.engine.state import UNKNOWN_TOKEN, KVState, Pick, common_prefix
-from preheat.events import Steps
+from preheat.steps import Steps
 
 # This many tokens go through one last pass, though it computes logits for them all.
 _LAST_PASS_TOKENS = 32

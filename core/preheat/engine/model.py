@@ -11,8 +11,9 @@ from preheat.engine.anatomy import Anatomy
 from preheat.engine.lookup import StepCosts
 from preheat.engine.state import KVState
 from preheat.errors import UnsupportedError, WrongModelError, reason
-from preheat.events import Stage, Steps
+from preheat.events import Stage
 from preheat.models.folder import ModelFolder, title
+from preheat.steps import Steps
 from preheat.store.record import Recipe
 
 _LOAD_STEP_BYTES = 256 << 20

@@ -1,7 +1,7 @@
 """Carries KV state between MLX's arrays and a file's layers, without a second copy in memory."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import cycle
 from typing import Any
 
@@ -13,7 +13,8 @@ from preheat.engine import backend, kinds
 from preheat.engine.kinds import LayerCache
 from preheat.engine.model import Model
 from preheat.engine.state import HEADROOM, UNKNOWN_TOKEN, KVState
-from preheat.events import Stage, Steps
+from preheat.events import Stage
+from preheat.steps import Steps, call_aside
 from preheat.store.cachefile import CacheFile, check
 from preheat.store.layers import NUMBERS, Kind, Layer, byte_count, checksum, leaves
 from preheat.store.tensors import Tensor
@@ -95,6 +96,7 @@ def read_layers(
             if done - reported >= 64 << 20:
                 reported = done
                 yield Stage("Opening the cache", done, total, in_bytes=True)
+        yield from call_aside(lambda: wait(reads.values()))
     found = checksum(layers, {tensor: read.result() for tensor, read in reads.items()})
     remaining = iter(dtypes)
     return [_revive(layer, buffers, remaining) for layer in layers], found

@@ -13,7 +13,7 @@ from preheat.engine import persist
 from preheat.engine.model import Model
 from preheat.engine.state import Snapshot
 from preheat.errors import PreheatError
-from preheat.events import Steps
+from preheat.steps import Steps
 from preheat.store import layouts
 from preheat.store.cachefile import open_cache, write_layers
 from preheat.store.layers import Kind, Layer, leaves
@@ -51,10 +51,14 @@ def serving(wanted: Sequence[int], points: Collection[int]) -> set[int]:
     return {max((point for point in points if point <= offset), default=0) for offset in wanted} - {0}
 
 
-def save(path: Path, points: dict[int, Snapshot], cache_checksum: str) -> Steps[None]:
+def stored(points: Mapping[int, Snapshot]) -> dict[int, Layer]:
+    return {offset: Layer(Kind.NESTED, children=tuple(map(persist.stored, kept))) for offset, kept in points.items()}
+
+
+def save(path: Path, points: Mapping[int, Layer], cache_checksum: str) -> Steps[None]:
     """Losing this file costs only time, so a failure is logged and no more."""
     offsets = tuple(sorted(points))
-    layers = [Layer(Kind.NESTED, children=tuple(map(persist.stored, points[offset]))) for offset in offsets]
+    layers = [points[offset] for offset in offsets]
 
     def metadata(checksum: str) -> dict[str, str]:
         contents = _Contents(cache_checksum, offsets, _seal(cache_checksum, offsets, checksum))
@@ -86,10 +90,10 @@ def load(path: Path, cache_checksum: str, model: Model, cache_layers: Sequence[L
         with open_cache(path) as file:
             contents = _contents(file.header.metadata, cache_checksum)
             file.check_length()
-            stored = layouts.read_layers(file.header)
-            if len(stored) != len(contents.offsets) or any(len(point.children) != len(dtypes) for point in stored):
+            kept = layouts.read_layers(file.header)
+            if len(kept) != len(contents.offsets) or any(len(point.children) != len(dtypes) for point in kept):
                 return {}
-            layers, checksum = yield from persist.read_layers(stored, dtypes * len(stored))
+            layers, checksum = yield from persist.read_layers(kept, dtypes * len(kept))
     except (PreheatError, ValueError):
         return {}
     if contents.seal != _seal(cache_checksum, contents.offsets, checksum):

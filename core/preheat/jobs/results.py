@@ -1,31 +1,9 @@
-"""How a job ends, and what it gives."""
+"""The results that programs get. docs/scripting.md describes each field."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from preheat.conversation import Ending, Sampling
-from preheat.errors import PreheatError
+from preheat.conversation import Ending
 from preheat.sources.quotes import Quote
-
-
-@dataclass(frozen=True)
-class Finished:
-    result: Any
-
-
-@dataclass(frozen=True)
-class Cancelled:
-    """`result` is what was kept: a partial cache, a stopped answer, or None."""
-
-    result: Any = None
-
-
-@dataclass(frozen=True)
-class Failed:
-    error: PreheatError
-
-
-Outcome = Finished | Cancelled | Failed
 
 
 @dataclass(frozen=True)
@@ -37,8 +15,6 @@ class SourceTokens:
 
 @dataclass(frozen=True)
 class Estimate:
-    """docs/scripting.md describes each field."""
-
     total_tokens: int
     bytes: int
     peak_memory_bytes: int
@@ -53,13 +29,14 @@ class Estimate:
     can_quantise: bool
     can_limit_size: bool
     problem: str
+    can_set_thinking: bool = False
+    reasoning_efforts: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Answer:
-    """docs/scripting.md describes each field."""
-
-    chat: str
+    chat: str | None
     reply: str
     reasoning: str
     ending: Ending
@@ -70,27 +47,4 @@ class Answer:
     new_tokens: int
     first_token_seconds: float
     tokens_per_second: float
-
-
-@dataclass(frozen=True)
-class ChatTraits:
-    """What the chat screen needs to know of a cache's model."""
-
-    context_tokens: int | None
-    has_template: bool
-    has_thinking_switch: bool
-    defaults: Sampling
-
-
-@dataclass(frozen=True)
-class UpdatePreview:
-    total_tokens: int
-    reused_tokens: int
-
-
-@dataclass(frozen=True)
-class EngineReport:
-    device: str
-    warning: str
-    loaded_models: tuple[str, ...]
-    used_bytes: int
+    notices: tuple[str, ...] = ()

@@ -3,72 +3,39 @@
 import hashlib
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from fnmatch import fnmatch
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import httpx2
 import huggingface_hub as hub
 from filelock import FileLock, Timeout
-from huggingface_hub import errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from preheat import phrases
-from preheat.errors import (
-    BusyError,
-    DiskError,
-    NetworkError,
-    NotAllowedError,
-    NotFoundError,
-    UnsupportedError,
-    reason,
-)
-from preheat.events import Stage, Steps
-from preheat.models.folder import ModelFolder, gguf_only, repository_folder, title
+from preheat.errors import DiskError, NetworkError
+from preheat.events import Stage
+from preheat.models.folder import ModelFolder, repository_folder, title
+from preheat.models.hub import TIMEOUT_SECONDS, Offer, Patience, WeightFile, explained, pause
+from preheat.steps import Steps
 
-_WEIGHTS = "model*.safetensors"
-_SMALL = ("*.json", "*.py", "*.txt", "*.jinja", "*.tiktoken", "*.model")
-_BLOCK_BYTES = 1 << 20
-_TIMEOUT_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What the hub has for one revision of a model. `weights` maps file names to sizes."""
-
-    model: str
-    revision: str
-    small_files: tuple[str, ...]
-    weights: dict[str, int]
-
-
-def ask_hub(model: str, revision: str | None = None) -> Offer:
-    with _explained(model):
-        info = hub.HfApi().model_info(model, revision=revision, timeout=_TIMEOUT_SECONDS)
-        names = [file.rfilename for file in info.siblings or ()]
-        top = [name for name in names if "/" not in name]
-        weights = [name for name in top if fnmatch(name, _WEIGHTS)]
-        if not weights and any(name.lower().endswith(".gguf") for name in names):
-            raise gguf_only(model)
-        if not weights or "config.json" not in top or info.sha is None:
-            raise UnsupportedError(f"{model} has no weights that MLX can load.", "Choose its MLX version.")
-        small = tuple(name for name in top if any(fnmatch(name, pattern) for pattern in _SMALL))
-        return Offer(model, info.sha, small, {name: _metadata(model, name, info.sha).size or 0 for name in weights})
+_REPORT_BYTES = 1 << 20
+_REPORT_SECONDS = 0.25
 
 
 def download(offer: Offer, *, weights: bool = True) -> Steps[ModelFolder]:
     """Without `weights`, fetch only the config and the tokenizer."""
     hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
     repository = repository_folder(offer.model)
-    with _explained(offer.model):
+    with explained(offer.model):
         # The config comes last, since a snapshot that has one is taken to have its tokenizer too.
         for name in sorted(offer.small_files, key=lambda name: name == "config.json"):
             yield Stage(f"Fetching the description of {title(offer.model)}")
-            hub.hf_hub_download(offer.model, name, revision=offer.revision, etag_timeout=_TIMEOUT_SECONDS)
+            yield from _into_snapshot(offer, name)
         if weights:
-            yield from _download_weights(offer, repository)
+            yield from _Weights(offer, repository).download()
         main = repository / "refs" / "main"
         if not main.exists():
             main.parent.mkdir(exist_ok=True)
@@ -76,80 +43,89 @@ def download(offer: Offer, *, weights: bool = True) -> Steps[ModelFolder]:
     return ModelFolder(offer.model, repository / "snapshots" / offer.revision, offer.revision)
 
 
-def _download_weights(offer: Offer, repository: Path) -> Steps[None]:
-    label, total = f"Downloading {title(offer.model)}", sum(offer.weights.values())
-    yield Stage(label, 0, total, in_bytes=True, is_download=True)
-    started, done, fetched = time.monotonic(), 0, 0
-    for name, size in offer.weights.items():
-        if not (repository / "snapshots" / offer.revision / name).exists():
-            for have, new in _fetch_blob(offer, name, repository / "blobs"):
-                fetched += new
-                left = (total - done - have) * (time.monotonic() - started) / fetched if fetched else None
-                yield Stage(label, done + have, total, in_bytes=True, is_download=True, seconds_left=left)
-            # With the blob in place, this only links it into the snapshot.
-            hub.hf_hub_download(offer.model, name, revision=offer.revision, etag_timeout=_TIMEOUT_SECONDS)
-        done += size
+def _into_snapshot(offer: Offer, name: str) -> Steps[object]:
+    """If its blob is there already, this only makes the link."""
+    fetch: Callable[..., object] = hub.hf_hub_download
+    return Patience().call(partial(fetch, offer.model, name, revision=offer.revision, etag_timeout=TIMEOUT_SECONDS))
 
 
-def _fetch_blob(offer: Offer, name: str, blobs: Path) -> Iterator[tuple[int, int]]:
-    """Yield the bytes held and those just fetched. Unlike huggingface_hub 2.8, keep an interrupted file."""
-    etag, size = Path(_metadata(offer.model, name, offer.revision).etag or name).name, offer.weights[name]
-    blob, partial = blobs / etag, blobs / f"{etag}.preheat.incomplete"
-    if blob.exists():
-        return
-    with FileLock(blobs.parent.parent / ".locks" / blobs.parent.name / f"{etag}.lock", timeout=0):
-        with partial.open("a+b") as file:
-            if size - file.tell() > shutil.disk_usage(blobs).free:
-                cause = f"{title(offer.model)} needs {phrases.size(size)} of disk space, and there is less."
+class _Weights:
+    """Unlike huggingface_hub 2.8, this keeps an interrupted file, and can be stopped."""
+
+    def __init__(self, offer: Offer, repository: Path) -> None:
+        self._offer, self._repository = offer, repository
+        self._started = time.monotonic()
+        self._finished_bytes = self._fetched_bytes = 0
+
+    def download(self) -> Steps[None]:
+        yield self._progress(0)
+        for file in self._offer.weights:
+            if not (self._repository / "snapshots" / self._offer.revision / file.name).exists():
+                blob = self._repository / "blobs" / Path(file.etag).name
+                with (yield from self._lock(blob)):
+                    if not blob.exists():
+                        yield from self._fetch(file, blob)
+                yield from _into_snapshot(self._offer, file.name)
+            self._finished_bytes += file.size
+
+    def _lock(self, blob: Path) -> Steps[AbstractContextManager[object]]:
+        """The one that huggingface_hub takes."""
+        lock = FileLock(self._repository.parent / ".locks" / self._repository.name / f"{blob.name}.lock")
+        while True:
+            with suppress(Timeout):
+                return lock.acquire(timeout=0)
+            yield from pause(f"Waiting for another download of {title(self._offer.model)}", 0.2)
+
+    def _fetch(self, file: WeightFile, blob: Path) -> Steps[None]:
+        incomplete, patience = blob.with_name(f"{blob.name}.preheat.incomplete"), Patience()
+        with incomplete.open("a+b") as stream:
+            if file.size - stream.tell() > shutil.disk_usage(blob.parent).free:
+                cause = f"{title(self._offer.model)} needs {phrases.size(file.size)} of disk space, and there is less."
                 raise DiskError(cause, "Free some space and try again.")
-            sha256 = hashlib.sha256()
-            file.seek(0)
-            while block := file.read(_BLOCK_BYTES * 16):
-                sha256.update(block)
-                yield file.tell(), 0
-            if file.tell() < size:
-                url = hub.hf_hub_url(offer.model, name, revision=offer.revision)
-                headers = build_hf_headers() | {"Range": f"bytes={file.tell()}-", "Accept-Encoding": "identity"}
-                with hub.get_session().stream(
-                    "GET", url, headers=headers, follow_redirects=True, timeout=_TIMEOUT_SECONDS
-                ) as response:
-                    hf_raise_for_status(response)
-                    if response.status_code != httpx2.codes.PARTIAL_CONTENT:
-                        file.seek(0)
-                        file.truncate()
-                        sha256 = hashlib.sha256()
-                    for block in response.iter_bytes(_BLOCK_BYTES):
-                        file.write(block)
-                        sha256.update(block)
-                        yield file.tell(), len(block)
-        # The hub names a large file after its SHA-256.
-        if partial.stat().st_size != size or (len(etag) == 64 and sha256.hexdigest() != etag):
-            partial.unlink()
-            raise NetworkError(f"The download of {offer.model} arrived damaged.", "Try again.")
-        partial.replace(blob)
+            while (before := stream.tell()) < file.size:
+                try:
+                    yield from self._fetch_rest(file, stream)
+                except Exception as error:
+                    if stream.tell() > before:
+                        patience.reset()
+                    yield from patience.pause_after(error)
+            yield self._progress(file.size)
+            is_whole = stream.tell() == file.size and (yield from self._matches_its_name(file, stream))
+        if not is_whole:
+            incomplete.unlink()
+            raise NetworkError(f"The download of {self._offer.model} arrived damaged.", "Try again.")
+        incomplete.replace(blob)
 
+    def _fetch_rest(self, file: WeightFile, stream: BinaryIO) -> Steps[None]:
+        url = hub.hf_hub_url(self._offer.model, file.name, revision=self._offer.revision)
+        headers = build_hf_headers() | {"Range": f"bytes={stream.tell()}-", "Accept-Encoding": "identity"}
+        session = hub.get_session()
+        with session.stream("GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response:
+            hf_raise_for_status(response)
+            if response.status_code != httpx2.codes.PARTIAL_CONTENT:
+                stream.seek(0)
+                stream.truncate()
+            reported, reported_at = stream.tell(), time.monotonic()
+            for block in response.iter_bytes():
+                self._fetched_bytes += stream.write(block)
+                if stream.tell() - reported >= _REPORT_BYTES or time.monotonic() - reported_at > _REPORT_SECONDS:
+                    reported, reported_at = stream.tell(), time.monotonic()
+                    yield self._progress(reported)
+        if stream.tell() < file.size:
+            raise httpx2.RemoteProtocolError("the file ended early")
 
-def _metadata(model: str, name: str, revision: str) -> hub.HfFileMetadata:
-    return hub.get_hf_file_metadata(hub.hf_hub_url(model, name, revision=revision), timeout=_TIMEOUT_SECONDS)
+    def _matches_its_name(self, file: WeightFile, stream: BinaryIO) -> Steps[bool]:
+        """The hub names a large file after its SHA-256."""
+        sha256 = hashlib.sha256()
+        stream.seek(0)
+        while block := stream.read(64 * _REPORT_BYTES):
+            sha256.update(block)
+            yield Stage("Checking the download", stream.tell(), file.size, in_bytes=True)
+        return len(file.etag) != 64 or sha256.hexdigest() == file.etag
 
-
-@contextmanager
-def _explained(model: str) -> Iterator[None]:
-    try:
-        yield
-    except errors.GatedRepoError as error:
-        remedy = f"Accept its terms at huggingface.co/{model}, sign in with “hf auth login”, and try again."
-        raise NotAllowedError(f"{model} is a gated model.", remedy) from error
-    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError) as error:
-        remedy = "Check the spelling. For a private model, sign in with “hf auth login”."
-        raise NotFoundError(f"There is no folder and no Hugging Face model named “{model}”.", remedy) from error
-    except errors.HfHubHTTPError as error:
-        cause = f"Hugging Face would not hand over {model} (HTTP {error.response.status_code})."
-        raise NetworkError(cause, "Check the model's name, or try again later.") from error
-    except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
-        remedy = "Check your connection and try again; a download carries on where it stopped."
-        raise NetworkError(f"{model} is not on this computer, and Hugging Face cannot be reached.", remedy) from error
-    except Timeout as error:
-        raise BusyError(f"{model} is already being downloaded.", "Try again when that has finished.") from error
-    except OSError as error:
-        raise DiskError(f"The download of {model} failed: {reason(error)}.", "Try again.") from error
+    def _progress(self, held_bytes: int) -> Stage:
+        done, total = self._finished_bytes + held_bytes, self._offer.weight_bytes
+        elapsed = time.monotonic() - self._started
+        left = (total - done) * elapsed / self._fetched_bytes if self._fetched_bytes else None
+        label = f"Downloading {title(self._offer.model)}"
+        return Stage(label, done, total, in_bytes=True, is_download=True, seconds_left=left)

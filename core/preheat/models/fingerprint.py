@@ -9,8 +9,9 @@ from typing import Protocol
 import xxhash
 
 from preheat.errors import DiskError, NotFoundError, reason
-from preheat.events import Stage, Steps
+from preheat.events import Stage
 from preheat.models.folder import VOCABULARIES, ModelFolder, title
+from preheat.steps import Steps
 
 _BLOCK_BYTES = 8 << 20
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
@@ -47,7 +48,7 @@ def fingerprint(folder: ModelFolder, adapter: str | None, memory: DigestMemory) 
         weights=(yield from _digest_files(folder.weights(), memory, label)),
         config=xxhash.xxh3_128_hexdigest(config.encode()),
         tokenizer=(yield from _digest_files(tokenizer, memory, label)),
-        adapter=(yield from _digest_files(_adapter_files(adapter), memory, label)) if adapter else "",
+        adapter=(yield from _digest_files(adapter_files(adapter), memory, label)) if adapter else "",
     )
 
 
@@ -57,7 +58,7 @@ def code_digest(folder: ModelFolder) -> str:
     return hashlib.sha256(json.dumps(files).encode()).hexdigest() if folder.code() else ""
 
 
-def _adapter_files(adapter: str) -> list[Path]:
+def adapter_files(adapter: str) -> list[Path]:
     files = [Path(adapter, name) for name in _ADAPTER_FILES]
     if not all(file.is_file() for file in files):
         remedy = f"It must be a folder with {' and '.join(_ADAPTER_FILES)}, as mlx_lm.lora writes it."

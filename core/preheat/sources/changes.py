@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from preheat import phrases
-from preheat.events import Steps, finish
+from preheat.errors import NotFoundError
 from preheat.sources.document import Document, Selection, Source, Span, assemble, digest
 from preheat.sources.gather import Gathering, gather, is_unchanged, report
-from preheat.sources.readers import UnreadableError, read_file
+from preheat.sources.helper import Helper
+from preheat.sources.readers import UnreadableError
 from preheat.sources.scan import Found, Skipped, scan
+from preheat.steps import Steps, finish
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,36 @@ def find_changes(selection: Selection, spans: Sequence[Span]) -> Changes:
 
 def refreshed(old: Document) -> Steps[Document]:
     """A file that was deleted drops out. One that is merely out of reach, as on an unplugged disk, is a refusal."""
+    _refuse_what_is_out_of_reach(old)
     gathering = yield from gather(old.selection, old.sources(), reread=True)
     holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
     unreadable = {item.path for item in gathering.skipped if item.is_failure}
-    unplugged = {root for root in old.selection.roots if not os.path.isdir(os.path.dirname(root))}
     # What is skipped by rule was mentioned when the cache was made.
     news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)
-    yield from report(replace(gathering, skipped=news), required=(unreadable | unplugged) & holders)
+    yield from report(replace(gathering, skipped=news), required=unreadable & holders)
     return assemble(gathering.sources, old.selection, old)
+
+
+def _refuse_what_is_out_of_reach(old: Document) -> None:
+    """A disk that is unplugged leaves a missing folder, an empty one, or a link that leads nowhere."""
+    files = [Path(span.path) for span in old.spans if not span.is_pasted]
+    folders = {folder for file in files for folder in file.parents}
+    gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
+    for root in map(Path, old.selection.roots):
+        if (root in folders and _is_missing_or_empty(root)) or (root in files and not os.path.isdir(root.parent)):
+            gone.append(root)
+    if gone:
+        remedy = "Connect its disk, or put it back. The cache keeps its text meanwhile."
+        raise NotFoundError(f"“{gone[0]}” is missing or empty, so an update would drop its text.", remedy)
+
+
+def _is_missing_or_empty(folder: Path) -> bool:
+    try:
+        return all(name.startswith(".") for name in os.listdir(folder))
+    except PermissionError:  # The scan says so in its own words.
+        return False
+    except OSError:
+        return True
 
 
 def extended(old: Document, inputs: Sequence[str | Source]) -> Steps[Document]:
@@ -89,6 +114,7 @@ def _digest_now(path: str) -> str:
 @lru_cache(maxsize=65_536)
 def _digest_of(path: str, size: int, changed_ns: int) -> str:
     try:
-        return digest(finish(read_file(Path(path), path)).text)
+        with closing(Helper()) as helper:
+            return digest(finish(helper.read(Path(path), path)).text)
     except UnreadableError:
         return ""

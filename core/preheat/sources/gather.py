@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from preheat.errors import BadInputError
-from preheat.events import Notice, Stage, Steps
+from preheat.events import Notice, Stage
 from preheat.sources import limits
 from preheat.sources.document import PASTED, Document, Selection, Source, assemble
-from preheat.sources.readers import NoTextError, UnreadableError, read_file, tidy
+from preheat.sources.helper import Helper
+from preheat.sources.readers import NoTextError, UnreadableError, tidy
 from preheat.sources.scan import Found, Skipped, scan
+from preheat.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -55,19 +58,20 @@ def gather(selection: Selection, known: Sequence[Source] = (), *, reread: bool =
     earlier = {source.path: source for source in known}
     sources = [source for source in known if source.is_pasted]
     characters = sum(len(source.text) for source in sources)
-    for number, item in enumerate(found):
-        yield Stage(f"Opening {item.name}", number, len(found))
-        source = earlier.get(item.path)
-        try:
-            if reread or source is None or not is_unchanged(item.path, source.size, source.modified_ns):
-                source = yield from read_file(Path(item.path), item.name)
-        except UnreadableError as error:
-            is_failure = not isinstance(error, NoTextError)
-            skipped.append(Skipped(item.path, item.name, error.why, error.remedy, is_failure=is_failure))
-            continue
-        sources.append(replace(source, name=item.name))
-        characters += len(source.text)
-        _check_length(characters)
+    with closing(Helper()) as helper:
+        for number, item in enumerate(found):
+            yield Stage(f"Opening {item.name}", number, len(found))
+            source = earlier.get(item.path)
+            try:
+                if reread or source is None or not is_unchanged(item.path, source.size, source.modified_ns):
+                    source = yield from helper.read(Path(item.path), item.name)
+            except UnreadableError as error:
+                is_failure = not isinstance(error, NoTextError)
+                skipped.append(Skipped(item.path, item.name, error.why, error.remedy, is_failure=is_failure))
+                continue
+            sources.append(replace(source, name=item.name))
+            characters += len(source.text)
+            _check_length(characters)
     rank = {path: number for number, path in enumerate(earlier)}
     sources.sort(key=lambda source: rank.get(source.path, len(rank)))
     return Gathering(tuple(sources), tuple(skipped))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from preheat import phrases
 from preheat.errors import BadInputError, reason
-from preheat.events import Stage, Steps
+from preheat.events import Stage
 from preheat.sources import limits
 from preheat.sources.document import Source
+from preheat.steps import Steps
 
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe, even across documents.
 _PAGE_BREAK = "\n\n"

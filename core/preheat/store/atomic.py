@@ -15,8 +15,11 @@ _TEMPORARY = re.compile(r".*\.(\d{1,9})\.[0-9a-f]{8}\.tmp\.safetensors", re.DOTA
 
 
 @contextmanager
-def replacing(destination: Path) -> Iterator[BinaryIO]:
-    """Give a file that takes the destination's place if the block ends well. A new file is private to the user."""
+def replacing(destination: Path, *, is_durable: bool = True) -> Iterator[BinaryIO]:
+    """Give a file that takes the destination's place if the block ends well. A new file is private to the user.
+
+    One that is not durable outlives a crash of the process, but perhaps not a power cut.
+    """
     destination = Path(os.path.realpath(destination))
     temporary = destination.with_name(f"{destination.name[:50]}.{os.getpid()}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -26,12 +29,18 @@ def replacing(destination: Path) -> Iterator[BinaryIO]:
             file.flush()
             with suppress(FileNotFoundError, PermissionError):  # FAT volumes have no permissions to restore.
                 os.fchmod(descriptor, stat.S_IMODE(destination.stat().st_mode))
-            macos.sync(descriptor)
+            if is_durable:
+                macos.sync(descriptor)
         os.replace(temporary, destination)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
-    folder = os.open(destination.parent, os.O_RDONLY)
+    if is_durable:
+        _sync_folder(destination.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         macos.sync(folder)
     finally:
@@ -39,10 +48,10 @@ def replacing(destination: Path) -> Iterator[BinaryIO]:
 
 
 def file_lock(path: Path, seconds: float = -1) -> AbstractContextManager[object]:
-    """Raises TimeoutError after `seconds`."""
+    """Raises TimeoutError after `seconds`. One thread may take it and another free it."""
     from filelock import FileLock  # Imported late, like psutil below, since they would slow the window's start.
 
-    return FileLock(path, timeout=seconds)
+    return FileLock(path, timeout=seconds, thread_local=False)
 
 
 def sweep(folder: Path) -> None:

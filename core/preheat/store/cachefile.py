@@ -11,7 +11,8 @@ from pathlib import Path
 
 from preheat import phrases
 from preheat.errors import DiskError, NotFoundError, reason
-from preheat.events import Stage, Steps
+from preheat.events import Stage
+from preheat.steps import Steps
 from preheat.store import atomic, layouts, record, tensors
 from preheat.store.layers import Layer, byte_count, checksum, offset_of, tensors_of
 from preheat.store.layouts import Layout

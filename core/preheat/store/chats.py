@@ -3,26 +3,33 @@
 import sqlite3
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from preheat import phrases
-from preheat.conversation import Ending
-from preheat.errors import BadInputError, DiskError, reason
+from preheat.conversation import Ending, Message, Role
+from preheat.errors import BadInputError, DiskError, PreheatError, reason
 from preheat.sources.quotes import Quote
 from preheat.store import atomic
-from preheat.store.catalogue import Catalogue
+from preheat.store.catalogue import backup
+from preheat.store.catalogue.database import Catalogue
+from preheat.store.catalogue.schema import seal_of
 
 SOURCES_CHANGED = (
     "The sources changed here, or more of them was read. The replies above may mislead; a new chat leaves them out."
 )
+LOST_TURN = "A question and its reply were damaged on disk here, and are left out."
 
 
 @dataclass(frozen=True)
 class Turn:
-    """A question and its reply. `document` is the digest of the text that had been read at the time."""
+    """A question and its reply. `document` is the digest of the text that had been read at the time.
+
+    `earlier` holds the versions that a regeneration or an edit has replaced, the oldest first.
+    """
 
     question: str
     reply: str = ""
@@ -36,6 +43,26 @@ class Turn:
     reply_tokens: int = 0
     first_token_seconds: float = 0.0
     tokens_per_second: float = 0.0
+    notices: tuple[str, ...] = ()
+    earlier: tuple["Turn", ...] = ()
+    is_lost: bool = False
+
+    @property
+    def has_begun(self) -> bool:
+        """A new try that was stopped before its first word does not replace the old reply."""
+        return bool(self.reply_tokens) or self.ending is Ending.FINISHED
+
+    @property
+    def versions(self) -> tuple["Turn", ...]:
+        return (*self.earlier, replace(self, earlier=()))
+
+    def replacing(self, old: "Turn") -> "Turn":
+        return replace(self, earlier=tuple(turn for turn in old.versions if turn.reply or turn.reasoning))
+
+    def with_version(self, number: int) -> "Turn":
+        """The same versions, with this one as the one that the chat goes on from."""
+        versions = list(self.versions)
+        return replace(versions.pop(number), earlier=tuple(versions))
 
     @property
     def chat_tokens(self) -> int:
@@ -51,6 +78,16 @@ class Chat:
     updated: float
 
 
+@dataclass(frozen=True)
+class Revision:
+    """`turns` go in place of everything from `position` on, in a chat that was last `updated` at `base`."""
+
+    chat: Chat
+    position: int
+    turns: tuple[Turn, ...]
+    base: float | None = None
+
+
 class Chats:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -60,47 +97,92 @@ class Chats:
         rows = self._catalogue.query("SELECT * FROM chats WHERE cache = ? ORDER BY updated DESC", cache)
         return [Chat(*row) for row in rows]
 
-    def turns(self, chat: str) -> list[Turn]:
-        rows = self._catalogue.query("SELECT turn FROM turns WHERE chat = ? ORDER BY position", chat)
-        return [msgspec.json.decode(turn, type=Turn) for (turn,) in rows]
+    def get(self, chat: str) -> Chat | None:
+        rows = self._catalogue.query("SELECT * FROM chats WHERE id = ?", phrases.well_formed(chat))
+        return Chat(*rows[0]) if rows else None
 
-    def save(self, chat: str, cache: str, position: int, turns: Sequence[Turn], title: str = "") -> None:
-        """Put `turns` in place of everything from `position` on. A new chat is named after its first question."""
+    def turns(self, chat: str) -> list[Turn]:
+        """A turn that is damaged, in the backup too, keeps its place and `is_lost`."""
+        rows = self._catalogue.query("SELECT position, turn, seal FROM turns WHERE chat = ? ORDER BY position", chat)
+        return [
+            _decoded(turn if seal == seal_of(turn) else self._mended(chat, at, turn, seal)) for at, turn, seal in rows
+        ]
+
+    def save(self, revision: Revision) -> None:
+        chat, blobs = revision.chat, map(msgspec.json.encode, revision.turns)
+        rows = [(chat.id, number, blob, seal_of(blob)) for number, blob in enumerate(blobs, revision.position)]
 
         def work(database: sqlite3.Connection) -> None:
             database.execute(
                 "INSERT INTO chats VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated",
-                (chat, cache, title or phrases.one_line(turns[0].question, 60), time.time()),
+                (chat.id, chat.cache, chat.title, chat.updated),
             )
-            database.execute("DELETE FROM turns WHERE chat = ? AND position >= ?", (chat, position))
-            rows = [(chat, number, msgspec.json.encode(turn)) for number, turn in enumerate(turns, position)]
-            database.executemany("INSERT INTO turns VALUES (?, ?, ?)", rows)
+            database.execute("DELETE FROM turns WHERE chat = ? AND position >= ?", (chat.id, revision.position))
+            database.executemany("INSERT INTO turns VALUES (?, ?, ?, ?)", rows)
+            database.execute(
+                "INSERT INTO edits (id, last_used) VALUES (:id, :now) ON CONFLICT DO UPDATE SET last_used = :now",
+                {"id": chat.cache, "now": time.time()},
+            )
 
-        self._catalogue.transact(work)
+        self._catalogue.write(work)
 
     def rename(self, chat: str, title: str) -> None:
         if not title.strip():
             raise BadInputError("The name is empty.", "Type a name.")
-        self._catalogue.query("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
-
-    def export(self, chat: Chat, about: str, path: Path) -> None:
-        try:
-            with atomic.replacing(path) as file:
-                file.write(as_markdown(chat, self.turns(chat.id), about).encode())
-        except OSError as error:
-            raise DiskError(f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place.") from error
+        self._catalogue.execute("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
 
     def delete(self, chat: str) -> None:
-        self._catalogue.query("DELETE FROM chats WHERE id = ?", chat)
+        self._catalogue.execute("DELETE FROM chats WHERE id = ?", chat)
+
+    def _mended(self, chat: str, position: int, turn: object, seal: object) -> bytes:
+        sound = backup.sound_turn(self._catalogue.backup_path, chat, position, turn, seal)
+        if sound:
+            sql = "UPDATE turns SET turn = ?, seal = ? WHERE chat = ? AND position = ? AND seal IS ?"
+            with suppress(PreheatError):
+                self._catalogue.derive(lambda db: db.execute(sql, (sound, seal_of(sound), chat, position, seal)))
+            self._catalogue.tell("One turn of a chat was damaged on disk, and has been restored from the backup.")
+        return sound or b""
+
+
+def _decoded(blob: bytes) -> Turn:
+    try:
+        return msgspec.json.decode(blob, type=Turn)
+    except (ValueError, TypeError):
+        return Turn("", is_lost=True)
+
+
+def title_for(question: str) -> str:
+    return phrases.one_line(question, 60)
+
+
+def as_messages(turns: Sequence[Turn]) -> list[Message]:
+    return [
+        message
+        for turn in turns
+        if not turn.is_lost
+        for message in (Message(Role.USER, turn.question), Message(Role.ASSISTANT, turn.reply, turn.reasoning))
+    ]
+
+
+def export_chat(chat: Chat, turns: Sequence[Turn], about: str, path: Path) -> None:
+    try:
+        with atomic.replacing(path) as file:
+            file.write(as_markdown(chat, turns, about).encode())
+    except OSError as error:
+        raise DiskError(f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place.") from error
 
 
 def sources_changed_before(turns: Sequence[Turn], position: int) -> bool:
-    return position > 0 and turns[position].document != turns[position - 1].document
+    pair = turns[position - 1 : position + 1] if position else []
+    return len({turn.document for turn in pair if turn.document}) > 1
 
 
 def as_markdown(chat: Chat, turns: Sequence[Turn], about: str = "") -> str:
     blocks = [f"# {chat.title}", about]
     for position, turn in enumerate(turns):
+        if turn.is_lost:
+            blocks.append(f"*{LOST_TURN}*")
+            continue
         if sources_changed_before(turns, position):
             blocks.append(f"*{SOURCES_CHANGED}*")
         blocks += ["## Question", turn.question, "## Reply"]

@@ -1,11 +1,14 @@
-"""Keeps the catalogue's index in step with the cache files, reading only the headers of those that changed."""
+"""The catalogue's index of the cache files. To stay in step, it reads only the headers of those that changed."""
 
 import os
 import sqlite3
+import unicodedata
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import xxhash
@@ -15,10 +18,15 @@ from preheat.errors import PreheatError, reason
 from preheat.sources.document import Document
 from preheat.store.atomic import TEMPORARY_SUFFIX
 from preheat.store.cachefile import SUFFIX, open_cache
-from preheat.store.catalogue import Catalogue
+from preheat.store.catalogue.database import Catalogue
+from preheat.store.listing import Cache, State
+from preheat.store.places import DRAFT_SUFFIX, Places
 from preheat.store.record import FORMAT, Record
 
 SHORTEST_SHARED_PREFIX = 32
+_LISTING = """SELECT id, coalesce(edits.name, files.name), coalesce(edits.model, files.model), problem, offset,
+    total_tokens, bytes, coalesce(edits.note, files.note), created, updated, max(coalesce(last_used, 0), updated),
+    lineage != '', has_text, mlx_lm FROM files LEFT JOIN edits USING (id)"""
 
 
 @dataclass(frozen=True)
@@ -40,32 +48,114 @@ def ladder(tokens: Sequence[int]) -> str:
     return " ".join(xxhash.xxh32_hexdigest(data[:length].tobytes()) for length in lengths)
 
 
-def refresh(catalogue: Catalogue, folder: Path) -> set[str]:
-    """Return the names of all files in the folder."""
-    names: set[str] = set()
-    present: dict[str, os.stat_result] = {}
-    for item in os.scandir(folder):
-        names.add(name := item.name)
-        # Copies to FAT and network volumes get a hidden “._” twin on macOS.
-        if name.endswith(SUFFIX) and not name.endswith(TEMPORARY_SUFFIX) and name[0] != "." and name.isprintable():
-            try:
-                present[name.removesuffix(SUFFIX)] = item.stat()
-            except FileNotFoundError:
-                continue
-    known = dict(catalogue.query("SELECT id, stamp FROM files"))
-    fresh = [_read(folder, id, status) for id, status in present.items() if known.get(id) != stamp(status)]
-    gone = [(id,) for id in known if id not in present]
+class Index:
+    def __init__(self, places: Places, catalogue: Catalogue) -> None:
+        self._places, self._catalogue = places, catalogue
 
-    def store(database: sqlite3.Connection) -> None:
-        database.executemany("DELETE FROM files WHERE id = ?", gone)
-        database.executemany("DELETE FROM manifests WHERE id = ?", gone)
-        database.executemany(f"REPLACE INTO files VALUES ({', '.join('?' * 15)})", [e.file_row for e in fresh])
-        database.executemany("REPLACE INTO manifests VALUES (?, ?, ?)", [entry.manifest_row for entry in fresh])
-        database.executemany("UPDATE edits SET deleted = NULL WHERE id = ?", [(entry.id,) for entry in fresh])
+    def all(self) -> list[Cache]:
+        """Newest first. Only this goes through the folder."""
+        names: set[str] = set()
+        present: dict[str, os.stat_result] = {}
+        for item in os.scandir(self._places.folder):
+            names.add(item.name)
+            if _is_cache_name(item.name):
+                with suppress(FileNotFoundError):
+                    present[item.name.removesuffix(SUFFIX)] = item.stat()
+        self._catch_up(present, dict(self._catalogue.query("SELECT id, stamp FROM files")))
+        rows = self._catalogue.query(f"{_LISTING} ORDER BY created DESC")
+        return [self._listed(row, row[0] + DRAFT_SUFFIX in names) for row in rows]
 
-    if fresh or gone:
-        catalogue.transact(store)
-    return names
+    def get(self, id: str) -> Cache | None:
+        path = self._places.cache(id)
+        try:
+            present = {id: path.stat()}
+        except FileNotFoundError:
+            present = {}
+        self._catch_up(present, dict(self._catalogue.query("SELECT id, stamp FROM files WHERE id = ?", id)))
+        rows = self._catalogue.query(f"{_LISTING} WHERE id = ?", id)
+        return self._listed(rows[0], self._places.draft(id).exists()) if rows else None
+
+    def ids_for(self, reference: str) -> list[str]:
+        """The caches that had this id, or else this name, when they were last looked at."""
+        by_id = self._catalogue.query("SELECT id FROM files WHERE id = ?", phrases.well_formed(reference))
+        sql = "SELECT id FROM files LEFT JOIN edits USING (id) WHERE coalesce(edits.name, files.name) = ?"
+        return [id for (id,) in by_id or self._catalogue.query(sql, phrases.one_line(reference))]
+
+    def manifest(self, id: str) -> Document:
+        """A cache's document without its text: enough to look for changes."""
+        rows = self._catalogue.query("SELECT manifest FROM manifests WHERE id = ?", id)
+        try:
+            return msgspec.json.decode(rows[0][0], type=Document) if rows else Document()
+        except (ValueError, TypeError):
+            self.forget(id)
+            return self.manifest(id) if self.get(id) else Document()
+
+    def search(self, caches: Sequence[Cache], text: str) -> list[Cache]:
+        """Those with every word in their name, note, model or the name of a source."""
+        found = list(caches)
+        for word in unicodedata.normalize("NFC", phrases.well_formed(text)).casefold().split():
+            sources = {id for (id,) in self._catalogue.query("SELECT id FROM manifests WHERE instr(names, ?)", word)}
+            found = [c for c in found if c.id in sources or word in f"{c.name} {c.note} {c.model}".casefold()]
+        return found
+
+    def relatives(self, lineage: str, tokens: Sequence[int]) -> list[str]:
+        """Ids of the sound caches that begin like `tokens`, those with the longest common start first."""
+        rungs = set(ladder(tokens).split())
+        sql = "SELECT id, ladder, offset FROM files WHERE lineage = ? AND problem = ''"
+        rows = self._catalogue.query(sql, lineage)
+        ranked = [(len(rungs.intersection(theirs.split())), offset, id) for id, theirs, offset in rows]
+        return [id for shared, _, id in sorted(ranked, reverse=True) if shared]
+
+    def note_damage(self, id: str, file_stamp: str, problem: str) -> None:
+        sql = "UPDATE files SET problem = ? WHERE id = ? AND stamp = ?"
+        self._catalogue.derive(lambda database: database.execute(sql, (problem, id, file_stamp)))
+
+    def forget(self, id: str) -> None:
+        """Have the file looked at afresh."""
+        self._catalogue.derive(lambda database: database.execute("DELETE FROM files WHERE id = ?", [id]))
+
+    def _catch_up(self, present: dict[str, os.stat_result], known: dict[str, str]) -> None:
+        folder = self._places.folder
+        fresh = [_read(folder, id, status) for id, status in present.items() if known.get(id) != stamp(status)]
+        gone = [(id,) for id in known if id not in present]
+
+        def store(database: sqlite3.Connection) -> None:
+            database.executemany("DELETE FROM files WHERE id = ?", gone)
+            database.executemany("DELETE FROM manifests WHERE id = ?", gone)
+            database.executemany(f"REPLACE INTO files VALUES ({', '.join('?' * 15)})", [e.file_row for e in fresh])
+            database.executemany("REPLACE INTO manifests VALUES (?, ?, ?)", [entry.manifest_row for entry in fresh])
+            restored = [(entry.id,) for entry in fresh]
+            database.executemany("UPDATE edits SET deleted = NULL WHERE id = ? AND deleted NOT NULL", restored)
+
+        if fresh or gone:
+            self._catalogue.derive(store)
+
+    def _listed(self, row: tuple[Any, ...], has_draft: bool) -> Cache:
+        id, name, model, problem, offset, total, size, note, created, updated, used, lineage, text, mlx_lm = row
+        return Cache(
+            id=id,
+            name=name,
+            model=model,
+            path=f"{self._places.folder}/{id}{SUFFIX}",
+            state=State.DAMAGED if problem else State.PARTIAL if offset < total else State.COMPLETE,
+            offset=offset,
+            total_tokens=total,
+            bytes=size,
+            note=note,
+            created=created,
+            updated=updated,
+            last_used=used,
+            problem=problem,
+            verified=bool(lineage),
+            has_text=bool(text),
+            update_paused=has_draft,
+            mlx_lm=mlx_lm,
+        )
+
+
+def _is_cache_name(name: str) -> bool:
+    # Copies to FAT and network volumes get a hidden “._” twin on macOS.
+    return name.endswith(SUFFIX) and not name.endswith(TEMPORARY_SUFFIX) and name[0] != "." and name.isprintable()
 
 
 def _read(folder: Path, id: str, status: os.stat_result) -> _Entry:

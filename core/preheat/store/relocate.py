@@ -7,9 +7,13 @@ from pathlib import Path
 
 from preheat import phrases
 from preheat.errors import BadInputError, DiskError, reason
-from preheat.events import Stage, Steps
+from preheat.events import Stage
+from preheat.steps import Steps
 from preheat.store import atomic
+from preheat.store.catalogue import schema
+from preheat.store.catalogue.database import WAIT_SECONDS
 from preheat.store.library import Library
+from preheat.store.places import Places
 from preheat.store.settings import Home
 
 FOLDER_NAME = "Preheat Library"
@@ -18,43 +22,58 @@ _BLOCK_BYTES = 16 << 20
 
 def existing_library(folder: Path) -> Path | None:
     """The library that is this folder or lies directly in it."""
-    libraries = (Library(root) for root in (folder, folder / FOLDER_NAME))
-    return next((lib.root for lib in libraries if lib.folder.is_dir() and lib.catalogue.path.is_file()), None)
+    candidates = (Places(root) for root in (folder, folder / FOLDER_NAME))
+    return next((found.root for found in candidates if found.folder.is_dir() and found.catalogue.is_file()), None)
 
 
 def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
-    target = Library(parent.absolute() / FOLDER_NAME)
-    if existing_library(parent) or target.root.is_relative_to(library.root):
+    source, target = library.places, Places(parent.absolute() / FOLDER_NAME)
+    if existing_library(parent) or target.catalogue.exists() or target.root.is_relative_to(source.root):
         raise BadInputError(f"There is already a library at “{parent}”.", "Choose another folder.")
-    copies: list[Path] = []
-    with library.lock_all():
+    copies: list[Path] = [target.catalogue]
+    with library.locks.everything():
         try:
             for folder in (target.root, target.folder):
                 folder.mkdir(mode=0o700, exist_ok=True)
-            total = library.total_bytes()
+            total = source.total_bytes()
             if total > target.free_bytes():
                 cause = f"The library takes {phrases.size(total)}, and “{parent}” has less room than that."
                 raise DiskError(cause, "Choose another disk.")
-            originals = yield from _copy_files(library, target, copies, total)
-            with closing(sqlite3.connect(target.catalogue.path)) as copy:
-                copies.append(target.catalogue.path)
-                library.catalogue.transact(lambda database: database.backup(copy))
-            home.change(library=str(target.root))
+            originals = yield from _copy_files(source, target, copies, total)
+            _switch(home, library, target, originals)
         except BaseException as error:
             for path in copies:
-                path.unlink(missing_ok=True)
+                with suppress(OSError):
+                    path.unlink()
             if isinstance(error, OSError | sqlite3.Error):
                 cause = f"The library could not be moved to “{parent}”: {reason(error)}."
                 raise DiskError(cause, "It is still in its old place.") from error
             raise
-    with suppress(OSError):  # Whatever else someone put there stays.
-        for path in (*originals, library.catalogue.path):
-            path.unlink()
-        library.folder.rmdir()
     return target.root
 
 
-def _copy_files(library: Library, target: Library, copies: list[Path], total: int) -> Steps[list[Path]]:
+def _switch(home: Home, library: Library, target: Places, originals: list[Path]) -> None:
+    """Nobody can write to the old catalogue from its copy to its removal, so no turn is left behind in it."""
+    catalogue = library.catalogue
+    with closing(schema.connect(catalogue.path, WAIT_SECONDS)) as writer:
+        try:
+            writer.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if schema.error_code(error) != sqlite3.SQLITE_READONLY:
+                raise
+        with closing(schema.connect(catalogue.path)) as reader, closing(schema.connect(target.catalogue)) as copy:
+            reader.backup(copy)
+        home.change(library=str(target.root))
+        with suppress(OSError):  # Whatever else someone put there stays.
+            # The backup goes first, or a catalogue would be restored from it.
+            for path in (*originals, catalogue.backup_path):
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                library.places.folder.rmdir()
+            catalogue.path.unlink()
+
+
+def _copy_files(library: Places, target: Places, copies: list[Path], total: int) -> Steps[list[Path]]:
     """Go round until nothing is left that another process has written meanwhile."""
     copied: dict[Path, int] = {}
     done = 0

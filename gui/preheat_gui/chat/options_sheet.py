@@ -1,14 +1,17 @@
 """How replies are drawn, for one model."""
 
+import re
 from dataclasses import replace
 
 from PySide6.QtCore import QRegularExpression
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QDialogButtonBox, QDoubleSpinBox, QLineEdit, QWidget
 
-from preheat.conversation import Sampling
+from preheat.conversation import MAX_STOP_CHARACTERS, Sampling
+from preheat.jobs.requests.prepare import ChatTraits
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.dialogs import Sheet
+from preheat_gui.widgets.efforts import effort_box
 from preheat_gui.widgets.labels import caption
 from preheat_gui.widgets.layout import form, named, row
 
@@ -17,15 +20,20 @@ _NUMBERS = (
     ("temperature", "Temperature", 0, 5, 2, "0 always takes the likeliest word."),
     ("top_p", "Top-p", 0, 1, 2, "Lower keeps to likelier words. 1 is off."),
     ("top_k", "Top-k", 0, 1000, 0, "Choose among this many. 0 is off."),
+    ("min_p", "Min-p", 0, 1, 2, "Drops words far less likely than the best. 0 is off."),
     ("repetition_penalty", "Repetition penalty", 0.5, 2, 2, "Above 1 also discourages quoting."),
+    ("presence_penalty", "Presence penalty", -2, 2, 2, "Above 0 discourages any word used before."),
+    ("frequency_penalty", "Frequency penalty", -2, 2, 2, "The same, growing with each use."),
     ("max_tokens", "Reply length", 1, 1_000_000, 0, "The most tokens in one reply."),
 )
+# A bar inside a tag, as in <|end|>, does not separate.
+_STOP = re.compile(r"(?:<\|[^|]*\|>|[^|])+")
 
 
 class OptionsSheet(Sheet):
-    def __init__(self, parent: QWidget, chosen: Sampling, defaults: Sampling) -> None:
+    def __init__(self, parent: QWidget, chosen: Sampling, traits: ChatTraits) -> None:
         super().__init__(parent, "Reply Options", "Save")
-        self._chosen, self._defaults = chosen, defaults
+        self._chosen, self._defaults = chosen, traits.defaults
         self._boxes: dict[str, QDoubleSpinBox] = {}
         fields = form()
         for name, label, low, high, decimals, hint in _NUMBERS:
@@ -38,20 +46,31 @@ class OptionsSheet(Sheet):
         self._seed.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]{0,18}"), self))
         self._seed.setFixedWidth(104)
         fields.addRow("Seed", row(self._seed, (caption("The same seed gives the same reply."), 1), spacing=12))
+        self._stops = named(QLineEdit(placeholderText="None", maxLength=MAX_STOP_CHARACTERS), "Stop at")
+        fields.addRow("Stop at", row((self._stops, 1), caption("Separate with |. \\n is a new line."), spacing=12))
+        efforts = () if traits.reasoning.effort_is_frozen else traits.reasoning.efforts
+        self._effort = effort_box(efforts)
+        if efforts:
+            fields.addRow("Reasoning effort", row(self._effort, (caption("When it thinks first."), 1), spacing=12))
         self.buttons.addButton(
             button("Model’s Defaults", lambda: self._show(Sampling())), QDialogButtonBox.ButtonRole.ResetRole
         )
-        self.set_body(fields, 540)
+        self.set_body(fields, 600)
         self._show(chosen)
 
     def sampling(self) -> Sampling:
         """Only what differs from the model's defaults."""
         values = {name: box.value() if box.decimals() else int(box.value()) for name, box in self._boxes.items()}
         own = {name: None if value == getattr(self._defaults, name) else value for name, value in values.items()}
-        return replace(self._chosen, seed=int(self._seed.text()) if self._seed.text() else None, **own)  # type: ignore[arg-type]
+        seed = int(self._seed.text()) if self._seed.text() else None
+        stops = tuple(text.replace("\\n", "\n") for text in _STOP.findall(self._stops.text()))
+        sampling = replace(self._chosen, seed=seed, stop=stops, reasoning_effort=self._effort.currentData())
+        return replace(sampling, **own)  # type: ignore[arg-type]
 
     def _show(self, sampling: Sampling) -> None:
         for name, box in self._boxes.items():
             value = getattr(sampling, name)
             box.setValue(getattr(self._defaults, name) if value is None else value)
         self._seed.setText("" if sampling.seed is None else str(sampling.seed))
+        self._stops.setText("|".join(text.replace("\n", "\\n") for text in sampling.stop))
+        self._effort.setCurrentIndex(max(0, self._effort.findData(sampling.reasoning_effort)))

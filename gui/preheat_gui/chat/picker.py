@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QMenu, QStyledItemDelegate, QWidget
 
 from preheat import phrases
-from preheat.store.chats import Chat, Chats
+from preheat_gui.chat.conversation import Conversation
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.layout import named, row
@@ -17,12 +17,11 @@ class ChatPicker(QWidget):
 
     chosen = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, conversation: Conversation) -> None:
         super().__init__()
         self.about = ""
-        self.listed: list[Chat] = []
-        self._store: Chats | None = None
-        self._shown: str | None = None
+        self._conversation = conversation
+        self._shown: object = None
         self.box = named(QComboBox(), "Chat")
         self.box.setFixedWidth(360)
         self.box.setItemDelegate(QStyledItemDelegate(self.box))
@@ -33,41 +32,33 @@ class ChatPicker(QWidget):
         self.more = IconButton("more", "Chat actions", menu)
         self._new = IconButton("compose", "New Chat", lambda: self.chosen.emit(""), labelled=True)
         self.setLayout(row(self.box, self.more, None, self._new, spacing=4, margins=(24, 12, 18, 4)))
-
-    @property
-    def current(self) -> Chat | None:
-        return next((chat for chat in self.listed if chat.id == self.box.currentData()), None)
-
-    def show_chats(self, store: Chats, chats: list[Chat], current: str) -> None:
-        self._store = store
-        if (chats, current) != (self.listed, self._shown):
-            self.listed, self._shown = chats, current
-            self.box.clear()
-            for id, title in [("", "New chat")] * (not current) + [(chat.id, chat.title) for chat in chats]:
-                self.box.addItem(phrases.one_line(title, 52), id)
-            self.box.setCurrentIndex(self.box.findData(current))
-        self._new.setEnabled(bool(current))
-        self.setVisible(bool(chats))
+        self.hide()
+        conversation.changed.connect(self._show)
 
     def rename(self) -> None:
-        if (chat := self.current) and (store := self._store):
-
-            def rename(title: str) -> None:
-                store.rename(chat.id, title)
-                self.chosen.emit(chat.id)
-
-            dialogs.ask_name(self, "Rename Chat", chat.title, rename)
+        if chat := self._conversation.current:
+            dialogs.ask_name(self, "Rename Chat", chat.title, partial(self._conversation.rename, chat))
 
     def export(self) -> None:
-        if (chat := self.current) and (store := self._store):
-            dialogs.choose_destination(self, "Export Chat", chat.title, ".md", partial(store.export, chat, self.about))
+        if chat := self._conversation.current:
+            export = partial(self._conversation.export, chat, self.about)
+            dialogs.choose_destination(self, "Export Chat", chat.title, ".md", export)
 
     def delete(self) -> None:
-        if (chat := self.current) and (store := self._store):
-
-            def delete() -> None:
-                store.delete(chat.id)
-                self.chosen.emit(next((other.id for other in self.listed if other != chat), ""))
-
+        if chat := self._conversation.current:
             heading = f"Delete the chat “{phrases.one_line(chat.title, 60)}”?"
+            delete = partial(self._conversation.delete, chat)
             dialogs.confirm(self, heading, "This cannot be undone. The cache stays.", "Delete", delete, risky=True)
+
+    def _show(self) -> None:
+        chats, current = self._conversation.chats, self._conversation.chat
+        items = [(chat.id, chat.title) for chat in chats]
+        if (items, current) != self._shown:
+            self._shown = (items, current)
+            self.box.clear()
+            for id, title in items if current else [("", "New chat"), *items]:
+                self.box.addItem(phrases.one_line(title, 52), id)
+            self.box.setCurrentIndex(self.box.findData(current))
+        self.more.setEnabled(bool(current) and not self._conversation.is_busy)
+        self._new.setEnabled(bool(current))
+        self.setHidden(not chats)

@@ -77,7 +77,8 @@ class MarkdownBlock(TextBlock):
             self.set_markdown(self.markdown, self._quotes)
 
     def _open(self, url: QUrl) -> None:
-        if url.scheme() == markdown.QUOTE_SCHEME:
-            self.quote_clicked.emit(self._quotes[int(url.path())].text)
-        else:
+        quotes = {f"{markdown.QUOTE_SCHEME}:{number}": quote for number, quote in enumerate(self._quotes)}
+        if quote := quotes.get(url.toString()):
+            self.quote_clicked.emit(quote.text)
+        elif url.scheme() in ("http", "https", "mailto"):
             QDesktopServices.openUrl(url)

@@ -18,6 +18,7 @@ _TURNS_AT_A_TIME = 12
 class Transcript(QWidget):
     edit_clicked = Signal(int)
     regenerate_clicked = Signal()
+    version_chosen = Signal(int)
     quote_clicked = Signal(str)
 
     def __init__(self) -> None:
@@ -55,7 +56,7 @@ class Transcript(QWidget):
         if position < len(self._turns) or len(self.views) > 2 * _TURNS_AT_A_TIME:
             self.show_turns(self._turns[:position])
         for view in self.views:
-            view.regenerate.hide()
+            view.set_last(False)
         view = self._make(position, question)
         if self._is_outdated():
             self._column.addWidget(_note(SOURCES_CHANGED))
@@ -74,15 +75,16 @@ class Transcript(QWidget):
     def finish(self, turn: Turn) -> None:
         self._turns.append(turn)
         self.views[-1].finish(turn)
-        self.views[-1].regenerate.show()
+        self.views[-1].set_last(True)
 
     def _is_outdated(self) -> bool:
-        return bool(self._turns and self._document) and self._turns[-1].document != self._document
+        return bool(self._turns and self._document) and self._turns[-1].document not in ("", self._document)
 
     def _make(self, position: int, question: str) -> TurnView:
         view = TurnView(question)
         view.edit_clicked.connect(lambda: self.edit_clicked.emit(position))
         view.regenerate_clicked.connect(self.regenerate_clicked)
+        view.version_chosen.connect(self.version_chosen)
         view.quote_clicked.connect(self.quote_clicked)
         return view
 
@@ -102,7 +104,7 @@ class Transcript(QWidget):
         view = self._make(self._first, self._turns[self._first].question)
         self._column.insertWidget(0, view)
         view.finish(self._turns[self._first])
-        view.regenerate.setVisible(not self.views)
+        view.set_last(not self.views)
         self.views.insert(0, view)
         if sources_changed_before(self._turns, self._first):
             self._column.insertWidget(0, _note(SOURCES_CHANGED))

@@ -9,12 +9,14 @@ from PySide6.QtWidgets import QWidget
 from preheat import phrases
 from preheat.conversation import Ending
 from preheat.events import ReplyText
-from preheat.store.chats import Turn
+from preheat.store.chats import LOST_TURN, Turn
 from preheat_gui.chat import markdown
 from preheat_gui.chat.text_block import MarkdownBlock, TextBlock
+from preheat_gui.chat.versions import VersionStepper
 from preheat_gui.widgets.buttons import Disclosure, IconButton
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import clear, column, row
+from preheat_gui.widgets.messages import Banner
 
 _ENDINGS = {
     Ending.STOPPED: "Stopped",
@@ -29,6 +31,7 @@ _SHOWN_QUESTION = 4000
 class TurnView(QWidget):
     edit_clicked = Signal()
     regenerate_clicked = Signal()
+    version_chosen = Signal(int)
     quote_clicked = Signal(str)
 
     def __init__(self, question: str) -> None:
@@ -41,9 +44,11 @@ class TurnView(QWidget):
             "copy", "Copy the reply", lambda: QGuiApplication.clipboard().setText(self.reply.markdown.strip())
         )
         self._question = TextBlock("Question", "bubble", _BUBBLE_PADDING)
-        shown = question if len(question) <= _SHOWN_QUESTION else question[:_SHOWN_QUESTION] + "…"
-        self._question.setPlainText(shown)
-        self._ideal_width = max(map(self.fontMetrics().horizontalAdvance, shown.split("\n"))) + 2 * _BUBBLE_PADDING + 4
+        self._show_question(question)
+        self._notices, self.versions = column(spacing=4), VersionStepper()
+        self._turn: Turn | None = None
+        self.versions.stepped.connect(self._show_version)
+        self.versions.chosen.connect(self.version_chosen)
         self._fold, self._reasoning = Disclosure("Reasoning"), TextBlock("Reasoning", "info", 10)
         self._fold.toggled.connect(self._reasoning.setVisible)
         self._settled = column(spacing=0)
@@ -51,7 +56,7 @@ class TurnView(QWidget):
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MILLISECONDS)
         self._frame.timeout.connect(self._draw_growing_end)
         self.reply.quote_clicked.connect(self.quote_clicked)
-        footer = row((self.figures, 1), self._copy, self.edit, self.regenerate, spacing=0)
+        footer = row((self.figures, 1), self.versions, self._copy, self.edit, self.regenerate, spacing=0)
         footer.addStrut(28)
         self.setLayout(
             column(
@@ -61,6 +66,7 @@ class TurnView(QWidget):
                 self._reasoning,
                 self._settled,
                 self.reply,
+                self._notices,
                 footer,
                 spacing=2,
             )
@@ -78,9 +84,32 @@ class TurnView(QWidget):
                 self._frame.start()
         self.figures.setText("Thinking…" if piece.is_reasoning else "")
 
+    def set_last(self, is_last: bool) -> None:
+        """Only the last turn can be regenerated, or go back to an earlier version."""
+        self.regenerate.setVisible(is_last and not (self._turn and self._turn.is_lost))
+        self.versions.allow_choice(is_last)
+
     def finish(self, turn: Turn) -> None:
         self._frame.stop()
         clear(self._settled)
+        self._turn = turn
+        if turn.is_lost:
+            self._question.hide()
+            self._notices.addWidget(Banner("warning", LOST_TURN))
+        else:
+            self.versions.start(len(turn.versions))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_question()
+
+    def _show_version(self, number: int) -> None:
+        assert self._turn
+        turn = self._turn.versions[number]
+        self._show_question(turn.question)
+        self._fit_question()
+        clear(self._notices)
+        for notice in turn.notices:
+            self._notices.addWidget(Banner("warning", notice))
         self._reasoning.setPlainText(turn.reasoning.strip())
         self._fold.setVisible(bool(turn.reasoning.strip()))
         self.reply.set_markdown(turn.reply, turn.quotes)
@@ -91,9 +120,14 @@ class TurnView(QWidget):
             turn.reused_tokens, turn.new_tokens, turn.first_token_seconds, turn.tokens_per_second
         )
         ending = _ENDINGS.get(turn.ending, "" if turn.reply.strip() else "The model gave no reply")
-        self.figures.setText(" · ".join(filter(None, [ending, figures])))
+        self.figures.setText(" · ".join(filter(None, [ending, figures if turn.new_tokens else ""])))
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def _show_question(self, question: str) -> None:
+        shown = question if len(question) <= _SHOWN_QUESTION else question[:_SHOWN_QUESTION] + "…"
+        self._question.setPlainText(shown)
+        self._ideal_width = max(map(self.fontMetrics().horizontalAdvance, shown.split("\n"))) + 2 * _BUBBLE_PADDING + 4
+
+    def _fit_question(self) -> None:
         self._question.setMaximumWidth(width := min(self._ideal_width, ceil(self.width() * 0.8)))
         self._question.setMinimumWidth(min(width, 480))
 

@@ -8,7 +8,7 @@ import msgspec
 from preheat import phrases
 from preheat.errors import DamagedError
 from preheat.store.layers import Kind, Layer, byte_count, leaves
-from preheat.store.library import Cache, Library
+from preheat.store.library import Library
 from preheat.store.record import Record
 
 _KINDS = {
@@ -31,9 +31,10 @@ class Contents:
     metadata: str
 
 
-def read_contents(library: Library, cache: Cache) -> Contents:
+def read_contents(id: str, library: Library) -> Contents:
+    cache = library.find(id)
     with library.reading(cache) as file:
-        record = library.edited(cache, file.record)
+        record = library.edits.applied(cache, file.record)
         try:
             layers = [row for number, layer in enumerate(file.layers, 1) for row in _rows(number, layer)]
         except DamagedError:  # Its text and description are still worth showing.

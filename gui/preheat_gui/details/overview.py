@@ -5,13 +5,13 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from preheat import phrases
-from preheat.jobs import requests as r
-from preheat.jobs.results import UpdatePreview
-from preheat.store.library import Cache
+from preheat.jobs.requests.update import PreviewUpdate, UpdatePreview
+from preheat.store.listing import Cache
 from preheat.store.record import Record
 from preheat_gui.commands import Commands
 from preheat_gui.details.token_map import TokenMap
-from preheat_gui.state import AppState, Job
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.labels import Label, LineLabel
 from preheat_gui.widgets.layout import column, form, named, panel, row, scrolling, styled
@@ -20,7 +20,7 @@ from preheat_gui.widgets.layout import column, form, named, panel, row, scrollin
 class Overview(QWidget):
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
-        self._state, self._commands = state, commands
+        self._state = state
         self._cache: Cache | None = None
         self._record: Record | None = None
         self._facts: dict[str, str] = {}
@@ -48,7 +48,7 @@ class Overview(QWidget):
                 )
             )
         )
-        state.changes_found.connect(self._show_changes)
+        state.sources.found.connect(self._show_changes)
 
     def show_cache(self, cache: Cache, record: Record | None) -> None:
         is_other = not self._cache or cache.id != self._cache.id
@@ -75,10 +75,10 @@ class Overview(QWidget):
         self._show_changes()
 
     def save_note(self) -> None:
-        if self._cache and self._state.library and self.note.document().isModified():
+        if (cache := self._cache) and self._state.shelf.is_open and self.note.document().isModified():
             self.note.document().setModified(False)
-            self._saved_note = self.note.toPlainText()
-            self._commands.set_note(self._cache.id, self._saved_note)
+            note = self._saved_note = self.note.toPlainText()
+            self._state.shelf.edit(lambda library: library.edits.set_note(cache.id, note))
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show_changes()
@@ -88,7 +88,7 @@ class Overview(QWidget):
 
     def _show_changes(self) -> None:
         cache = self._cache
-        changes = cache and self._state.changes.get(cache.id)
+        changes = cache and self._state.sources.changes.get(cache.id)
         for label in (self.changes, self.update_cost):
             label.setVisible(bool(changes))
         if not cache or not changes:
@@ -100,7 +100,7 @@ class Overview(QWidget):
             self.update_cost.setText("Working out what an update would read…")
             if self._job:
                 self._job.abandon()
-            self._job = job = self._state.submit(r.PreviewUpdate(cache.id))
+            self._job = job = self._state.jobs.submit(PreviewUpdate(cache.id))
             job.finished.connect(self._show_cost)
             job.failed.connect(lambda error: self.update_cost.setText(str(error)))
 
@@ -122,6 +122,8 @@ def _facts(cache: Cache, record: Record | None) -> dict[str, str]:
             "Revision": record.revision or "",
             "Adapter": recipe.adapter or "",
             "Instructions": phrases.one_line(recipe.instructions, 1000),
+            "Thinks first": {True: "Yes", False: "No", None: ""}[recipe.thinking],
+            "Reasoning effort": (recipe.reasoning_effort or "").capitalize(),
             "KV precision": f"{recipe.kv_bits}-bit" if recipe.kv_bits else "",
             "Maximum KV size": f"{recipe.max_kv_size:,} tokens; earlier text is forgotten"
             if recipe.max_kv_size

@@ -5,12 +5,12 @@ from PySide6.QtGui import QFontDatabase, QShowEvent
 from PySide6.QtWidgets import QHeaderView, QStackedWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
 from preheat.errors import PreheatError
-from preheat.store.library import Cache
+from preheat.store.listing import Cache
 from preheat_gui.commands import Commands
 from preheat_gui.details.contents import Contents
 from preheat_gui.details.overview import Overview
 from preheat_gui.details.token_view import TokenView
-from preheat_gui.state import AppState
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets.buttons import Segments
 from preheat_gui.widgets.layout import column, named, panel, row, styled
 from preheat_gui.widgets.messages import Placeholder

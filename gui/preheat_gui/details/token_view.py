@@ -6,10 +6,11 @@ from PySide6.QtCore import QEvent
 from PySide6.QtGui import QShowEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QWidget
 
-from preheat.jobs import requests as r
+from preheat.jobs.requests.list_tokens import ListTokens
 from preheat.store.record import Record
 from preheat_gui import theme
-from preheat_gui.state import AppState, Job
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import column, row
@@ -56,7 +57,7 @@ class TokenView(QWidget):
             "Loading…" if record and record.tokens else "This cache has no record of its tokens."
         )
         if record and record.tokens and self.isVisible():
-            self._job = job = self._state.submit(r.ListTokens(record.id, first, PAGE_TOKENS))
+            self._job = job = self._state.jobs.submit(ListTokens(record.id, first, PAGE_TOKENS))
             job.finished.connect(self._draw)
             job.failed.connect(lambda error: self.box.setPlaceholderText(str(error)))
 

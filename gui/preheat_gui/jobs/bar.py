@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QWidget
@@ -10,11 +11,18 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon, QWidget
 from preheat import phrases
 from preheat.errors import Fix, PreheatError
 from preheat.events import Notice
-from preheat.jobs import requests as r
-from preheat.jobs.results import Cancelled, Failed, Finished, Outcome
+from preheat.jobs.request import Cancelled, Failed, Finished, Outcome, Request
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.export import Export
+from preheat.jobs.requests.import_file import Import
+from preheat.jobs.requests.resume import Resume
+from preheat.jobs.requests.save_again import DiscardUnsaved, SaveAgain
+from preheat.jobs.requests.verify import Verify
+from preheat.jobs.waiting import WaitingJob
 from preheat_gui.commands import REVEAL, Commands, reveal
 from preheat_gui.jobs.row import JobRow, MessageRow
-from preheat_gui.state import AppState, Job
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import Choice
 from preheat_gui.widgets.dialogs import confirm
 from preheat_gui.widgets.layout import column, rule, scrolling
@@ -28,6 +36,7 @@ class JobBar(QWidget):
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
         self.unsaved: set[str] = set()
+        self._offered: set[str] = set()
         self._state, self._commands = state, commands
         self._rows = column(spacing=0, margins=(0, 2, 0, 2))
         self._area = scrolling(self._rows, "Jobs")
@@ -35,7 +44,8 @@ class JobBar(QWidget):
         self._content.installEventFilter(self)
         self.setLayout(column(rule(), self._area, spacing=0))
         self.hide()
-        state.job_added.connect(self._follow)
+        state.jobs.added.connect(self._follow)
+        state.jobs.left_over.connect(self._offer_again)
         state.noticed.connect(lambda text: self.tell("", text))
 
     def tell(
@@ -49,7 +59,7 @@ class JobBar(QWidget):
     ) -> MessageRow:
         for earlier in self.findChildren(MessageRow):
             if not choices and earlier.message.text() == text:
-                self._remove(earlier)
+                earlier.dismissed.emit()
         message = MessageRow(title, text, choices, failed=failed, on_close=on_close)
         message.dismissed.connect(lambda: self._remove(message))
         self._add(message)
@@ -65,41 +75,49 @@ class JobBar(QWidget):
         row = JobRow(job)
         self._add(row)
         # These are worth knowing before a long job has ended.
-        if isinstance(job.request, r.Create | r.Resume):
+        if isinstance(job.request, Create | Resume):
             job.reported.connect(lambda event: isinstance(event, Notice) and self.tell("", row.notices.pop()))
         job.ended.connect(lambda outcome: self._end(job, row, outcome))
 
-    def _end(self, job: Job, row: JobRow, outcome: Outcome) -> None:
+    def _end(self, job: Job, row: JobRow, outcome: Outcome[Any]) -> None:
         notices = row.notices
         if len(notices) > _MOST_NOTICES:
             notices = [*notices[:_MOST_NOTICES], f"And {phrases.count(len(notices) - _MOST_NOTICES, 'more note')}."]
         if isinstance(outcome, Failed):
-            self._tell_failure(job.title, job.request, job.cache, outcome.error)
-        elif isinstance(job.request, r.Verify) and not notices and not isinstance(outcome, Cancelled):
+            self._tell_failure(job.title, job.request, job.cache, outcome.error, job.waiting)
+        elif isinstance(job.request, Verify) and not notices and not isinstance(outcome, Cancelled):
             self.tell(
                 "", f"“{outcome.result.name}” is whole{', and its model is unchanged' * outcome.result.verified}."
             )
-        elif isinstance(job.request, r.Export) and isinstance(outcome, Finished):
+        elif isinstance(job.request, Export) and isinstance(outcome, Finished):
             path = Path(outcome.result.path)
             self.tell("", f"Exported “{path.name}”.", [(REVEAL, lambda: reveal(path))])
         elif notices:
             self.tell("", " ".join(notices))
         self._remove(row)
-        if isinstance(job.request, r.SaveAgain) and not isinstance(outcome, Failed):
+        if isinstance(job.request, SaveAgain) and not isinstance(outcome, Failed):
             self.unsaved.discard(job.cache)
         if time.monotonic() - job.submitted > LONG_JOB_SECONDS and not isinstance(outcome, Cancelled):
             self._notify(job.title, outcome.error.cause if isinstance(outcome, Failed) else "Finished.")
 
-    def _tell_failure(self, title: str, request: r.Request, cache: str, error: PreheatError) -> None:
-        def again(next_request: r.Request = request) -> None:
+    def _offer_again(self, waiting: WaitingJob) -> None:
+        if waiting.key not in self._offered:
+            self._tell_failure(waiting.title, waiting.request, "", PreheatError(waiting.failure), waiting)
+
+    def _tell_failure(
+        self, title: str, request: Request[object], cache: str, error: PreheatError, waiting: WaitingJob | None
+    ) -> None:
+        """A job that is `waiting` comes back at every start, until its row is dismissed."""
+
+        def again(next_request: Request[object] = request) -> None:
             if not dismissed:
                 dismissed.append(True)
                 message.dismissed.emit()
-            self._state.submit(next_request, title)
+            self._state.jobs.submit(next_request, title)
 
         def discard() -> None:
             self.unsaved.discard(error.subject)
-            self._state.submit(r.DiscardUnsaved(error.subject))
+            self._state.jobs.submit(DiscardUnsaved(error.subject))
             message.dismissed.emit()
 
         def ask_to_discard() -> None:
@@ -117,9 +135,12 @@ class JobBar(QWidget):
         if is_unsaved:
             self.unsaved.add(error.subject)
         choices = self._commands.remedies(error, cache, again)
-        if not choices and not isinstance(request, r.Import):
+        if not choices and not isinstance(request, Import):
             choices = [("Try Again", again)]
         message = self.tell(title, str(error), choices, failed=True, on_close=ask_to_discard if is_unsaved else None)
+        if waiting:
+            self._offered.add(waiting.key)
+            message.dismissed.connect(lambda: self._state.jobs.forget(waiting))
 
     def _add(self, row: QWidget) -> None:
         self._rows.addWidget(row)

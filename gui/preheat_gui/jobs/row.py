@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from preheat.events import Event, Notice, Progress, Stage
-from preheat_gui.state import Job
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.bars import ChunkBar
 from preheat_gui.widgets.buttons import Choice, IconButton, button
 from preheat_gui.widgets.icons import Icon

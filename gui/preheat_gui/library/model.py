@@ -7,8 +7,8 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 
 from preheat import phrases
 from preheat.models.folder import title
-from preheat.store.library import Cache, State
-from preheat_gui.state import AppState
+from preheat.store.listing import Cache, State
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets.labels import tooltip
 
 ORDERS: dict[str, Callable[[Cache], Any]] = {
@@ -25,10 +25,9 @@ class LibraryModel(QAbstractListModel):
         self.caches: list[Cache] = []
         self._state = state
 
-    def fill(self, search: str, order: str) -> None:
-        caches, library = list(self._state.listed().values()), self._state.library
-        if library and search.strip():
-            caches = library.search(caches, search)
+    def fill(self, found: set[str] | None, order: str) -> None:
+        """`found` is None while nothing is searched for."""
+        caches = [cache for cache in self._state.shelf.listed().values() if found is None or cache.id in found]
         caches.sort(key=ORDERS[order])
         if [cache.id for cache in caches] == [cache.id for cache in self.caches]:
             self.caches = caches
@@ -39,19 +38,19 @@ class LibraryModel(QAbstractListModel):
 
     def badge(self, cache: Cache) -> tuple[str, str]:
         """A word on the cache's state, and the theme's colour for it. A complete, current cache has none."""
-        if self._state.build_of(cache.id):
+        if self._state.jobs.build_of(cache.id):
             return "Reading", "accent"
         if cache.state is State.DAMAGED:
             return "Damaged", "danger"
         if cache.state is State.PARTIAL:
             return "Partial", "warning"
-        if cache.update_paused or self._state.changes.get(cache.id):
+        if cache.update_paused or self._state.sources.changes.get(cache.id):
             return "Changed", "warning"
         return ("", "quiet") if cache.verified else ("Unverified", "quiet")
 
     def share(self, cache: Cache) -> float | None:
         """How much has been read, while that is not all."""
-        if job := self._state.build_of(cache.id):
+        if job := self._state.jobs.build_of(cache.id):
             return job.progress.offset / job.progress.total_tokens if job.progress else 0.0
         return cache.offset / cache.total_tokens if cache.state is State.PARTIAL and cache.path else None
 

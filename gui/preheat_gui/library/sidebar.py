@@ -1,14 +1,17 @@
 """The list of caches, with its order and its total."""
 
+from functools import partial
+
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt, Signal
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QListView, QMenu, QWidget
 
 from preheat import phrases
-from preheat.store.library import Cache
+from preheat.store.listing import Cache
 from preheat_gui.library.delegate import CacheDelegate
 from preheat_gui.library.model import ORDERS, LibraryModel
-from preheat_gui.state import AppState, Job
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import column, named, row, styled
@@ -21,6 +24,7 @@ class Sidebar(QWidget):
         super().__init__()
         self._state = state
         self._search = ""
+        self._found: set[str] | None = None
         self._order = order if (order := str(state.memory.value("order"))) in ORDERS else next(iter(ORDERS))
         self._wanted = [str(state.memory.value("selected", ""))]
         self._filling = False
@@ -40,10 +44,10 @@ class Sidebar(QWidget):
         footer = row((self.total, 1), IconButton("sort", "Sort by", self.sort_menu), margins=(18, 0, 8, 6))
         self.setLayout(column((self.view, 1), footer, spacing=4, margins=(0, 8, 0, 0)))
         self.setMinimumWidth(216)
-        state.library_changed.connect(self._fill)
-        state.job_added.connect(self._follow_job)
-        state.changes_found.connect(self._redraw)
-        state.progressed.connect(self._redraw)
+        state.shelf.changed.connect(self._follow_library)
+        state.jobs.added.connect(self._follow_job)
+        state.sources.found.connect(self._redraw)
+        state.jobs.progressed.connect(self._redraw)
 
     def selected(self) -> list[Cache]:
         return [self.model.caches[index.row()] for index in self.view.selectionModel().selectedIndexes()]
@@ -55,7 +59,26 @@ class Sidebar(QWidget):
 
     def search(self, text: str) -> None:
         self._search = text
+        if not text.strip():
+            self._take_found(text, None)
+            return
+        caches, store = list(self._state.shelf.listed().values()), self._state.store
+
+        def look() -> set[str] | None:
+            # More may have been typed meanwhile.
+            return {cache.id for cache in store.library().index.search(caches, text)} if text == self._search else None
+
+        self._state.chores.run(look, self, partial(self._take_found, text))
+
+    def _take_found(self, text: str, found: set[str] | None) -> None:
+        if text == self._search:
+            self._found = found
+            self._fill()
+
+    def _follow_library(self) -> None:
         self._fill()
+        if self._search.strip() and self._state.shelf.is_open:
+            self.search(self._search)
 
     def _follow_job(self, job: Job) -> None:
         job.ended.connect(self._fill)
@@ -67,7 +90,7 @@ class Sidebar(QWidget):
     def _fill(self) -> None:
         self._filling = True
         near, scrolled = max(0, self.view.currentIndex().row()), self.view.verticalScrollBar().value()
-        self.model.fill(self._search, self._order)
+        self.model.fill(self._found, self._order)
         caches, wanted, flags = self.model.caches, set(self._wanted), QItemSelectionModel.SelectionFlag
         rows = [row for row, cache in enumerate(caches) if cache.id in wanted] or [min(near, len(caches) - 1)][
             : len(caches)
@@ -80,9 +103,9 @@ class Sidebar(QWidget):
             self.view.selectionModel().setCurrentIndex(self.model.index(rows[0]), flags.NoUpdate)
             self.view.verticalScrollBar().setValue(scrolled)
         self._filling = False
-        count = phrases.count(len(self._state.caches), "cache")
-        found = f"{len(caches):,} of " if self._search.strip() else ""
-        self.total.setText(f"{found}{count} · {phrases.size(self._state.total_bytes)}")
+        count = phrases.count(len(self._state.shelf.caches), "cache")
+        found = f"{len(caches):,} of " if self._found is not None else ""
+        self.total.setText(f"{found}{count} · {phrases.size(self._state.shelf.total_bytes)}")
         self._redraw()
         self._follow_user()
 

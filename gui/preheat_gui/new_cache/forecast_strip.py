@@ -28,7 +28,7 @@ class ForecastStrip(QWidget):
         self.show_estimate(None)
         self._warn("danger", text, choices)
 
-    def show_estimate(self, estimate: Estimate | None, kept_tokens: int | None = None) -> None:
+    def show_estimate(self, estimate: Estimate | None) -> None:
         clear(self._banners)
         self.costs.show()
         total, context = (estimate.total_tokens, estimate.context_tokens) if estimate else (0, None)
@@ -60,10 +60,8 @@ class ForecastStrip(QWidget):
         self.costs.setText(" · ".join(filter(None, [time, size, memory, download])))
         if estimate.problem:
             self._warn("danger", estimate.problem)
-        elif kept_tokens and total > kept_tokens:
-            self._banners.addWidget(
-                Banner("warning", f"The model will forget the first {total - kept_tokens:,} tokens.")
-            )
+        elif estimate.notices:
+            self._banners.addWidget(Banner("warning", " ".join(estimate.notices)))
 
     def _warn(self, tone: str, text: str, choices: Sequence[Choice] = ()) -> None:
         self.costs.hide()

@@ -10,7 +10,7 @@ from preheat import phrases
 from preheat.models.discover import ModelChoice, default_model, model_choices
 from preheat.models.folder import title
 from preheat_gui import theme
-from preheat_gui.state import AppState
+from preheat_gui.state.app import AppState
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import LineLabel

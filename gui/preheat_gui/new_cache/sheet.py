@@ -1,6 +1,7 @@
 """The New Cache sheet: reads sources and keeps the forecast current as the choices change."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent, QKeySequence
@@ -9,15 +10,20 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 from preheat import phrases
 from preheat.errors import PreheatError
 from preheat.events import Event, Stage
-from preheat.jobs import requests as r
-from preheat.jobs.results import Estimate, Failed, Finished, Outcome
+from preheat.jobs.request import Failed, Finished, Outcome
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.forecast import Forecast
+from preheat.jobs.requests.read_sources import ReadSources
+from preheat.jobs.results import Estimate
 from preheat.sources.document import Source, suggested_name
 from preheat.sources.gather import absolute, pasted
 from preheat_gui.new_cache.advanced import Advanced
 from preheat_gui.new_cache.forecast_strip import ForecastStrip
 from preheat_gui.new_cache.model_picker import ModelPicker
+from preheat_gui.new_cache.reasoning import ReasoningChoices
 from preheat_gui.new_cache.source_list import SourceList
-from preheat_gui.state import AppState, Job
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import Choice, Disclosure
 from preheat_gui.widgets.dialogs import Sheet
 from preheat_gui.widgets.drops import dropped_paths
@@ -38,13 +44,13 @@ class NewCacheSheet(Sheet):
         super().__init__(parent, "New Cache", "Read")
         self._state, self._remedies = state, remedies
         self.estimate: Estimate | None = None
-        self._forecast: r.Forecast | None = None
+        self._forecast: Forecast | None = None
         self._job: Job | None = None
         self._must_read = self._wants_to_start = False
         self.sources, self.picker = SourceList(), ModelPicker(state, state.settings.last_model)
         self.name = named(QLineEdit(maxLength=200), "Name")
         self.instructions = named(styled(QPlainTextEdit(tabChangesFocus=True), "card"), "Instructions")
-        self.advanced, self.forecast = Advanced(), ForecastStrip()
+        self.reasoning, self.advanced, self.forecast = ReasoningChoices(), Advanced(), ForecastStrip()
         self._soon = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
         self._lay_out()
         self._soon.timeout.connect(self._work)
@@ -52,6 +58,7 @@ class NewCacheSheet(Sheet):
         for signal in (
             self.sources.model.edited,
             self.picker.changed,
+            self.reasoning.changed,
             self.advanced.changed,
             self.instructions.textChanged,
         ):
@@ -70,9 +77,9 @@ class NewCacheSheet(Sheet):
         if self.estimate and self._forecast:
             request = self._forecast
             name = phrases.one_line(self.name.text()) or suggested_name(request.document)
-            self.submitted.emit(r.Create(request.document, request.model, name, request.recipe))
+            self.submitted.emit(Create(request.document, request.model, name, request.recipe))
             super().accept()
-            self._state.change_settings(last_model=request.model)
+            self._state.preferences.change(last_model=request.model)
         else:
             self._wants_to_start = True
             self.primary.setText("Starting…")
@@ -111,7 +118,8 @@ class NewCacheSheet(Sheet):
         labelled = (("Model", self.picker), ("Name", self.name), ("Instructions", self.instructions))
         fields = [column(Label(text), field, spacing=4) for text, field in labelled]
         side = scrolling(
-            column(*fields, row(fold, None), self.advanced, None, spacing=12, margins=(2, 0, 4, 2)), "Choices"
+            column(*fields, self.reasoning, row(fold, None), self.advanced, None, spacing=12, margins=(2, 0, 4, 2)),
+            "Choices",
         )
         side.setFixedWidth(352)
         self.advanced.hide()
@@ -139,13 +147,13 @@ class NewCacheSheet(Sheet):
     def _work(self) -> None:
         model = self.sources.model
         if self._must_read:
-            self._job = self._state.submit(r.ReadSources(model.selection, tuple(model.sources)))
+            self._job = self._state.jobs.submit(ReadSources(model.selection, tuple(model.sources)))
         else:
             document = model.document()
             self.name.setPlaceholderText(suggested_name(document))
             recipe = self.advanced.recipe(phrases.well_formed(self.instructions.toPlainText()).strip())
-            self._forecast = r.Forecast(document, self.picker.model, recipe)
-            self._job = self._state.submit(self._forecast)
+            self._forecast = Forecast(document, self.picker.model, self.reasoning.applied(recipe))
+            self._job = self._state.jobs.submit(self._forecast)
         if model.rowCount() or self._must_read:
             self.forecast.show_waiting("Working out the forecast…")
         self._job.reported.connect(self._show_event)
@@ -155,7 +163,7 @@ class NewCacheSheet(Sheet):
         if isinstance(event, Stage):
             self.forecast.show_waiting(" · ".join(filter(None, [f"{event.label}…", event.describe()])))
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: Outcome[Any]) -> None:
         self._job = None
         if isinstance(outcome, Finished) and self._must_read:
             self._must_read = False
@@ -178,8 +186,9 @@ class NewCacheSheet(Sheet):
         model.tokens |= {source.path: source.tokens for source in estimate.sources}
         model.context_tokens = estimate.context_tokens
         self.sources.view.viewport().update()
+        self.reasoning.offer(estimate)
         self.advanced.offer(estimate)
-        self.forecast.show_estimate(estimate, self.advanced.max_size.value())
+        self.forecast.show_estimate(estimate)
         self.primary.setText("Download and Read" if estimate.download_bytes else "Read")
         if estimate.total_tokens and not estimate.problem:
             self.estimate = estimate

@@ -101,7 +101,7 @@ def _endings(template: Template, tokens: Mapping[str, int]) -> tuple[Collection[
             position, _, token = min(found)
             ids.add(tokens[token])
             after = after[:position]
-        texts.append(after.rstrip())
+        texts.append(after.strip())
     return list(dict.fromkeys(filter(None, texts))), frozenset(ids)
 
 

@@ -1,0 +1,1 @@
+"""What jobs work with on the MLX thread. Importing any of it imports MLX."""

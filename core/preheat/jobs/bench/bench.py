@@ -1,0 +1,35 @@
+"""All that lasts from one job to the next on the MLX thread."""
+
+import time
+
+from preheat.engine import backend
+from preheat.jobs.bench.kits import Kits
+from preheat.jobs.bench.memory import Memory
+from preheat.jobs.bench.saving import Unsaved
+from preheat.jobs.bench.turns import Turns
+from preheat.store.store import Store
+
+_IN_DEMAND_SECONDS = 60
+
+
+class Bench:
+    def __init__(self, store: Store, *, is_shared: bool) -> None:
+        self.store = store
+        self.is_shared = is_shared
+        self.turns = Turns()
+        self.kits = Kits(store)
+        self.memory = Memory(keeps_several=is_shared)
+        self.unsaved: dict[str, Unsaved] = {}
+        self._asked_at: float | None = None
+
+    @property
+    def is_in_demand(self) -> bool:
+        """Whether a question may well come while a build reads."""
+        return self.is_shared and self._asked_at is not None and time.monotonic() - self._asked_at < _IN_DEMAND_SECONDS
+
+    def note_demand(self) -> None:
+        self._asked_at = time.monotonic()
+
+    def begin_job(self) -> None:
+        backend.enter_thread()
+        self.kits.prune()

@@ -1,0 +1,186 @@
+"""Reads a plan's tokens into a cache, and keeps the work safe on the way."""
+
+import os
+from bisect import bisect_right
+from contextlib import suppress
+from dataclasses import replace
+
+from preheat import macos
+from preheat.engine import backend, rewind
+from preheat.engine.prefill import SMALLEST_CHUNK, WORK_BYTES, Prefill
+from preheat.engine.state import HEADROOM, KVState
+from preheat.errors import DiskError, Fix, NoMemoryError, PreheatError
+from preheat.events import Notice, Progress, Stage
+from preheat.jobs.bench import needs
+from preheat.jobs.bench.bench import Bench
+from preheat.jobs.bench.donors import Donor, Reuse, start_from_best
+from preheat.jobs.bench.kit import Kit
+from preheat.jobs.bench.memory import Hold, LiveCache
+from preheat.jobs.bench.plan import Plan, plan
+from preheat.jobs.bench.saving import Computed, Saver, Unsaved
+from preheat.jobs.bench.turns import Thing
+from preheat.steps import OnStop, Steps, Stop, aside, call_aside
+from preheat.store.index import stamp
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+from preheat.store.places import check_room
+from preheat.store.record import Record
+
+SPARE_MEMORY_BYTES = 300_000_000
+# The longest that a chunk holds up a question, while questions are coming.
+_SHORT_CHUNK_SECONDS = 0.3
+
+
+def build(bench: Bench, kit: Kit, record: Record, reuse: Reuse, *, replaces: bool) -> Steps[Cache | None]:
+    """Hold the cache's lock. None if it was stopped with nothing to save.
+
+    One build reads at a time, and is planned only then, so that it can start from the one before it.
+    """
+    if bench.turns.is_taken(Thing.READING):
+        yield Stage("Waiting for its turn")
+    with (yield from bench.turns.take(Thing.READING)), macos.stay_awake():
+        planned = yield from plan(bench, kit, record, reuse)
+        planned.check()
+        yield from planned.notices
+        library = yield from call_aside(bench.store.library)
+        saver = yield from call_aside(lambda: Saver(library, record.id, replaces=replaces))
+        return (yield from _Build(bench, library, planned, saver).run())
+
+
+class _Build:
+    def __init__(self, bench: Bench, library: Library, plan: Plan, saver: Saver) -> None:
+        self._bench, self._library, self._plan, self._saver = bench, library, plan, saver
+        self._kit, self._record, self._total = plan.kit, plan.record, plan.total_tokens
+        self._prefill = Prefill(plan.record.tokens, plan.record.recipe.chunk, plan.speed.growth)
+        self._reused: int | None = None
+        self._has_warned = False
+
+    def run(self) -> Steps[Cache | None]:
+        donors = self._plan.donors
+        with suppress(Stop):
+            while not (yield from self._spell(donors)):
+                if self._saver.last:
+                    path, saved = self._saver.last
+                    donors = [Donor(path, saved.checksum, saved.offset, is_essential=True)]
+        if self._prefill.samples:
+            yield from needs.remember_speed(self._library, self._kit, self._record.recipe, self._prefill.samples)
+        cache = yield from call_aside(lambda: self._library.get(self._record.id))
+        return cache and replace(cache, reused_tokens=self._reused or 0)
+
+    def _spell(self, donors: list[Donor]) -> Steps[bool]:
+        """Load, read and save. False if it gave its memory to a question before the end, and is to go on later."""
+        memory, chunks_before = self._bench.memory, len(self._prefill.samples)
+        loading = yield from self._bench.turns.take(Thing.LOADING)
+        with memory.holding(self._kit, can_give_way=True) as hold:
+            with loading:
+                yield from memory.make_room(hold, self._plan.needs.memory_bytes)
+                yield from self._kit.load()
+                state = yield from start_from_best(donors, self._kit.model, self._record, hold.promised)
+            state.reserve(self._total + HEADROOM)
+            self._reused = state.offset if self._reused is None else self._reused
+            self._saver.put_off()
+            try:
+                yield from self._read(state, hold)
+            except Stop:
+                if len(self._prefill.samples) > chunks_before:
+                    yield from self._save_last(state)
+                raise
+            if state.offset == self._total or len(self._prefill.samples) > chunks_before:
+                yield from self._save_last(state)
+            return state.offset == self._total
+
+    def _read(self, state: KVState, hold: Hold) -> Steps[None]:
+        yield self._prefill.progress(state.offset)
+        while state.offset < self._total and not hold.must_give_way:
+            if not self._has_memory_to_read(state):
+                yield from self._run_out_of_memory(state)
+            progress = self._read_chunk(state)
+            hold.promised = 0
+            yield progress
+            if state.offset < self._total and self._saver.is_due(self._bytes_at(state.offset)):
+                yield from self._checkpoint(state)
+        yield Stage("Saving" if state.offset == self._total else "Making room for a question")
+
+    def _read_chunk(self, state: KVState) -> Progress:
+        wanted, sizer = self._plan.needs.rewind_offsets, self._prefill.sizer
+        while not sizer.is_fixed and self._work_bytes(state) > WORK_BYTES and sizer.shrink():
+            pass
+        end = self._prefill.next_end(state.offset, wanted)
+        speed = self._prefill.progress(state.offset).tokens_per_second
+        if self._bench.is_in_demand and speed and not sizer.is_fixed:
+            end = min(end, state.offset + max(SMALLEST_CHUNK, int(speed * _SHORT_CHUNK_SECONDS)))
+        if state.offset and any(state.offset <= offset < end for offset in wanted):
+            state.mark(pinned=True)
+        state.adopt({offset: state.points[offset] for offset in rewind.serving(wanted, state.points)})
+        return self._prefill.read(state, end)
+
+    def _has_memory_to_read(self, state: KVState) -> bool:
+        self._bench.memory.shed(self._work_bytes(state))
+        if backend.spare_bytes() < SPARE_MEMORY_BYTES:
+            self._bench.memory.unload()
+        return backend.spare_bytes() >= SPARE_MEMORY_BYTES or self._prefill.sizer.shrink()
+
+    def _run_out_of_memory(self, state: KVState) -> Steps[None]:
+        if not state.offset:
+            raise NoMemoryError("The computer is out of memory.", "Quit other apps, then try again.")
+        yield from self._save_last(state)
+        cause = (
+            f"Memory ran short, so reading stopped at {state.offset:,} of {self._total:,} tokens. That much is saved."
+        )
+        raise NoMemoryError(cause, "Quit other apps, then resume.", Fix.RESUME, subject=self._record.id)
+
+    def _checkpoint(self, state: KVState) -> Steps[None]:
+        # It must not take the room that the final save needs.
+        room = self._bytes_at(state.offset) + self._plan.needs.file_bytes + self._plan.needs.rewind_bytes
+        try:
+            check_room((yield from call_aside(self._library.places.free_bytes)), room)
+            computed = self._computed(state)
+            yield from aside(self._saver.save(self._library, computed), OnStop.FINISH)
+        except PreheatError as error:
+            self._saver.put_off()
+            if not self._has_warned:
+                self._has_warned = True
+                yield Notice(f"No checkpoint could be saved, so a crash would lose what has been read. {error.cause}")
+
+    def _save_last(self, state: KVState) -> Steps[None]:
+        """Before the state is let go. If it fails, the work is kept for another try."""
+        computed, id = self._computed(state), self._record.id
+        try:
+            saved = yield from aside(self._saver.save(self._library, computed), OnStop.FINISH)
+        except PreheatError as error:
+            if self._bench.is_shared:
+                self._bench.unsaved[id] = Unsaved(self._saver, computed)
+            raise DiskError(error.cause, error.remedy, Fix.SAVE_AGAIN, subject=id) from error
+        if state.offset == self._total:
+            file_stamp = yield from call_aside(lambda: stamp(os.stat(self._library.places.cache(id))))
+            del computed
+            state.adopt({})
+            state.mark(pinned=True)
+            self._bench.memory.keep(LiveCache(saved, file_stamp, self._kit, state))
+
+    def _computed(self, state: KVState) -> Computed:
+        reach = _reach(self._kit, self._record, state.offset)
+        return Computed.of(replace(self._record, offset=state.offset, reach=reach), state)
+
+    def _work_bytes(self, state: KVState) -> int:
+        chunk = min(self._prefill.sizer.size, self._total)
+        return self._kit.model.anatomy.work_bytes(self._record.recipe, chunk, state.offset)
+
+    def _bytes_at(self, offset: int) -> int:
+        return self._kit.model.anatomy.cache_bytes(self._record.recipe, offset) + self._plan.needs.rewind_bytes
+
+
+def _reach(kit: Kit, record: Record, offset: int) -> int:
+    """How many characters of the document the first `offset` tokens cover."""
+    document, starts = record.document, record.token_starts
+    source = bisect_right(starts, offset) - 1
+    if offset == record.total_tokens:
+        return len(document.text)
+    if source < 0:
+        return 0
+    begin = document.spans[source - 1].end if source else 0
+    about = begin + len(kit.prompter.decode(record.tokens[starts[source] : offset]))
+    # A token can straddle the start of a source, so the length alone may be a few characters out.
+    tail = kit.prompter.decode(record.tokens[max(starts[0], offset - 40) : offset]).strip("\ufffd")
+    found = document.text.find(tail, max(0, about - len(tail) - 16), about + 16)
+    return min(about if found < 0 else found + len(tail), document.spans[source].end)

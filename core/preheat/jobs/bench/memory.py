@@ -1,0 +1,155 @@
+"""The one account of all that holds arrays: which models and caches stay loaded, and who gives way."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from preheat import phrases
+from preheat.engine import backend
+from preheat.engine.lookup import PairIndex
+from preheat.engine.state import KVState
+from preheat.errors import NoMemoryError, PreheatError
+from preheat.jobs.bench.kit import Kit
+from preheat.steps import Steps, Wait
+from preheat.store.record import Record
+
+# What is only kept in case it is wanted again leaves the rest to the work of replies, and to other apps.
+_KEPT_SHARE = 0.75
+
+
+@dataclass(eq=False)
+class LiveCache:
+    """A cache in memory, with whatever chat came last on top of it. `stamp` is that of its file."""
+
+    record: Record
+    stamp: str
+    kit: Kit
+    state: KVState
+
+    @cached_property
+    def index(self) -> PairIndex:
+        return PairIndex(self.record.tokens[: self.record.offset])
+
+
+@dataclass(eq=False)
+class Hold:
+    """A job's claim on a loaded model, and on `promised` bytes that it has yet to allocate."""
+
+    kit: Kit
+    can_give_way: bool
+    promised: int = 0
+    must_give_way: bool = False
+
+
+class Memory:
+    """Only what no job holds is ever unloaded, the least recently used first.
+
+    A job takes a live cache out of the account while it uses it, so nobody else can reach its state.
+    """
+
+    def __init__(self, *, keeps_several: bool) -> None:
+        self._keeps_several = keeps_several
+        self._idle: dict[str, LiveCache] = {}
+        self._models: list[Kit] = []
+        self._holds: list[Hold] = []
+
+    def loaded_models(self) -> tuple[str, ...]:
+        return tuple(kit.folder.model for kit in self._models)
+
+    def idle(self, id: str) -> LiveCache | None:
+        return self._idle.get(id)
+
+    def take(self, id: str) -> LiveCache | None:
+        return self._idle.pop(id, None)
+
+    def keep(self, live: LiveCache) -> None:
+        """While its model is still held."""
+        self._idle.pop(live.record.id, None)
+        if not self._keeps_several:
+            self._idle.clear()
+        if not live.state.broken:
+            self._idle[live.record.id] = live
+
+    @contextmanager
+    def holding(self, kit: Kit, *, can_give_way: bool = False) -> Iterator[Hold]:
+        self._holds.append(hold := Hold(kit, can_give_way))
+        self._models = [*(other for other in self._models if other is not kit), kit]
+        try:
+            yield hold
+        finally:
+            self._holds.remove(hold)
+            # One that was stopped half-way through loading holds memory too.
+            if not kit.is_loaded and not self._is_held(kit):
+                self._drop(kit)
+
+    def fits_beside_work(self, needed: int) -> bool:
+        """Whether there is room without a running job giving way."""
+        return not self._holds or self._fits(needed)
+
+    def make_room(self, hold: Hold, extra_bytes: int) -> Steps[None]:
+        """For the held model and `extra_bytes` more. Only the job whose turn it is at loading may call."""
+        needed = extra_bytes + hold.kit.bytes_to_load()
+        while not (self._keeps_several and self._fits(needed, _KEPT_SHARE)) and self._drop_oldest():
+            pass
+        while not self._fits(needed):
+            if self._drop_oldest():
+                continue
+            others = [other for other in self._holds if other is not hold]
+            if not others:
+                raise not_enough_memory(backend.used_bytes() + needed)
+            yield from self._until_one_ends(others)
+            backend.give_back()
+        hold.promised = extra_bytes
+
+    def shed(self, needed: int) -> None:
+        """Unload what is idle, until running work has `needed` bytes."""
+        while not self._fits(needed) and self._drop_oldest():
+            pass
+
+    def unload(self) -> None:
+        """All that no job holds."""
+        while self._drop_oldest():
+            pass
+        backend.give_back()
+
+    def _until_one_ends(self, others: list[Hold]) -> Steps[None]:
+        for other in others:
+            other.must_give_way = other.can_give_way
+        try:
+            yield Wait("the memory", lambda: not set(others) <= set(self._holds))
+        finally:
+            for other in others:
+                other.must_give_way = False
+
+    def _fits(self, needed: int, share: float = 1.0) -> bool:
+        promised = sum(hold.promised for hold in self._holds)
+        return backend.used_bytes() + promised + needed <= share * backend.capacity_bytes()
+
+    def _is_held(self, kit: Kit) -> bool:
+        return any(hold.kit is kit for hold in self._holds)
+
+    def _drop_oldest(self) -> bool:
+        """A model with no cache on it goes first, and otherwise a cache."""
+        in_use = [live.kit for live in self._idle.values()]
+        if bare := next((kit for kit in self._models if kit not in in_use and not self._is_held(kit)), None):
+            self._drop(bare)
+        elif self._idle:
+            del self._idle[next(iter(self._idle))]
+            backend.trim_pool()
+        else:
+            return False
+        return True
+
+    def _drop(self, kit: Kit) -> None:
+        self._models.remove(kit)
+        kit.unload()
+        backend.give_back()
+
+
+def not_enough_memory(needed: int) -> PreheatError:
+    return NoMemoryError(
+        f"This needs about {phrases.size(needed)} of memory, and this computer can give "
+        f"{phrases.size(backend.capacity_bytes())}.",
+        "Use fewer sources, a smaller model or a more compact cache, or quit other apps.",
+    )

@@ -1,0 +1,85 @@
+"""What a build will take in disk space, memory and time, and whether this computer has that."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from preheat.engine import backend, prefill, rewind, speed
+from preheat.engine.state import HEADROOM
+from preheat.errors import ContextFullError, DiskError, PreheatError
+from preheat.jobs.bench.kit import Kit
+from preheat.jobs.bench.memory import not_enough_memory
+from preheat.models.folder import title
+from preheat.steps import Steps, call_aside
+from preheat.store import record as records
+from preheat.store.library import Library
+from preheat.store.places import check_room
+from preheat.store.record import Recipe, Record
+
+_HEADER_BYTES_PER_LAYER = 400
+
+
+@dataclass(frozen=True)
+class Needs:
+    """`memory_bytes` is on top of the model's weights."""
+
+    file_bytes: int
+    rewind_offsets: list[int]
+    rewind_bytes: int
+    memory_bytes: int
+
+
+def needs_of(kit: Kit, record: Record, total: int) -> Needs:
+    anatomy, recipe = kit.model.anatomy, record.recipe
+    header = len(msgspec.json.encode(records.encode(record))) + _HEADER_BYTES_PER_LAYER * len(anatomy.native)
+    file_bytes, snapshot_bytes = anatomy.cache_bytes(recipe, total) + header, anatomy.snapshot_bytes(recipe, total)
+    offsets = rewind.plan(total, record.token_starts, file_bytes, snapshot_bytes)
+    rewind_bytes = len(offsets) * snapshot_bytes
+    work = anatomy.work_bytes(recipe, min(total, recipe.chunk or prefill.USUAL_CHUNK), total)
+    work = work if recipe.chunk else min(work, prefill.WORK_BYTES)
+    return Needs(file_bytes, offsets, rewind_bytes, anatomy.cache_bytes(recipe, total + HEADROOM) + rewind_bytes + work)
+
+
+def problem_with(kit: Kit, total: int, needs: Needs, free_bytes: int) -> PreheatError | None:
+    context, memory = kit.model.anatomy.context_tokens, kit.model.bytes + needs.memory_bytes
+    if context and total >= context:
+        return too_long(kit, total)
+    if memory > backend.capacity_bytes():
+        return not_enough_memory(memory)
+    try:
+        check_room(free_bytes, needs.file_bytes + needs.rewind_bytes)
+    except DiskError as error:
+        return error.bare()
+    return None
+
+
+def too_long(kit: Kit, total: int, amount: str = "") -> PreheatError:
+    return ContextFullError(
+        f"The text is too long: it has {amount}{total:,} tokens, and the context of "
+        f"{title(kit.folder.model)} holds {kit.folder.context_tokens():,}, questions and replies included.",
+        "Leave out some sources, or choose a model with a longer context.",
+    )
+
+
+def speed_of(library: Library, kit: Kit, recipe: Recipe) -> Steps[speed.Speed]:
+    setups = [_setup(kit, recipe), _setup(kit, Recipe())]
+    own, plain = yield from call_aside(lambda: list(map(library.measurements.speed_samples, setups)))
+    return replace(speed.fit(kit.model.anatomy, own or plain), is_rough=not own)
+
+
+def remember_speed(library: Library, kit: Kit, recipe: Recipe, samples: Sequence[speed.Sample]) -> Steps[None]:
+    setup = _setup(kit, recipe)
+
+    def remember() -> None:
+        with suppress(PreheatError):
+            kept = library.measurements.speed_samples(setup) + speed.condensed(samples)
+            library.measurements.save_speed_samples(setup, kept[-speed.KEPT_SAMPLES :])
+
+    return call_aside(remember)
+
+
+def _setup(kit: Kit, recipe: Recipe) -> str:
+    """All that decides how fast a build goes."""
+    return repr((kit.folder.model, backend.describe(), recipe.kv_bits, recipe.max_kv_size, recipe.chunk))

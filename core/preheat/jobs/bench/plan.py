@@ -1,0 +1,143 @@
+"""Turns a document, a model and a recipe into tokens, needs and reusable work. Every build and forecast starts here."""
+
+from dataclasses import dataclass, replace
+
+from preheat import phrases
+from preheat.engine.chat.reasoning import for_cache
+from preheat.engine.chat.template import Mode
+from preheat.engine.speed import Speed
+from preheat.errors import BadInputError, PreheatError
+from preheat.events import Notice, Stage
+from preheat.jobs.bench import needs as requirements
+from preheat.jobs.bench.bench import Bench
+from preheat.jobs.bench.donors import Donor, Reuse, find_donors
+from preheat.jobs.bench.kit import Kit
+from preheat.jobs.bench.needs import Needs
+from preheat.models.folder import title
+from preheat.sources.document import Document
+from preheat.steps import OnStop, Steps, aside, call_aside
+from preheat.store.record import Record, installed_mlx_lm
+
+# Longer texts are first counted in slices, which can be stopped and need little memory.
+_WHOLE_TEXT_CHARACTERS = 4_000_000
+_SLICE_CHARACTERS = 200_000
+_SMALL_ROOM_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`problem` is why it cannot be built. A text far past the context has only counts, and its record no tokens."""
+
+    kit: Kit
+    record: Record
+    total_tokens: int
+    source_tokens: list[int]
+    needs: Needs
+    speed: Speed
+    donors: list[Donor]
+    problem: PreheatError | None
+    notices: list[Notice]
+
+    def check(self) -> None:
+        if self.problem:
+            raise self.problem
+
+
+def plan(bench: Bench, kit: Kit, record: Record, reuse: Reuse | None) -> Steps[Plan]:
+    """A record that has tokens keeps them. Without `reuse` it is only a forecast, which needs no weights."""
+    yield Stage(f"Looking at {title(kit.folder.model)}")
+    kit.model.anatomy.check(record.recipe)
+    record = replace(record, model=kit.folder.model, revision=kit.folder.revision)
+    notices: list[Notice] = []
+    counts: list[int] = []
+    if record.document.text or not record.tokens:
+        yield from kit.open_tokenizer()
+    if record.document.text and not record.tokens:
+        record, notices = _with_reasoning(kit, record)
+        record, counts = yield from aside(_tokenized(kit, record, is_forecast=reuse is None), OnStop.ABANDON)
+    _check_vocabulary(kit, record)
+    total = len(record.tokens) or sum(counts)
+    library = yield from call_aside(bench.store.library)
+    if reuse and record.fingerprint is None:
+        record = replace(record, fingerprint=(yield from aside(kit.identify(library.measurements), OnStop.ABANDON)))
+
+    needs = requirements.needs_of(kit, record, total)
+    donors = (yield from call_aside(lambda: find_donors(library, record, reuse))) if reuse else []
+    free_bytes = yield from call_aside(library.places.free_bytes)
+    speed = yield from requirements.speed_of(library, kit, record.recipe)
+    problem = requirements.problem_with(kit, total, needs, free_bytes)
+    return Plan(kit, record, total, counts, needs, speed, donors, problem, notices + _cautions(kit, record, total))
+
+
+def download_for(bench: Bench, model: str, record: Record) -> Steps[Kit]:
+    """A text that is too long, or a model that cannot load, is refused before gigabytes are downloaded."""
+    kit = yield from bench.kits.named(model, record.recipe.adapter, weights=False)
+    if (yield from call_aside(kit.folder.weights)):
+        return kit
+    (yield from plan(bench, kit, record, None)).check()
+    return (yield from bench.kits.named(model, record.recipe.adapter))
+
+
+def _with_reasoning(kit: Kit, record: Record) -> tuple[Record, list[Notice]]:
+    recipe = record.recipe
+    settled = for_cache(kit.reasoning, Mode(recipe.thinking, recipe.reasoning_effort))
+    recipe = replace(recipe, thinking=settled.mode.thinking, reasoning_effort=settled.mode.effort)
+    return replace(record, recipe=recipe), [Notice(text) for text in settled.notices]
+
+
+def _tokenized(kit: Kit, record: Record, *, is_forecast: bool) -> Steps[tuple[Record, list[int]]]:
+    """The record with its tokens, and how many each source has."""
+    document, recipe = record.document, record.recipe
+    if len(document.text) > _WHOLE_TEXT_CHARACTERS:
+        context = kit.folder.context_tokens() or float("inf")
+        counts = yield from _counts_in_slices(kit, document, float("inf") if is_forecast else context)
+        if sum(counts) * 0.99 >= context:
+            if is_forecast:
+                return record, counts
+            raise requirements.too_long(kit, int(sum(counts) * 0.99), "over ")
+    yield Stage("Counting tokens")
+    mode = Mode(recipe.thinking, recipe.reasoning_effort)
+    made = kit.prompter.document_tokens(document, recipe.instructions, mode, record.opening)
+    record = replace(record, tokens=made.tokens, token_starts=made.starts, opening=made.opening, offset=0, reach=0)
+    ends = [*made.starts[1:], len(made.tokens)]
+    counts = [end - start for start, end in zip(made.starts, ends, strict=True)]
+    return replace(record, mlx_lm=installed_mlx_lm()), counts
+
+
+def _counts_in_slices(kit: Kit, document: Document, enough: float) -> Steps[list[int]]:
+    """Remembered for each source, so that unticking one does not count all the others again."""
+    counts, total, begin = [], 0, 0
+    for span in document.spans:
+        key = (span.digest, document.text[begin : span.start])
+        if key not in kit.token_counts:
+            count = 0
+            for start in range(begin, span.end, _SLICE_CHARACTERS):
+                yield Stage("Counting tokens", start, len(document.text))
+                count += kit.prompter.count(document.text[start : min(span.end, start + _SLICE_CHARACTERS)])
+                if (total + count) * 0.99 >= enough:
+                    return [total + count]
+            kit.token_counts[key] = count
+        counts.append(kit.token_counts[key])
+        total, begin = total + counts[-1], span.end
+    return counts
+
+
+def _check_vocabulary(kit: Kit, record: Record) -> None:
+    size = kit.model.anatomy.vocabulary_size
+    if record.tokens and not 0 <= min(record.tokens) <= max(record.tokens) < size:
+        cause = f"Some token ids are outside the vocabulary of {title(kit.folder.model)}."
+        raise BadInputError(cause, f"They must be from 0 to {size - 1:,}.")
+
+
+def _cautions(kit: Kit, record: Record, total: int) -> list[Notice]:
+    anatomy, texts = kit.model.anatomy, []
+    if anatomy.context_tokens is None and anatomy.has_attention:
+        texts.append(
+            f"{title(kit.folder.model)} does not state the length of its context, so Preheat cannot tell whether the "
+            "text fits. Past that length, replies get worse without warning; the model's page may give it."
+        )
+    if anatomy.context_tokens and 0 < (room := anatomy.context_tokens - total) < _SMALL_ROOM_TOKENS:
+        texts.append(f"The text leaves only {phrases.count(room, 'token')} of the model's context for chat.")
+    if (kept := record.recipe.max_kv_size) and total > kept:
+        texts.append(f"With a maximum KV size of {kept:,}, the model forgets the first {total - kept:,} tokens.")
+    return [Notice(text) for text in texts]

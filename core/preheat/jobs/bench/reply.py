@@ -1,0 +1,143 @@
+"""Draws one reply from a leased cache. It stores nothing, and the cache's file is only ever read."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from preheat.conversation import Ending, Message, Sampling
+from preheat.engine import decode
+from preheat.engine.chat.reasoning import for_question
+from preheat.engine.chat.splitter import ReplySplitter
+from preheat.engine.chat.template import Mode
+from preheat.engine.lookup import Drafter, StepCosts
+from preheat.engine.sampling import Sampler
+from preheat.engine.state import UNKNOWN_TOKEN
+from preheat.errors import ContextFullError, Fix
+from preheat.events import ReplyText
+from preheat.jobs.bench.memory import LiveCache
+from preheat.jobs.results import Answer
+from preheat.sources.quotes import find_quotes
+from preheat.steps import Steps, Stop
+
+
+@dataclass
+class SoFar:
+    """A reply as it grows."""
+
+    tokens: list[int] = field(default_factory=list)
+    pieces: list[ReplyText] = field(default_factory=list)
+
+    def text(self, *, is_reasoning: bool = False) -> str:
+        return "".join(piece.text for piece in self.pieces if piece.is_reasoning == is_reasoning)
+
+
+class Reply:
+    """`started` is when the question was asked, on `time.perf_counter`."""
+
+    def __init__(
+        self, live: LiveCache, messages: Sequence[Message], sampling: Sampling, *, lookup: bool, started: float
+    ) -> None:
+        prompter, record = live.kit.prompter, live.record
+        self.so_far = SoFar()
+        self._tokens = self.so_far.tokens
+        self._live, self._lookup = live, lookup
+        self._sampling = sampling.over(live.kit.default_sampling)
+        frozen = Mode(record.recipe.thinking, record.recipe.reasoning_effort)
+        reasoning = for_question(live.kit.reasoning, frozen, Mode(sampling.thinking, sampling.reasoning_effort))
+        self._notices = reasoning.notices
+        self._continuation = prompter.continuation(record.recipe.instructions, messages, reasoning.mode)
+        if reasoning.is_forced:
+            self._continuation = prompter.forced(self._continuation, thinking=bool(sampling.thinking))
+        # A cache that was stopped inside the instructions needs the rest of them, or the question would be one.
+        opening = record.tokens[record.offset : record.token_starts[0]] if record.token_starts else ()
+        self._prompt = [*live.state.tokens[: record.offset], *opening, *self._continuation.tokens]
+        self._limit = self._longest_reply(has_history=len(messages) > 1)
+        self._stream = prompter.stream()
+        self._splitter = ReplySplitter(
+            prompter.marks, in_reasoning=self._continuation.opens_reasoning, stops=self._sampling.stop
+        )
+        self._ending = Ending.STOPPED
+        self._reused = 0
+        self._started = self._first_at = self._last_at = started
+
+    def generate(self, on_token: Callable[[], object]) -> Steps[None]:
+        """A stop ends it in good order."""
+        with suppress(Stop):
+            yield from self._generate(on_token)
+        with suppress(Stop):
+            yield from self._pieces(self._stream.finish(), last=True)
+        if self._splitter.has_ended:
+            self._ending = Ending.FINISHED
+
+    def answer(self) -> Answer:
+        record, text, seconds = self._live.record, self.so_far.text(), self._last_at - self._first_at
+        return Answer(
+            chat=None,
+            reply=text,
+            reasoning=self.so_far.text(is_reasoning=True),
+            ending=self._ending,
+            quotes=find_quotes(text, record.document, record.reach) if record.document.text else (),
+            token_ids=tuple(token for token in (*self._prompt, *self._tokens) if token != UNKNOWN_TOKEN),
+            reply_tokens=len(self._tokens),
+            reused_tokens=self._reused,
+            new_tokens=len(self._prompt) - self._reused,
+            first_token_seconds=self._first_at - self._started,
+            tokens_per_second=(len(self._tokens) - 1) / seconds if self._tokens[1:] else 0.0,
+            notices=self._notices + self._forgetting(),
+        )
+
+    def _longest_reply(self, *, has_history: bool) -> int:
+        context, wanted = self._live.kit.model.anatomy.context_tokens, self._sampling.max_tokens or 1
+        if context is None:
+            return wanted
+        if len(self._prompt) >= context:
+            cause = f"The model's context is full: this needs {len(self._prompt):,} tokens of its {context:,}."
+            if has_history:
+                raise ContextFullError(cause, "Start a new chat; the document need not be read again.", Fix.NEW_CHAT)
+            raise ContextFullError(cause, "Ask a shorter question, or use a model with a longer context.")
+        return min(wanted, context - len(self._prompt))
+
+    def _generate(self, on_token: Callable[[], object]) -> Steps[None]:
+        state, ends = self._live.state, self._live.kit.prompter.marks.end_tokens
+        self._reused = decode.reuse(state, self._prompt)
+        settled = len(self._prompt) - len(self._continuation.tokens) + self._continuation.settled
+        logits = yield from decode.read_prompt(state, self._prompt, settled)
+        decoder = decode.Decoder(state, Sampler(self._sampling), ends, self._drafter if self._lookup else None)
+        with closing(decoder.run(logits, self._limit)) as tokens:
+            for token in tokens:
+                self._last_at = time.perf_counter()
+                if not self._tokens:
+                    self._first_at = self._last_at
+                self._tokens.append(token)
+                pieces = self._pieces(self._stream.add(token))
+                on_token()
+                # Even a token without text must be a point at which to stop.
+                yield from pieces or [ReplyText("")]
+                if self._splitter.has_ended:
+                    break
+        if not self._tokens:
+            self._first_at = time.perf_counter()
+        cut_short = Ending.LENGTH if self._limit == self._sampling.max_tokens else Ending.CONTEXT_FULL
+        self._ending = Ending.FINISHED if len(self._tokens) < self._limit else cut_short
+
+    def _pieces(self, text: str, *, last: bool = False) -> list[ReplyText]:
+        pieces = self._splitter.add(text, last=last)
+        self.so_far.pieces += pieces
+        return pieces
+
+    def _drafter(self) -> Drafter:
+        kit = self._live.kit
+        # Measured costs vary from run to run, and with them the rounding; a seed has to repeat.
+        costs = kit.model.step_costs if self._sampling.seed is None else StepCosts(learns=False)
+        return Drafter(self._live.index, self._continuation.tokens, kit.prompter.marks.end_tokens, costs)
+
+    def _forgetting(self) -> tuple[str, ...]:
+        kept, record = self._live.state.size_limit, self._live.record
+        length = len(self._prompt) + len(self._tokens)
+        if kept is None or length <= kept:
+            return ()
+        lost = "the document" if length - kept >= record.offset else f"the document's first {length - kept:,} tokens"
+        remedy = "A new chat sees it again." if record.offset < kept else "Make the cache without that limit."
+        cause = f"The document and the chat take {length:,} tokens, and the cache's maximum KV size is {kept:,}."
+        return (f"{cause} The model has forgotten {lost}. {remedy}",)

@@ -1,0 +1,35 @@
+"""What a job holds while it changes a cache's file."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import TypeVar
+
+from preheat.jobs.bench.bench import Bench
+from preheat.jobs.bench.turns import Thing
+from preheat.steps import Steps, call_aside
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+
+T = TypeVar("T")
+
+
+def writing(bench: Bench, id: str, name: str) -> Steps[tuple[AbstractContextManager[object], Library]]:
+    """Jobs of this process wait for each other, and one of another process is refused. The library cannot move."""
+    with ExitStack() as held:
+        held.enter_context((yield from bench.turns.take(Thing.FILE, id)))
+
+        def lock(library: Library) -> Library:
+            held.enter_context(library.locks.cache(id, name))
+            return library
+
+        library = yield from call_aside(lambda: bench.store.use(lock))
+        return held.pop_all(), library
+
+
+def changing(bench: Bench, reference: str, work: Callable[[Library, Cache], Steps[T]]) -> Steps[T]:
+    """Run `work` on a cache as it is once nothing else can change it."""
+    found = yield from call_aside(lambda: bench.store.find(reference))
+    held, library = yield from writing(bench, found.id, found.name)
+    with held:
+        cache = yield from call_aside(lambda: library.find(found.id))
+        return (yield from work(library, cache))

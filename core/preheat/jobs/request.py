@@ -1,0 +1,71 @@
+"""What every request is, and the ways in which it can end."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeAlias, TypeVar
+
+from preheat.errors import PreheatError
+from preheat.steps import Steps
+from preheat.store.store import Store
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+T = TypeVar("T", covariant=True)
+
+
+class Priority(IntEnum):
+    """Of the jobs that could take a step, those that come first here take turns."""
+
+    REPLY = auto()
+    QUICK = auto()
+    BACKGROUND = auto()
+    BUILD = auto()
+
+
+class Request(ABC, Generic[T]):
+    """A frozen value that says what is wanted. A `cache` in it is an id, a unique start of one, or a name."""
+
+    can_stop: ClassVar[bool] = True
+    # Whether the window takes it up again at its next start, if Quit or a crash ends it.
+    outlives_quit: ClassVar[bool] = False
+
+
+class EngineRequest(Request[T]):
+    """It runs on the MLX thread. Import the engine inside `run`, so that making a request never loads MLX."""
+
+    priority: ClassVar[Priority] = Priority.QUICK
+
+    @abstractmethod
+    def run(self, bench: "Bench") -> Steps[T]: ...
+
+
+class FileRequest(Request[T]):
+    """It needs no MLX, so it runs on the file lane from the moment it is submitted."""
+
+    # Whether it can be left to end by itself when it is stopped.
+    can_be_abandoned: ClassVar[bool] = False
+
+    @abstractmethod
+    def run(self, store: Store) -> Steps[T]: ...
+
+
+@dataclass(frozen=True)
+class Finished(Generic[T]):
+    result: T
+
+
+@dataclass(frozen=True)
+class Cancelled(Generic[T]):
+    """`result` is what was kept: a partial cache, a stopped answer, or None."""
+
+    result: T | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: PreheatError
+
+
+Outcome: TypeAlias = Finished[T] | Cancelled[T] | Failed

@@ -1,0 +1,110 @@
+"""Asks a question in a chat: a completion, and a save."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from preheat import phrases
+from preheat.conversation import Message, Role
+from preheat.errors import NotFoundError, PreheatError
+from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.requests.complete import Complete, Completion, Manner, with_notices
+from preheat.jobs.results import Answer
+from preheat.jobs.turn_writer import TurnWriter
+from preheat.steps import Steps, Stop, call_aside
+from preheat.store.chats import Chat, Turn, as_messages, title_for
+from preheat.store.outbox import OpenChat
+from preheat.store.places import new_id
+from preheat.store.store import Store
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The answer, and its chat as it now stands. With a `problem`, the turn is waiting in the outbox."""
+
+    answer: Answer
+    chat: Chat
+    turns: tuple[Turn, ...]
+    problem: PreheatError | None = None
+
+
+@dataclass(frozen=True)
+class Ask(EngineRequest[Asked]):
+    """Without `chat`, start a new one. With `replacing`, ask in place of the turn at that position."""
+
+    cache: str
+    question: str
+    chat: str | None = None
+    replacing: int | None = None
+    manner: Manner = field(default_factory=Manner)
+    save: bool = True
+
+    priority = Priority.REPLY
+
+    def run(self, bench: "Bench") -> Steps[Asked]:
+        from preheat.jobs.bench.turns import Thing
+
+        started, id, problem = time.perf_counter(), self.chat or new_id(), None
+        question = Message(Role.USER, phrases.well_formed(self.question))
+        Complete(self.cache, (question,), self.manner).check()
+        with (yield from bench.turns.take(Thing.CHAT, id)), ExitStack() as held:
+            chat = yield from call_aside(lambda: self._open(bench.store, id, question.text, held))
+            history = chat.turns[: self.replacing]
+            request = Complete(chat.chat.cache, (*as_messages(history), question), self.manner)
+            if self.save:
+                writer = TurnWriter(bench.store, chat, question.text, self.replacing)
+                completion, problem = yield from _draw_and_save(bench, request, writer, started)
+                chat = writer.chat
+            else:
+                completion = yield from request.draw(bench, started)
+        notices = (*completion.answer.notices, *_of_damage(history), *_of_saving(problem, bench.store))
+        answer = replace(completion.answer, chat=id if self.save and not problem else None, notices=notices)
+        answer = yield from with_notices(replace(completion, answer=answer), self.manner)
+        return Asked(answer, chat.chat, chat.turns, problem)
+
+    def _open(self, store: Store, id: str, question: str, held: ExitStack) -> OpenChat:
+        cache = store.find(self.cache)
+        if self.save:
+            held.enter_context(store.outbox.writing(id))
+        if self.chat is None:
+            return OpenChat(Chat(id, cache.id, title_for(question), 0))
+        chat = store.use(lambda library: store.outbox.open(library, id))
+        if chat is None or chat.chat.cache != cache.id:
+            raise NotFoundError(f"“{cache.name}” has no chat “{self.chat}”.", "Leave the id out to start a new chat.")
+        return chat
+
+
+def _draw_and_save(
+    bench: "Bench", request: Complete, writer: TurnWriter, started: float
+) -> Steps[tuple[Completion, PreheatError | None]]:
+    writer.note_question()
+    try:
+        completion = yield from request.draw(bench, started, writer.note_reply)
+    except (Exception, Stop):
+        yield from call_aside(writer.give_up)
+        raise
+    try:
+        yield from call_aside(lambda: writer.save(completion.answer, completion.record))
+    except PreheatError as error:
+        return completion, error.bare()
+    return completion, None
+
+
+def _of_damage(history: tuple[Turn, ...]) -> list[str]:
+    lost = sum(turn.is_lost for turn in history)
+    return (
+        [f"This chat is damaged on disk, so the model was not shown {phrases.count(lost, 'turn')} of it."]
+        if lost
+        else []
+    )
+
+
+def _of_saving(problem: PreheatError | None, store: Store) -> list[str]:
+    if problem is None:
+        return []
+    kept = "It is kept aside, and joins its chat once the library can be written."
+    return [f"The reply could not be saved. {problem.cause} {problem.remedy if store.outbox.would_be_lost else kept}"]

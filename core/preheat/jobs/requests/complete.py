@@ -1,0 +1,99 @@
+"""Goes on from messages with roles, after a cache's document. It stores nothing."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from preheat import phrases
+from preheat.conversation import Message, Role, Sampling
+from preheat.errors import BadInputError
+from preheat.events import Notice
+from preheat.jobs.cautions import changed_sources, unread_text
+from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.results import Answer
+from preheat.steps import OnStop, Steps, Stop, call_aside
+from preheat.store.listing import Cache
+from preheat.store.record import Record
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+    from preheat.jobs.bench.reply import SoFar
+
+MAX_QUESTION_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How to reply. The window turns `cautions` off, since it shows the state of a cache all the time."""
+
+    sampling: Sampling = field(default_factory=Sampling)
+    lookup: bool = True
+    thinks_unasked: bool = True
+    cautions: bool = True
+
+
+@dataclass(frozen=True)
+class Completion:
+    """An answer, with the cache and the record that it came from."""
+
+    answer: Answer
+    cache: Cache
+    record: Record
+
+
+@dataclass(frozen=True)
+class Complete(EngineRequest[Answer]):
+    cache: str
+    messages: tuple[Message, ...]
+    manner: Manner = field(default_factory=Manner)
+
+    priority = Priority.REPLY
+
+    def run(self, bench: "Bench") -> Steps[Answer]:
+        started = time.perf_counter()
+        self.check()
+        cache = yield from call_aside(lambda: bench.store.find(self.cache))
+        completion = yield from replace(self, cache=cache.id).draw(bench, started)
+        return (yield from with_notices(completion, self.manner))
+
+    def check(self) -> None:
+        self.manner.sampling.check()
+        if not self.messages or self.messages[-1].role is Role.ASSISTANT:
+            raise BadInputError("The messages do not end with a question.", "Put one from the user last.")
+        if not self.messages[-1].text.strip():
+            raise BadInputError("The question is empty.", "Type a question.")
+        if max(len(message.text) for message in self.messages) > MAX_QUESTION_CHARACTERS:
+            cause = f"The question is longer than the limit of {MAX_QUESTION_CHARACTERS:,} characters."
+            raise BadInputError(cause, "Add long text to the cache as a source.")
+
+    def draw(
+        self, bench: "Bench", started: float, on_token: Callable[["SoFar", Record], object] = lambda *_: None
+    ) -> Steps[Completion]:
+        """`cache` must be an id by now. A stop in mid-reply gives what there is."""
+        from preheat.jobs.bench.lease import lease
+        from preheat.jobs.bench.reply import Reply
+
+        bench.note_demand()
+        messages = [replace(message, text=phrases.well_formed(message.text)) for message in self.messages]
+        with (yield from lease(bench, self.cache)) as leased:
+            live, sampling = leased.live, self.manner.sampling
+            if sampling.thinking is None and not self.manner.thinks_unasked and live.kit.reasoning.can_switch_freely:
+                sampling = replace(sampling, thinking=False)
+            reply = Reply(live, messages, sampling, lookup=self.manner.lookup, started=started + leased.model_seconds)
+            yield from reply.generate(lambda: on_token(reply.so_far, live.record))
+            return Completion(reply.answer(), leased.cache, live.record)
+
+
+def with_notices(completion: Completion, manner: Manner) -> Steps[Answer]:
+    """Say what the asker should know of the answer. Looking at the sources comes last, so that it delays nothing."""
+    cache, record, notices = completion.cache, completion.record, completion.answer.notices
+    with suppress(Stop):
+        if manner.cautions:
+            notices += unread_text(cache, record)
+            notices += yield from call_aside(lambda: changed_sources(cache, record), OnStop.ABANDON)
+    for notice in notices:
+        with suppress(Stop):
+            yield Notice(notice)
+    return replace(completion.answer, notices=notices)

@@ -1,0 +1,60 @@
+"""Reads a document into a new cache."""
+
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from preheat import phrases
+from preheat.errors import BadInputError
+from preheat.jobs.requests.building import Building
+from preheat.jobs.requests.resume import resume
+from preheat.sources.document import Document, suggested_name
+from preheat.steps import Steps, call_aside
+from preheat.store.listing import Cache
+from preheat.store.places import new_id
+from preheat.store.record import Recipe, Record, installed_mlx_lm
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+
+@dataclass(frozen=True)
+class Create(Building):
+    """`content` is a document, or ready token ids."""
+
+    content: Document | tuple[int, ...]
+    model: str
+    name: str = ""
+    recipe: Recipe = field(default_factory=Recipe)
+    cache: str = field(default_factory=new_id)
+
+    def run(self, bench: "Bench") -> Steps[Cache | None]:
+        from preheat.jobs.bench.build import build
+        from preheat.jobs.bench.donors import Reuse
+        from preheat.jobs.bench.plan import download_for
+        from preheat.jobs.bench.writing import writing
+
+        record = self._record()
+        held, library = yield from writing(bench, record.id, record.name)
+        with held:
+            if begun := (yield from call_aside(lambda: library.get(record.id))):
+                return (yield from resume(bench, library, begun))
+            kit = yield from download_for(bench, self.model, record)
+            return (yield from build(bench, kit, record, Reuse(relatives=True), replaces=False))
+
+    def _record(self) -> Record:
+        content = self.content
+        document, tokens = (content, ()) if isinstance(content, Document) else (Document(), content)
+        if not (document.text.strip() or tokens):
+            raise BadInputError("There is nothing to read.", "Give Preheat some text.")
+        return Record(
+            id=self.cache,
+            name=phrases.one_line(self.name) or suggested_name(document) or "Token ids",
+            created=time.time(),
+            updated=0,
+            model=self.model,
+            mlx_lm=installed_mlx_lm(),
+            recipe=self.recipe,
+            document=document,
+            tokens=tokens,
+        )

@@ -1,0 +1,40 @@
+"""Writes a cache to a file for mlx-lm or another library."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from preheat.errors import BadInputError
+from preheat.events import Notice
+from preheat.jobs.request import FileRequest
+from preheat.steps import Steps
+from preheat.store import atomic
+from preheat.store.cachefile import with_suffix, write_cache
+from preheat.store.layouts import Layout
+from preheat.store.listing import Cache
+from preheat.store.store import Store
+
+
+@dataclass(frozen=True)
+class Export(FileRequest[Cache]):
+    """The result is the cache with the path and size of the copy."""
+
+    cache: str
+    path: Path
+    layout: Layout = Layout.CURRENT
+
+    outlives_quit = True
+
+    def run(self, store: Store) -> Steps[Cache]:
+        library = store.library()
+        cache, path = library.find(self.cache), with_suffix(self.path)
+        if Path(os.path.realpath(path)).parent == library.places.folder.resolve():
+            raise BadInputError("A cache cannot be exported into the library's own folder.", "Choose another folder.")
+        if path.parent.is_dir():
+            atomic.sweep(path.parent)
+        with library.reading(cache) as file:
+            record = library.edits.applied(cache, file.record)
+            yield from write_cache(path, file.layers, record, self.layout, expected=record.checksum)
+        if record.document.text:
+            yield Notice("The exported file contains the full text of the sources, their paths and the note.")
+        return replace(cache, path=str(path), bytes=path.stat().st_size)

@@ -1,0 +1,90 @@
+"""Copies a cache file from Preheat or mlx-lm into the library."""
+
+import json
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from preheat import phrases
+from preheat.errors import DamagedError, PreheatError
+from preheat.events import Notice
+from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.requests.locate import matched
+from preheat.steps import Steps, aside, call_aside
+from preheat.store.cachefile import CacheFile, open_cache, write_cache
+from preheat.store.layers import Layer, byte_count, offset_of
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+from preheat.store.places import check_room, new_id
+from preheat.store.record import Record
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+
+@dataclass(frozen=True)
+class Import(EngineRequest[Cache]):
+    path: Path
+    model: str | None = None
+
+    priority = Priority.BACKGROUND
+    outlives_quit = True
+
+    def run(self, bench: "Bench") -> Steps[Cache]:
+        from preheat.jobs.bench.writing import writing
+
+        try:
+            with ExitStack() as opened:
+                record, layers = yield from call_aside(lambda: self._open(opened))
+                if self.model:
+                    record = yield from matched(bench, record, layers, self.model)
+                else:
+                    yield from _check_named_model(bench, record, layers)
+                held, library = yield from writing(bench, record.id, record.name)
+                with held:
+                    return (yield from aside(_copy(library, record, layers)))
+        except DamagedError as error:
+            cause = f"“{self.path.name}” cannot be imported. {error.cause}"
+            raise DamagedError(cause, "Choose a whole cache file from Preheat or mlx_lm.cache_prompt.") from error
+
+    def _open(self, opened: ExitStack) -> tuple[Record, list[Layer]]:
+        file = opened.enter_context(open_cache(self.path))
+        layers = file.layers
+        record = file.record if "preheat" in file.metadata else _foreign_record(file, self.path)
+        return replace(record, id=new_id()), layers
+
+
+def _copy(library: Library, record: Record, layers: list[Layer]) -> Steps[Cache]:
+    if twin := next((cache for cache in library.caches() if cache.created == record.created), None):
+        yield Notice(f"The library already had this cache, as “{twin.name}”. It now has both.")
+    check_room(library.places.free_bytes(), byte_count(layers))
+    yield from write_cache(library.places.cache(record.id), layers, record, expected=record.checksum)
+    return library.find(record.id)
+
+
+def _check_named_model(bench: "Bench", record: Record, layers: list[Layer]) -> Steps[None]:
+    try:
+        anatomy = (yield from bench.kits.of(record)).model.anatomy
+    except PreheatError as error:
+        yield Notice(f"The cache cannot answer yet. {error}")
+    else:
+        anatomy.check_fit(layers)
+
+
+def _foreign_record(file: CacheFile, path: Path) -> Record:
+    """Of all that the file says about loading its model, only the end-of-sequence token is taken."""
+    try:
+        eos_token = json.loads(file.metadata.get("tokenizer_config", ""))["eos_token"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        eos_token = None
+    return Record(
+        id="",
+        name=phrases.one_line(path.stem),
+        created=time.time(),
+        updated=time.time(),
+        model=file.metadata.get("model", "")[:1000].replace("\0", ""),
+        eos_token=phrases.one_line(eos_token) if isinstance(eos_token, str) else None,
+        offset=offset_of(file.layers) or 0,
+    )

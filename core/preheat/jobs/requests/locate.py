@@ -1,0 +1,52 @@
+"""Points a cache at its model or adapter. A hub id is downloaded if need be."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from preheat.jobs.request import EngineRequest, Priority
+from preheat.models.fetch import fetch
+from preheat.steps import OnStop, Steps, aside, call_aside
+from preheat.store.layers import Layer
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+from preheat.store.record import Record
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+
+@dataclass(frozen=True)
+class Locate(EngineRequest[Cache]):
+    cache: str
+    model: str
+
+    priority = Priority.BACKGROUND
+
+    def run(self, bench: "Bench") -> Steps[Cache]:
+        record, layers, model = yield from call_aside(lambda: bench.store.use(self._look))
+        record = yield from matched(bench, record, layers, model)
+
+        def remember(library: Library) -> Cache:
+            library.edits.relocate_model(record.id, record.model, record.recipe.adapter)
+            return library.find(record.id)
+
+        return (yield from call_aside(lambda: bench.store.use(remember)))
+
+    def _look(self, library: Library) -> tuple[Record, list[Layer], str]:
+        """The record, the shapes of its layers, and the model to try."""
+        cache = library.find(self.cache)
+        with library.reading(cache) as file:
+            record, layers = library.edits.applied(cache, file.record), file.layers
+        if os.path.isfile(os.path.join(self.model, "adapter_config.json")):
+            recipe = replace(record.recipe, adapter=os.path.abspath(self.model))
+            return replace(record, recipe=recipe), layers, record.model
+        return record, layers, self.model
+
+
+def matched(bench: "Bench", record: Record, layers: list[Layer], model: str) -> Steps[Record]:
+    """The record with the model that the user named, once that has passed every check that the file allows."""
+    folder = yield from aside(fetch(model, record.revision if model == record.model else None), OnStop.ABANDON)
+    record = replace(record, model=folder.model)
+    (yield from bench.kits.of(record)).model.anatomy.check_fit(layers)
+    return record

@@ -1,0 +1,75 @@
+"""Follows a cache's changed sources, reading again from the first changed token."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from preheat.jobs.request import EngineRequest
+from preheat.jobs.requests.building import Building
+from preheat.sources.changes import extended, refreshed
+from preheat.sources.document import Source
+from preheat.steps import OnStop, Steps, aside, call_aside
+from preheat.store.library import Library
+from preheat.store.listing import Cache, State
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+    from preheat.jobs.bench.donors import Reuse
+
+
+@dataclass(frozen=True)
+class Update(Building):
+    """With `add` it only adds. It goes on from a stopped update or rebuild, with the sources and model that had."""
+
+    cache: str
+    add: tuple[str | Source, ...] = ()
+
+    def run(self, bench: "Bench") -> Steps[Cache | None]:
+        from preheat.jobs.bench.writing import changing
+
+        return changing(bench, self.cache, partial(self._update, bench))
+
+    def _update(self, bench: "Bench", library: Library, cache: Cache) -> Steps[Cache | None]:
+        from preheat.jobs.bench.build import build
+
+        old = yield from call_aside(lambda: library.record_with_text(cache))
+        base = (yield from call_aside(lambda: library.draft(cache))) or old
+        reading = extended(base.document, self.add) if self.add else refreshed(base.document)
+        document = yield from aside(reading, OnStop.ABANDON)
+        is_same = document.text == old.document.text and document.selection == old.document.selection
+        if is_same and base.lineage == old.lineage and cache.state is State.COMPLETE:
+            if base.document.text != document.text:
+                yield from call_aside(lambda: library.places.discard_draft(cache.id))
+            return replace((yield from call_aside(lambda: library.find(cache.id))), reused_tokens=cache.offset)
+        kit = yield from bench.kits.of(base)
+        record = replace(base, document=document, tokens=())
+        return (yield from build(bench, kit, record, _reuse(library, cache), replaces=True))
+
+
+@dataclass(frozen=True)
+class UpdatePreview:
+    total_tokens: int
+    reused_tokens: int
+
+
+@dataclass(frozen=True)
+class PreviewUpdate(EngineRequest[UpdatePreview]):
+    cache: str
+
+    def run(self, bench: "Bench") -> Steps[UpdatePreview]:
+        from preheat.jobs.bench.plan import plan
+
+        library = yield from call_aside(bench.store.library)
+        cache = yield from call_aside(lambda: library.find(self.cache))
+        old = yield from call_aside(lambda: library.record_with_text(cache))
+        document = yield from aside(refreshed(old.document), OnStop.ABANDON)
+        kit = yield from bench.kits.of(old)
+        planned = yield from plan(bench, kit, replace(old, document=document, tokens=()), _reuse(library, cache))
+        planned.check()
+        return UpdatePreview(planned.total_tokens, planned.donors[0].reusable if planned.donors else 0)
+
+
+def _reuse(library: Library, cache: Cache) -> "Reuse":
+    from preheat.jobs.bench.donors import Reuse
+
+    return Reuse(own=(library.places.draft(cache.id), library.places.cache(cache.id)), relatives=True)

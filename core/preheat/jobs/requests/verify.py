@@ -1,0 +1,43 @@
+"""Checks a cache's file, and then its model, if that is on this computer."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from preheat.errors import PreheatError
+from preheat.events import Notice
+from preheat.jobs.request import EngineRequest, Priority
+from preheat.models.fetch import on_disk
+from preheat.steps import Steps, aside, call_aside
+from preheat.store.listing import Cache
+from preheat.store.record import Record
+from preheat.store.store import Store
+
+if TYPE_CHECKING:
+    from preheat.jobs.bench.bench import Bench
+
+
+@dataclass(frozen=True)
+class Verify(EngineRequest[Cache]):
+    cache: str
+
+    priority = Priority.BACKGROUND
+
+    def run(self, bench: "Bench") -> Steps[Cache]:
+        record = yield from aside(self._check_file(bench.store))
+        try:
+            yield from call_aside(lambda: on_disk(record.model, record.revision))
+        except PreheatError as error:
+            yield Notice(f"The file is whole, but its model could not be checked. {error.cause}")
+        else:
+            yield from bench.kits.of(record)
+        return (yield from call_aside(lambda: bench.store.find(record.id)))
+
+    def _check_file(self, store: Store) -> Steps[Record]:
+        library = store.library()
+        cache = library.find(self.cache)
+        with library.reading(cache) as file:
+            yield from file.verify()
+            record = library.edits.applied(cache, file.record)
+        if cache.problem:
+            library.index.forget(cache.id)
+        return record

@@ -1,0 +1,27 @@
+"""Gets from a model's name to its files."""
+
+from preheat.errors import Fix, NotFoundError
+from preheat.events import Stage
+from preheat.models.folder import ModelFolder, find_on_disk, title
+from preheat.steps import Steps
+
+
+def fetch(model: str, revision: str | None = None, *, weights: bool = True) -> Steps[ModelFolder]:
+    """For a model that the user named: download it if it is not here."""
+    if folder := find_on_disk(model, revision, weights=weights):
+        return folder
+    yield Stage(f"Looking for {title(model)}")
+    from preheat.models.download import download
+    from preheat.models.hub import ask_hub
+
+    return (yield from download((yield from ask_hub(model, revision)), weights=weights))
+
+
+def on_disk(model: str, revision: str | None, *, weights: bool = True) -> ModelFolder:
+    """For a model that a file named, which never starts a download."""
+    if not model:
+        raise NotFoundError("The cache does not say which model made it.", "Locate the model.", Fix.LOCATE_MODEL)
+    if folder := find_on_disk(model, revision, weights=weights):
+        return folder
+    cause = f"The model {model} is not on this computer."
+    raise NotFoundError(cause, "Download it, or locate a copy.", Fix.DOWNLOAD_MODEL, Fix.LOCATE_MODEL, subject=model)

@@ -1,0 +1,146 @@
+"""Talks to Hugging Face: what it has for a model, when to try again, and what its failures mean."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import partial
+from typing import TypeVar
+
+import httpx2
+import huggingface_hub as hub
+from huggingface_hub import errors
+from socksio import SOCKSError
+
+from preheat.errors import DiskError, NetworkError, NotAllowedError, NotFoundError, UnsupportedError, reason
+from preheat.events import Stage
+from preheat.models.folder import gguf_only
+from preheat.steps import Steps
+
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 20
+# As huggingface_hub waits between its tries.
+PAUSES_SECONDS: tuple[float, ...] = (1, 2, 4, 8, 8)
+_LONGEST_PAUSE_SECONDS = 300
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_PASSING_ERRORS = (httpx2.TimeoutException, httpx2.NetworkError, httpx2.RemoteProtocolError)
+_WEIGHTS = "model*.safetensors"
+_SMALL = ("*.json", "*.jsonl", "*.py", "*.txt", "*.jinja", "*.tiktoken", "*.model")
+
+
+@dataclass(frozen=True)
+class WeightFile:
+    name: str
+    size: int
+    etag: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the hub has for one revision of a model."""
+
+    model: str
+    revision: str
+    small_files: tuple[str, ...]
+    weights: tuple[WeightFile, ...]
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(file.size for file in self.weights)
+
+
+class Patience:
+    """Tries again after a failure that may pass. Each pause is longer than the last, until `reset`."""
+
+    def __init__(self, *, has_contact: bool = True) -> None:
+        self._has_contact = has_contact
+        self._failures = 0
+
+    def reset(self) -> None:
+        self._failures = 0
+
+    def call(self, attempt: Callable[[], T]) -> Steps[T]:
+        while True:
+            try:
+                result = attempt()
+            except Exception as error:
+                yield from self.pause_after(error)
+            else:
+                self._has_contact, self._failures = True, 0
+                return result
+
+    def pause_after(self, error: Exception) -> Steps[None]:
+        """Raises the error if it will not pass, or has not."""
+        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        if not self._may_pass(cause) or self._failures == len(PAUSES_SECONDS):
+            raise error
+        asked = cause.response.headers.get("Retry-After", "") if isinstance(cause, errors.HfHubHTTPError) else ""
+        seconds = max(
+            PAUSES_SECONDS[self._failures], min(int(asked), _LONGEST_PAUSE_SECONDS) if asked.isdecimal() else 0
+        )
+        self._has_contact, self._failures = True, self._failures + 1
+        yield from pause("Waiting to try Hugging Face again", seconds)
+
+    def _may_pass(self, error: BaseException | None) -> bool:
+        if isinstance(error, errors.HfHubHTTPError):
+            return error.response.status_code in _PASSING_STATUSES
+        # Someone who is offline should hear so at once.
+        is_offline = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) and not self._has_contact
+        return isinstance(error, _PASSING_ERRORS) and not is_offline
+
+
+def pause(label: str, seconds: float) -> Steps[None]:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        yield Stage(label)
+        time.sleep(min(left, 0.2))
+
+
+def ask_hub(model: str, revision: str | None = None) -> Steps[Offer]:
+    patience = Patience(has_contact=False)
+    with explained(model):
+        info = yield from patience.call(
+            lambda: hub.HfApi().model_info(model, revision=revision, timeout=TIMEOUT_SECONDS)
+        )
+        names = [file.rfilename for file in info.siblings or ()]
+        top = [name for name in names if "/" not in name]
+        weight_names = [name for name in top if fnmatch(name, _WEIGHTS)]
+        if not weight_names and any(name.lower().endswith(".gguf") for name in names):
+            raise gguf_only(model)
+        if not weight_names or "config.json" not in top or info.sha is None:
+            raise UnsupportedError(f"{model} has no weights that MLX can load.", "Choose its MLX version.")
+        weights = []
+        for name in weight_names:
+            url = hub.hf_hub_url(model, name, revision=info.sha)
+            facts = yield from patience.call(partial(hub.get_hf_file_metadata, url, timeout=TIMEOUT_SECONDS))
+            weights.append(WeightFile(name, facts.size or 0, facts.etag or name))
+        small = tuple(name for name in top if any(fnmatch(name, pattern) for pattern in _SMALL))
+        return Offer(model, info.sha, small, tuple(weights))
+
+
+@contextmanager
+def explained(model: str) -> Iterator[None]:
+    try:
+        hub.get_session()
+    except (ValueError, ImportError, httpx2.InvalidURL) as error:
+        # The message may quote the proxy's password.
+        remedy = "Set HTTPS_PROXY and ALL_PROXY to an http://, https:// or socks5:// address, or unset them."
+        raise NetworkError("The proxy that the environment names cannot be used.", remedy) from error
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        remedy = f"Accept its terms at huggingface.co/{model}, sign in with “hf auth login”, and try again."
+        raise NotAllowedError(f"{model} is a gated model.", remedy) from error
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError) as error:
+        remedy = "Check the spelling. For a private model, sign in with “hf auth login”."
+        raise NotFoundError(f"There is no folder and no Hugging Face model named “{model}”.", remedy) from error
+    except errors.HfHubHTTPError as error:
+        cause = f"Hugging Face would not hand over {model} (HTTP {error.response.status_code})."
+        raise NetworkError(cause, "Check the model's name, or try again later.") from error
+    except (httpx2.RequestError, SOCKSError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+        remedy = "Check your connection and any proxy, and try again; a download carries on where it stopped."
+        raise NetworkError(f"{model} is not on this computer, and Hugging Face cannot be reached.", remedy) from error
+    except OSError as error:
+        raise DiskError(f"The download of {model} failed: {reason(error)}.", "Try again.") from error

@@ -1,0 +1,108 @@
+"""A job is a generator of steps. At each of them it can be stopped, and another job can have a turn."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Generic, TypeAlias, TypeVar, cast
+
+from preheat.errors import BusyError
+from preheat.events import Event
+
+T = TypeVar("T")
+
+
+class Stop(BaseException):
+    """Raised at a job's yield when it is cancelled. A job with work worth keeping catches it and saves."""
+
+
+class OnStop(Enum):
+    """What becomes of an errand when its job is cancelled."""
+
+    FINISH = auto()
+    STOP = auto()
+    # It is stopped too, but not waited for. So it may be stuck in the network, and must own all that it uses.
+    ABANDON = auto()
+
+
+@dataclass(eq=False)
+class Errand(Generic[T]):
+    """Work without MLX, for the file lane. Its job goes on when it `is_done`."""
+
+    steps: "Steps[T]"
+    on_stop: OnStop
+    is_done: bool = False
+    was_stopped: bool = False
+    result: T | None = None
+    error: BaseException | None = None
+
+    def run(self, report: Callable[[Event], object], is_cancelled: Callable[[], bool]) -> None:
+        def watch(event: Event) -> None:
+            report(event)
+            if self.on_stop is not OnStop.FINISH and not self.was_stopped and is_cancelled():
+                self.was_stopped = True
+                raise Stop
+
+        try:
+            self.result = finish(self.steps, watch)
+        except BaseException as error:
+            self.error = error
+        self.is_done = True
+
+
+@dataclass(frozen=True)
+class Wait:
+    """The job cannot go on `until` another has let go of `what`."""
+
+    what: str
+    until: Callable[[], bool]
+
+    def refusal(self) -> BusyError:
+        return BusyError(f"Another job is using {self.what}.", "Wait for it, or stop it.")
+
+
+Steps: TypeAlias = Generator[Event | Errand[Any] | Wait, None, T]
+
+
+def aside(steps: Steps[T], on_stop: OnStop = OnStop.STOP) -> Steps[T]:
+    """Have steps run on the file lane, while other jobs use this thread."""
+    errand = Errand(steps, on_stop)
+    yield errand
+    try:
+        if errand.error:
+            raise errand.error
+        return cast("T", errand.result)
+    finally:
+        errand.error = None  # Or the error and this frame would keep each other, and the job's arrays, alive.
+
+
+def call_aside(work: Callable[[], T], on_stop: OnStop = OnStop.FINISH) -> Steps[T]:
+    def steps() -> Steps[T]:
+        yield from ()
+        return work()
+
+    return aside(steps(), on_stop)
+
+
+def finish(steps: Steps[T], watch: Callable[[Event], object] = lambda event: None) -> T:
+    """Run steps to their end on this thread, errands included. What `watch` raises is raised in them."""
+    try:
+        step = next(steps)
+        while True:
+            try:
+                _take(step, watch)
+            except BaseException as error:
+                step = steps.throw(error)
+            else:
+                step = next(steps)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+def _take(step: Event | Errand[Any] | Wait, watch: Callable[[Event], object]) -> None:
+    if isinstance(step, Errand):
+        step.run(watch, lambda: False)
+    elif isinstance(step, Wait):
+        raise step.refusal()
+    else:
+        watch(step)

@@ -1,0 +1,156 @@
+"""A second copy of what only the catalogue holds, and the way back from it."""
+
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from preheat import phrases
+from preheat.store import atomic
+from preheat.store.catalogue import schema
+
+_WAIT_SECONDS = 5.0
+_UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
+
+
+def backup_path(catalogue: Path) -> Path:
+    return catalogue.with_name("catalogue.backup.sqlite3")
+
+
+def refresh(database: sqlite3.Connection, path: Path) -> None:
+    """Copy what has been changed or erased on purpose. What damage has changed or dropped is not in that log."""
+    try:
+        _copy_changes(database, path)
+    except _UNREADABLE as error:
+        if schema.is_out_of_reach(error) or schema.is_sound(path, _WAIT_SECONDS):
+            raise
+        path.unlink()
+        _copy_changes(database, path)
+
+
+def sound_turn(path: Path, chat: str, position: int, turn: object, seal: object) -> bytes | None:
+    """The backup's copy of a turn whose content, or else whose seal, is damaged."""
+    if path.exists():
+        with suppress(*_UNREADABLE), closing(schema.connect(path, _WAIT_SECONDS)) as backup:
+            sql = "SELECT turn, seal FROM turns WHERE chat = ? AND position = ? AND seal = seal_of(turn)"
+            for kept, kept_seal in backup.execute(sql, (chat, position)):
+                if kept == turn or kept_seal == seal:
+                    return bytes(kept)
+    return None
+
+
+def recover(catalogue: Path) -> str:
+    """Put a sound catalogue in place of a damaged or lost one, which is kept. Returns what to tell the user."""
+    backup, fresh = backup_path(catalogue), catalogue.with_name("catalogue.recovering.sqlite3")
+    had_content = catalogue.exists() and catalogue.stat().st_size > 0
+    has_backup = backup.exists() and schema.is_sound(backup, _WAIT_SECONDS)
+    fresh.unlink(missing_ok=True)
+    with closing(schema.connect(fresh)) as database:
+        schema.migrate(database)
+        for source in (backup, catalogue):
+            _salvage(source, database)
+        chats = phrases.count(database.execute("SELECT count(*) FROM chats").fetchone()[0], "chat")
+    aside = catalogue.with_name(f"catalogue.damaged-{time.time_ns()}.sqlite3")
+    if had_content:
+        # A copy, so that at no moment is there no catalogue.
+        with catalogue.open("rb") as damaged, atomic.replacing(aside) as copy:
+            shutil.copyfileobj(damaged, copy)
+    with suppress(FileNotFoundError):
+        os.rename(f"{catalogue}-journal", f"{aside}-journal")
+    _start_over(backup, has_backup)
+    os.replace(fresh, catalogue)
+    kept = f" The damaged file is kept as {aside.name}." if had_content else ""
+    if has_backup:
+        what = "damaged" if had_content else "lost"
+        return f"The library's catalogue was {what}, and has been restored from its backup, with {chats}.{kept}"
+    return (
+        "The library's catalogue was damaged, and had no sound backup. Every cache is listed again from its file, "
+        f"and {chats} could be rescued.{kept}"
+    )
+
+
+def _start_over(backup: Path, is_sound: bool) -> None:
+    """A new catalogue counts its changes from the start."""
+    if is_sound:
+        with closing(schema.connect(backup, _WAIT_SECONDS)) as database, database:
+            database.execute("UPDATE mirrored SET revision = 0")
+    else:
+        backup.unlink(missing_ok=True)
+
+
+def _copy_changes(database: sqlite3.Connection, path: Path) -> None:
+    latest = database.execute("SELECT coalesce(max(revision), 0) FROM changes").fetchone()[0]
+    if not latest:
+        return
+    with closing(schema.connect(path, _WAIT_SECONDS)) as backup:
+        schema.migrate(backup)
+        if _mirrored(backup) == latest:
+            return
+        with backup:
+            backup.execute("BEGIN IMMEDIATE")
+            with database:
+                database.execute("BEGIN")
+                changes = database.execute("SELECT max(revision) FROM changes").fetchone()
+                # The backup is ahead if someone has put an older catalogue back.
+                since = _mirrored(backup) if _mirrored(backup) <= changes[0] else 0
+                for (id,) in database.execute("SELECT id FROM changes WHERE revision > ?", [since]).fetchall():
+                    _copy(id, database, backup)
+            backup.execute("UPDATE mirrored SET revision = ?", changes)
+
+
+def _mirrored(backup: sqlite3.Connection) -> int:
+    return int(backup.execute("SELECT coalesce(max(revision), 0) FROM mirrored").fetchone()[0])
+
+
+def _copy(id: str, database: sqlite3.Connection, backup: sqlite3.Connection) -> None:
+    rows = {table: _rows_of(database, table, id) for table in schema.KEPT}
+    sound = {turn[1]: turn for turn in _rows_of(backup, "turns", id)}
+    rows["turns"] = [turn if _is_sealed(turn) else sound.get(turn[1], turn) for turn in rows["turns"]]
+    for table, column in schema.KEPT.items():
+        backup.execute(f"DELETE FROM {table} WHERE {column} = ?", [id])
+        _insert(backup, table, rows[table])
+
+
+def _salvage(path: Path, database: sqlite3.Connection) -> None:
+    """Add whatever can still be read from a file and is newer than what `database` has."""
+    if not path.exists():
+        return
+    with suppress(*_UNREADABLE), closing(schema.connect(path, _WAIT_SECONDS)) as source:
+        source.execute("PRAGMA writable_schema = ON")  # So that one damaged table does not hide the others.
+        with database:
+            _insert(database, "edits", _readable(source, "SELECT * FROM edits"))
+            known = dict(database.execute("SELECT id, updated FROM chats"))
+            chats = _readable(source, "SELECT id, cache, title, updated FROM chats")
+            newer = {chat[0]: chat for chat in chats if isinstance(chat[3], float) and chat[3] > known.get(chat[0], 0)}
+            for turn in _readable(source, "SELECT * FROM turns"):
+                if turn[0] in newer:
+                    # Version 1 has no seals.
+                    _salvage_turn(database, newer[turn[0]], (*turn, schema.seal_of(turn[2]))[:4])
+
+
+def _salvage_turn(database: sqlite3.Connection, chat: tuple[Any, ...], turn: tuple[Any, ...]) -> None:
+    database.execute("INSERT INTO chats VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated", chat)
+    database.execute(f"INSERT OR {'REPLACE' if _is_sealed(turn) else 'IGNORE'} INTO turns VALUES (?, ?, ?, ?)", turn)
+
+
+def _readable(source: sqlite3.Connection, sql: str, *values: object) -> Iterator[tuple[Any, ...]]:
+    """The rows before the first damage."""
+    with suppress(*_UNREADABLE):
+        yield from source.execute(sql, values)
+
+
+def _rows_of(database: sqlite3.Connection, table: str, id: str) -> list[Any]:
+    return database.execute(f"SELECT * FROM {table} WHERE {schema.KEPT[table]} = ?", [id]).fetchall()
+
+
+def _insert(database: sqlite3.Connection, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    for row in rows:
+        database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))}) ON CONFLICT DO NOTHING", row)
+
+
+def _is_sealed(turn: tuple[Any, ...]) -> bool:
+    return bool(turn[3] == schema.seal_of(turn[2]))

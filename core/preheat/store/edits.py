@@ -1,0 +1,46 @@
+"""What the user has changed about a cache since its file was written."""
+
+import time
+from dataclasses import replace
+
+from preheat import phrases
+from preheat.errors import BadInputError
+from preheat.store.catalogue.database import Catalogue
+from preheat.store.listing import Cache
+from preheat.store.record import Record
+
+
+class Edits:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    def applied(self, cache: Cache, record: Record) -> Record:
+        moved = self._catalogue.query("SELECT adapter FROM edits WHERE id = ? AND adapter NOT NULL", cache.id)
+        recipe = replace(record.recipe, adapter=moved[0][0]) if moved else record.recipe
+        return replace(record, id=cache.id, name=cache.name, note=cache.note, model=cache.model, recipe=recipe)
+
+    def rename(self, id: str, name: str) -> None:
+        if not name.strip():
+            raise BadInputError("The name is empty.", "Type a name.")
+        self._set(id, name=phrases.one_line(name))
+
+    def set_note(self, id: str, note: str) -> None:
+        self._set(id, note=phrases.well_formed(note))
+
+    def relocate_model(self, id: str, model: str, adapter: str | None) -> None:
+        """Remember where a cache's model and adapter are now."""
+        self._set(id, model=model, adapter=adapter)
+
+    def forget_relocation(self, id: str) -> None:
+        """Go back to what the file says."""
+        if self._catalogue.query("SELECT 1 FROM edits WHERE id = ? AND coalesce(model, adapter) NOT NULL", id):
+            self._set(id, model=None, adapter=None)
+
+    def mark_deleted(self, id: str) -> None:
+        self._set(id, deleted=time.time())
+
+    def _set(self, id: str, **values: object) -> None:
+        columns, marks = ", ".join(values), ", ".join("?" * len(values))
+        changes = ", ".join(f"{column} = excluded.{column}" for column in values)
+        sql = f"INSERT INTO edits (id, {columns}) VALUES (?, {marks}) ON CONFLICT DO UPDATE SET {changes}"
+        self._catalogue.execute(sql, id, *values.values())

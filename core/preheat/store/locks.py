@@ -1,0 +1,42 @@
+"""Keeps two processes from writing one cache. The system frees a lock if its holder dies."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from preheat.errors import BusyError
+from preheat.store import atomic
+from preheat.store.places import Places
+
+_WHOLE_LIBRARY = ".library"
+_PROBE_SECONDS = 0.2
+
+
+class Locks:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+
+    @contextmanager
+    def cache(self, id: str, name: str) -> Iterator[None]:
+        with self._holding(id, f"“{name}”", 0):
+            with self._holding(_WHOLE_LIBRARY, "the library", _PROBE_SECONDS):
+                pass
+            yield
+
+    @contextmanager
+    def everything(self) -> Iterator[None]:
+        with self._holding(_WHOLE_LIBRARY, "the library", _PROBE_SECONDS):
+            # A cache whose first save is still to come has a lock and no file.
+            for id in {path.stem for path in self._places.root.glob("locks/*.lock")} - {_WHOLE_LIBRARY}:
+                with self._holding(id, "the library", 0):
+                    pass
+            yield
+
+    @contextmanager
+    def _holding(self, name: str, what: str, seconds: float) -> Iterator[None]:
+        with ExitStack() as held:
+            with self._places.present():
+                try:
+                    held.enter_context(atomic.file_lock(self._places.root / "locks" / f"{name}.lock", seconds))
+                except TimeoutError:
+                    raise BusyError(f"Another job is working on {what}.", "Wait for it, or stop it.") from None
+            yield

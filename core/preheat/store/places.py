@@ -1,0 +1,74 @@
+"""Where a library keeps what."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from preheat import phrases
+from preheat.errors import DiskError, reason
+from preheat.store.cachefile import SUFFIX
+
+DRAFT_SUFFIX = ".draft"
+REWIND_SUFFIX = ".rewind"
+_SPARE_BYTES = 20_000_000
+
+
+class Places:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / "caches"
+        self.catalogue = root / "catalogue.sqlite3"
+
+    def cache(self, id: str) -> Path:
+        return self.folder / f"{id}{SUFFIX}"
+
+    def draft(self, id: str) -> Path:
+        """Where an unfinished update or rebuild is kept, while the old cache stays in use."""
+        return self.folder / f"{id}{DRAFT_SUFFIX}"
+
+    def discard_draft(self, id: str) -> None:
+        self.draft(id).unlink(missing_ok=True)
+        rewind_path(self.draft(id)).unlink(missing_ok=True)
+
+    def free_bytes(self) -> int:
+        with self.present():
+            return shutil.disk_usage(self.folder).free
+
+    def total_bytes(self) -> int:
+        """Of the caches, their rewind points and unfinished updates."""
+        with self.present():
+            return sum(_size(item) for item in os.scandir(self.folder))
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        remedy = "Connect its disk, or choose another place for the library in Settings."
+        if not os.path.isdir(self.folder):
+            raise DiskError(f"The library at “{self.root}” is not there.", remedy)
+        try:
+            yield
+        except OSError as error:
+            remedy = "Check that its disk is connected, writable and not full."
+            raise DiskError(f"The library at “{self.root}” cannot be used: {reason(error)}.", remedy) from error
+
+
+def check_room(free_bytes: int, needed: int) -> None:
+    if needed + _SPARE_BYTES > free_bytes:
+        cause = f"The cache needs {phrases.size(needed)} of disk space, and only {phrases.size(free_bytes)} is free."
+        raise DiskError(cause, "Free some space, or move the library to another disk in Settings.")
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+def rewind_path(cache_file: Path) -> Path:
+    return cache_file.with_name(cache_file.name + REWIND_SUFFIX)
+
+
+def _size(item: os.DirEntry[str]) -> int:
+    try:
+        return item.stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,82 @@
+"""All that one process keeps on disk: the settings, the library that they name, and the turns on their way to it."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from preheat.errors import DiskError, NotFoundError, PreheatError
+from preheat.store.chats import Revision
+from preheat.store.library import Library
+from preheat.store.listing import Cache
+from preheat.store.outbox import Outbox
+from preheat.store.settings import Home
+
+T = TypeVar("T")
+
+
+class Store:
+    """Any thread may use it, and every call may wait for the disk."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.outbox = Outbox(home)
+        self._library: Library | None = None
+        self._place: str | None = None
+        self._lock = threading.Lock()
+
+    def library(self) -> Library:
+        """Follows the setting, which another process may have changed."""
+        place = self.home.settings().library
+        with self._lock:
+            if self._library is None or place != self._place or not self._library.places.folder.is_dir():
+                self._library, self._place = Library.open(self.home), place
+                self.outbox.collect()
+                with suppress(PreheatError):
+                    self.outbox.send(self._library)
+            return self._library
+
+    def use(self, work: Callable[[Library], T]) -> T:
+        """If the library moves away from under the work, it is done again in the new place."""
+        library = self.library()
+        try:
+            return work(library)
+        except (DiskError, NotFoundError):
+            if self.library() is library:
+                raise
+        return work(self.library())
+
+    def find(self, reference: str) -> Cache:
+        return self.use(lambda library: library.find(reference))
+
+    def save(self, revision: Revision) -> None:
+        """If the library refuses, or is not there, the revision waits in the outbox."""
+        try:
+            self.use(lambda library: self.outbox.save(library, revision))
+        except PreheatError:
+            self.outbox.hold(revision)
+            raise
+
+    def choose_version(self, id: str, number: int) -> None:
+        """Have a chat go on from another version of its last turn."""
+        with self.outbox.writing(id):
+            if chat := self.use(lambda library: self.outbox.open(library, id)):
+                self.save(chat.revised(len(chat.turns) - 1, chat.turns[-1].with_version(number), time.time()))
+
+    def delete_chat(self, id: str) -> None:
+        self.use(lambda library: library.chats.delete(id))
+        self.outbox.discard(id)
+
+    def delete(self, cache: Cache, *, erase: bool = False) -> None:
+        library = self.library()
+        if not erase:
+            library.trash.delete(cache)
+            return
+        chats = self.outbox.chats_of(library, cache.id)
+        library.trash.erase(cache)
+        for chat in chats:
+            self.outbox.discard(chat.id)
+
+    def take_notices(self) -> Iterator[str]:
+        return self._library.catalogue.take_notices() if self._library else iter(())

@@ -1,0 +1,77 @@
+"""Deletes caches, and takes back those that return from the Trash."""
+
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from preheat.errors import DiskError, Fix, PreheatError, reason
+from preheat.store.cachefile import SUFFIX
+from preheat.store.catalogue.database import Catalogue
+from preheat.store.edits import Edits
+from preheat.store.listing import Cache
+from preheat.store.locks import Locks
+from preheat.store.places import Places, rewind_path
+
+KEEP_DELETED_SECONDS = 30 * 24 * 3600
+
+
+class Trash:
+    def __init__(self, places: Places, catalogue: Catalogue) -> None:
+        self._places, self._catalogue, self._locks = places, catalogue, Locks(places)
+
+    def delete(self, cache: Cache) -> None:
+        """Chats stay for 30 days, so that a cache put back from the Trash comes back whole."""
+        from send2trash import send2trash
+
+        # Under a name that people can recognise in the Trash. `take_back` undoes this, also after a crash.
+        label = re.sub(r"[^\w ]+", " ", cache.name)[:40].strip()
+        named = self._places.root / f"{label or 'Cache'}.{cache.id}{SUFFIX}"
+        with self._locks.cache(cache.id, cache.name):
+            try:
+                os.rename(cache.path, named)
+                send2trash(named)
+            except OSError as error:
+                with suppress(OSError):
+                    os.rename(named, cache.path)
+                cause = f"“{cache.name}” could not be moved to the Trash: {reason(error)}."
+                remedy = "You can erase it for good instead, with its chats."
+                raise DiskError(cause, remedy, Fix.ERASE, subject=cache.id) from error
+            self._remove_companions(cache.id)
+            # Without the mark, its chats are only kept for longer.
+            with suppress(PreheatError):
+                Edits(self._catalogue).mark_deleted(cache.id)
+
+    def erase(self, cache: Cache) -> None:
+        """For good. The files go first, which makes room on a full disk for the catalogue to forget the chats."""
+        with self._locks.cache(cache.id, cache.name), self._places.present():
+            self._remove_companions(cache.id)
+            self._places.cache(cache.id).unlink(missing_ok=True)
+            self._forget([cache.id])
+
+    def take_back(self) -> None:
+        """Return the files that were put back from the Trash to their places."""
+        for named in self._places.root.glob(f"[!.]*.*{SUFFIX}"):
+            id = named.name.partition(".")[2].removesuffix(SUFFIX)
+            with suppress(PreheatError, OSError), self._locks.cache(id, id):
+                if not self._places.cache(id).exists():
+                    named.rename(self._places.cache(id))
+
+    def forget_expired(self) -> None:
+        old = self._catalogue.query("SELECT id FROM edits WHERE deleted < ?", time.time() - KEEP_DELETED_SECONDS)
+        if ids := [id for (id,) in old if not self._places.cache(id).exists()]:
+            with suppress(PreheatError):
+                self._forget(ids)
+
+    def _remove_companions(self, id: str) -> None:
+        self._places.discard_draft(id)
+        rewind_path(self._places.cache(id)).unlink(missing_ok=True)
+
+    def _forget(self, ids: Sequence[str]) -> None:
+        def forget(database: sqlite3.Connection) -> None:
+            for table, column in (("chats", "cache"), ("edits", "id"), ("files", "id"), ("manifests", "id")):
+                database.executemany(f"DELETE FROM {table} WHERE {column} = ?", [(id,) for id in ids])
+
+        self._catalogue.write(forget)

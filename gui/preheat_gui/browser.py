@@ -1,0 +1,174 @@
+"""The library on the left, and on the right the chosen cache, or why there is none."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
+from PySide6.QtGui import QShortcut
+from PySide6.QtWidgets import QLineEdit, QSplitter, QStackedWidget, QToolBar
+
+from preheat import phrases
+from preheat.store.listing import Cache
+from preheat_gui.commands import Commands
+from preheat_gui.library.sidebar import Sidebar
+from preheat_gui.state.app import AppState
+from preheat_gui.widgets.buttons import IconButton
+from preheat_gui.widgets.layout import column, named, panel, row, styled
+from preheat_gui.widgets.messages import Placeholder
+
+if TYPE_CHECKING:
+    from preheat_gui.cache_page import CachePage
+
+_PURPOSE = (
+    "Preheat has a local language model read a long document once, and saves that reading as a cache, "
+    "so that your questions are answered at once, today or next month."
+)
+
+
+class Browser(QStackedWidget):
+    """`changed` tells that other commands may now apply."""
+
+    changed = Signal()
+
+    def __init__(self, state: AppState, commands: Commands) -> None:
+        super().__init__()
+        self._state, self._commands = state, commands
+        self.sidebar = Sidebar(state)
+        self.search = named(QLineEdit(placeholderText="Search", clearButtonEnabled=True), "Search the library")
+        self.tools = QToolBar("Toolbar", movable=False)
+        self.welcome = styled(Placeholder(112), "drop")
+        self.placeholder = styled(Placeholder(), "page")
+        self._cache_page: CachePage | None = None
+        self._pages, self._splitter = QStackedWidget(), QSplitter()
+        self._said: object = None
+        self._awaited = ""
+        self._lay_out()
+        self._connect()
+        self._restore()
+
+    def chosen(self) -> Cache | None:
+        """The one selected cache, if it has been saved."""
+        selected = self.sidebar.selected()
+        return selected[0] if len(selected) == 1 and selected[0].path else None
+
+    def cache_page(self) -> "CachePage":
+        """Made on first use, after the window is on screen."""
+        if self._cache_page is None:
+            from preheat_gui.cache_page import CachePage
+
+            self._cache_page = CachePage(self._state, self._commands)
+            self._cache_page.chat.changed.connect(self.changed)
+            self._pages.addWidget(self._cache_page)
+        return self._cache_page
+
+    def focus_search(self) -> None:
+        self.search.setFocus()
+        self.search.selectAll()
+
+    def remember(self) -> None:
+        self._state.memory.setValue("splitter", self._splitter.saveState())
+        if cache := self.chosen():
+            self._state.memory.setValue("selected", cache.id)
+        if self._cache_page:
+            self._cache_page.remember()
+
+    def _lay_out(self) -> None:
+        self.search.setFixedWidth(224)
+        new = IconButton("plus", "New Cache", self._commands.new_cache, labelled=True)
+        import_ = IconButton("import", "Import", self._commands.import_files, labelled=True)
+        self.tools.addWidget(panel(row(new, import_, None, self.search)))
+        self._pages.addWidget(self.placeholder)
+        self._splitter.addWidget(self.sidebar)
+        self._splitter.addWidget(self._pages)
+        self._splitter.setHandleWidth(1)
+        self._splitter.setChildrenCollapsible(False)
+        self._splitter.setStretchFactor(1, 1)
+        self.addWidget(self._splitter)
+        self.addWidget(panel(column(self.welcome, margins=24), "page"))
+
+    def _connect(self) -> None:
+        view = self.sidebar.view
+        self.search.returnPressed.connect(view.setFocus)
+        for key, action in ((Qt.Key.Key_Escape, self.search.clear), (Qt.Key.Key_Down, view.setFocus)):
+            QShortcut(key, self.search, action, context=Qt.ShortcutContext.WidgetShortcut)
+        self.sidebar.selection_changed.connect(self._show_selection)
+        self.search.textChanged.connect(self.sidebar.search)
+        self._commands.chosen.connect(self._choose)
+
+    def _restore(self) -> None:
+        self._splitter.setSizes([272, 808])
+        if isinstance(split := self._state.memory.value("splitter"), QByteArray):
+            self._splitter.restoreState(split)
+        self.placeholder.say("app", "", "Opening the library…")
+
+    def _choose(self, id: str) -> None:
+        self._awaited = id
+        self.search.clear()
+        self.sidebar.choose(id)
+
+    def _show_selection(self) -> None:
+        if not self._state.shelf.is_listed:
+            return
+        selected, chosen = self.sidebar.selected(), self.chosen()
+        self.tools.setEnabled(self._state.shelf.is_open)
+        self.setCurrentIndex(0 if self._state.shelf.listed() else 1)
+        if chosen and self._cache_page is None:
+            # Let the list be drawn first.
+            QTimer.singleShot(20, self, self._make_page_and_show)
+            return
+        if chosen:
+            self._pages.setCurrentWidget(self.cache_page())
+            if chosen.id == self._awaited:
+                self._awaited = ""
+                self.cache_page().invite_question()
+        else:
+            self._pages.setCurrentWidget(self.placeholder)
+        if self._cache_page:
+            self._cache_page.show_cache(chosen)
+        self._state.sources.keep_an_eye_on(chosen.id if chosen else "")
+        # Saying the same again would take the buttons away from under the pointer.
+        situation = (
+            [cache.id for cache in selected],
+            self.search.text(),
+            str(self._state.shelf.error),
+            self.currentIndex(),
+        )
+        if not chosen and situation != self._said:
+            self._said = situation
+            self._explain(selected)
+        self.changed.emit()
+
+    def _make_page_and_show(self) -> None:
+        self.cache_page()
+        self._show_selection()
+
+    def _explain(self, selected: list[Cache]) -> None:
+        commands = self._commands
+        if error := self._state.shelf.error:
+            choices = [("Try Again", self._state.shelf.refresh), ("Choose Library…", self._choose_library)]
+            self.welcome.say("warning", "The library cannot be opened", str(error), choices)
+        elif not self._state.shelf.listed():
+            choices = [("Try the Sample", commands.try_sample), ("New Cache…", commands.new_cache)]
+            self.welcome.say("app", "Drop a document or a folder here", _PURPOSE, choices)
+        elif len(selected) > 1:
+            size = phrases.size(sum(cache.bytes for cache in selected))
+            trash = (
+                "Move to Trash…",
+                lambda: commands.delete([cache for cache in self.sidebar.selected() if cache.path]),
+            )
+            self.placeholder.say("document", f"{len(selected):,} caches", f"They take {size} on disk.", [trash])
+        elif selected:
+            sentence = (
+                "The model reads this only once. You can stop at any time, keep what has been read, and resume later."
+            )
+            self.placeholder.say("app", f"Reading {phrases.one_line(selected[0].name, 48)}", sentence)
+        elif not self.sidebar.model.caches:
+            self.placeholder.say(
+                "document", "No caches match", "Search looks at names, notes, models and source files."
+            )
+        else:
+            self.placeholder.say("document", "No cache selected", "Choose one on the left to ask about it.")
+
+    def _choose_library(self) -> None:
+        from preheat_gui.settings_sheet import choose_library
+
+        choose_library(self, self._state)

@@ -1,0 +1,220 @@
+"""The chats of the cache on screen: which is open, its turns, and the reply that is coming. It draws nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from preheat.errors import PreheatError
+from preheat.events import Event, Notice, ReplyText
+from preheat.jobs.request import Failed, Outcome
+from preheat.jobs.requests.ask import Ask, Asked
+from preheat.jobs.requests.complete import Manner
+from preheat.store.chats import Chat, Turn, export_chat
+from preheat.store.library import Library
+from preheat.store.outbox import OpenChat
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
+
+
+@dataclass
+class Asking:
+    """The one reply in progress. It goes on while another chat is looked at."""
+
+    job: Job
+    request: Ask
+    position: int
+    is_regeneration: bool
+    pieces: list[ReplyText] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+class Conversation(QObject):
+    """`opened` asks for all turns to be drawn afresh, and `finished` only for the one that was coming.
+
+    `released` carries the cache, and its question if no chat has that.
+    """
+
+    opened = Signal()
+    began = Signal()
+    reported = Signal(object)
+    finished = Signal(object)
+    released = Signal(str, str)
+    changed = Signal()
+
+    def __init__(self, state: AppState, parent: QObject) -> None:
+        super().__init__(parent)
+        self._state = state
+        self.cache = self.chat = ""
+        self.chats: list[Chat] = []
+        self.turns: list[Turn] = []
+        self.asking: Asking | None = None
+        self.error: PreheatError | None = None
+        self.is_saved = self.is_open = True
+        self._reading = 0
+        self._once_open: list[Callable[[], object]] = []
+
+    @property
+    def current(self) -> Chat | None:
+        return next((chat for chat in self.chats if chat.id == self.chat), None)
+
+    @property
+    def asking_here(self) -> Asking | None:
+        request = self.asking and self.asking.request
+        is_here = request and self.is_open and (request.cache, request.chat or "") == (self.cache, self.chat)
+        return self.asking if is_here else None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.asking or self._once_open)
+
+    def show_cache(self, cache: str) -> None:
+        if cache == self.cache:
+            self.reload()
+            return
+        self.cache, self.chats, self.error = cache, [], None
+        remembered = self._state.memory.value(f"chats/{cache}")
+        self._open(None if remembered is None else str(remembered))
+
+    def choose(self, chat: str) -> None:
+        """An empty id opens a new chat."""
+        self.error = None
+        self._state.memory.setValue(f"chats/{self.cache}", chat)
+        self._open(chat)
+
+    def reload(self) -> None:
+        if self.is_open:
+            self._read(self.chat)
+
+    def ask(self, question: str, manner: Manner, replacing: int | None = None) -> None:
+        if not self.is_open:
+            self._once_open = [partial(self._ask_if_still_at, self.cache, question, manner)]
+            return
+        request = Ask(self.cache, question, self.chat or None, replacing, manner)
+        position = len(self.turns[:replacing])
+        is_regeneration = replacing is not None and self.turns[position].question == question
+        self.error, self.asking = None, Asking(self._state.jobs.submit(request), request, position, is_regeneration)
+        self.asking.job.reported.connect(self._report)
+        self.asking.job.ended.connect(self._end)
+        self.began.emit()
+        self.changed.emit()
+
+    def rename(self, chat: Chat, title: str) -> None:
+        self._change(lambda: self._state.store.library().chats.rename(chat.id, title))
+
+    def export(self, chat: Chat, about: str, path: Path) -> None:
+        self._state.chores.run(partial(export_chat, chat, tuple(self.turns), about, path), self)
+
+    def delete(self, chat: Chat) -> None:
+        following = next((other.id for other in self.chats if other != chat), "")
+        self._state.chores.run(partial(self._state.store.delete_chat, chat.id), self, lambda _: self.choose(following))
+
+    def choose_version(self, number: int) -> None:
+        self._change(partial(self._state.store.choose_version, self.chat, number))
+
+    def save_again(self) -> None:
+        self._change(lambda: self._state.store.use(self._state.store.outbox.send))
+
+    def _change(self, work: Callable[[], object]) -> None:
+        self._state.chores.run(work, self)
+        self.reload()
+
+    def _ask_if_still_at(self, cache: str, question: str, manner: Manner) -> None:
+        if cache == self.cache and self.is_open:
+            self.ask(question, manner)
+        else:
+            self.released.emit(cache, question)
+
+    def _open(self, chat: str | None) -> None:
+        """None opens the latest."""
+        self.chat, self.turns, self.is_saved, self.is_open = chat or "", [], True, chat == "" or not self.cache
+        self.opened.emit()
+        self._read(chat)
+        self.changed.emit()
+
+    def _read(self, wanted: str | None) -> None:
+        self._reading += 1
+        store, cache = self._state.store, self.cache
+
+        def read(library: Library) -> tuple[list[Chat], OpenChat | None, list[str]]:
+            chats = store.outbox.chats_of(library, cache)
+            chosen = next((chat for chat in chats if wanted in (None, chat.id)), None)
+            return chats, store.outbox.open(library, chosen.id) if chosen else None, list(store.take_notices())
+
+        then, otherwise = partial(self._take, self._reading), partial(self._fail, self._reading)
+        self._state.chores.run(partial(store.use, read), self, then, otherwise)
+
+    def _take(self, reading: int, found: tuple[list[Chat], OpenChat | None, list[str]]) -> None:
+        chats, chat, notices = found
+        for notice in notices:
+            self._state.noticed.emit(notice)
+        # What was read before a reply ended may lack it, or have it already.
+        if reading != self._reading or self.asking_here:
+            return
+        before = (self.chat, self.turns, self.is_open)
+        self.chats, self.chat, self.turns = chats, chat.chat.id if chat else "", list(chat.turns) if chat else []
+        self.is_saved, self.is_open = chat is None or chat.is_saved, True
+        if (self.chat, self.turns, self.is_open) != before:
+            self.opened.emit()
+        self._go_on()
+
+    def _fail(self, reading: int, error: PreheatError) -> None:
+        if reading == self._reading and not self.is_open:
+            self.error = error
+            self._go_on()
+            self.chat, self.is_open = "", True
+
+    def _go_on(self) -> None:
+        waiting, self._once_open = self._once_open, []
+        for call in waiting:
+            call()
+        self.changed.emit()
+
+    def _report(self, event: Event) -> None:
+        assert self.asking
+        if isinstance(event, Notice):
+            self.asking.notices.append(event.message)
+            return
+        if isinstance(event, ReplyText):
+            if not self.asking.pieces:
+                self.released.emit(self.asking.request.cache, "")
+            self.asking.pieces.append(event)
+        if self.asking_here:
+            self.reported.emit(event)
+
+    def _end(self, outcome: Outcome[Asked]) -> None:
+        is_here, asking, self.asking = bool(self.asking_here), self.asking, None
+        assert asking
+        request, asked = asking.request, None if isinstance(outcome, Failed) else outcome.result
+        is_new = request.replacing is None
+        is_kept = (
+            (is_new or asked.turns[asking.position].question == request.question) if asked else is_new and asking.pieces
+        )
+        self.released.emit(request.cache, "" if is_kept or asking.is_regeneration else request.question)
+        # An answer's own notices stand under it.
+        told = [notice for notice in asking.notices if not (asked and notice in asked.answer.notices)]
+        if isinstance(outcome, Failed) and request.cache == self.cache:
+            self.error = outcome.error
+        elif error := outcome.error if isinstance(outcome, Failed) else asked and not is_here and asked.problem:
+            told.append(str(error))
+        for notice in told:
+            self._state.noticed.emit(notice)
+        if is_here:
+            self._show_end(asking, asked)
+        self.reload()
+        self.changed.emit()
+
+    def _show_end(self, asking: Asking, asked: Asked | None) -> None:
+        if asked is None:
+            self.opened.emit()
+            return
+        is_as_drawn = list(asked.turns[:-1]) == self.turns[: asking.position]
+        self.chat, self.turns, self.is_saved = asked.chat.id, list(asked.turns), asked.problem is None
+        self.chats = [asked.chat, *(chat for chat in self.chats if chat.id != self.chat)]
+        self._state.memory.setValue(f"chats/{self.cache}", self.chat)
+        if is_as_drawn and self.turns[-1].question == asking.request.question:
+            self.finished.emit(self.turns[-1])
+        else:
+            self.opened.emit()

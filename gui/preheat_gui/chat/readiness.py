@@ -1,0 +1,70 @@
+"""Loads the cache on screen before its question comes, and learns what its model offers."""
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from preheat.errors import PreheatError
+from preheat.events import Event, Notice, Stage
+from preheat.jobs.request import Failed, Finished, Outcome
+from preheat.jobs.requests.prepare import ChatTraits, Prepare
+from preheat.store.listing import Cache, State
+from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
+
+# Long enough that arrowing through the library does not load every model on the way.
+_PAUSE_MILLISECONDS = 400
+
+
+class Readiness(QObject):
+    changed = Signal()
+    working = Signal(str)
+
+    def __init__(self, state: AppState, parent: QObject) -> None:
+        super().__init__(parent)
+        self.traits: ChatTraits | None = None
+        self.error: PreheatError | None = None
+        self._state = state
+        self._cache: Cache | None = None
+        self._job: Job | None = None
+        self._soon = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._soon.timeout.connect(self.prepare)
+
+    def show_cache(self, cache: Cache | None) -> None:
+        before, self._cache = self._cache, cache
+        if _version(cache) != _version(before):
+            self.traits = self.error = None
+            self._abandon()
+            self._soon.start()
+
+    def prepare(self) -> None:
+        self._abandon()
+        self.error = None
+        if self._cache and self._cache.state is not State.DAMAGED:
+            self._job = self._state.jobs.submit(Prepare(self._cache.id))
+            self._job.reported.connect(self._report)
+            self._job.ended.connect(self._end)
+        self.changed.emit()
+
+    def _abandon(self) -> None:
+        if self._job:
+            self._job.abandon()
+        self._job = None
+        self.working.emit("")
+
+    def _report(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._state.noticed.emit(event.message)
+        elif isinstance(event, Stage):
+            self.working.emit(f"{event.label}…")
+
+    def _end(self, outcome: Outcome[ChatTraits]) -> None:
+        self._job = None
+        self.working.emit("")
+        if isinstance(outcome, Finished):
+            self.traits = outcome.result
+        elif isinstance(outcome, Failed):
+            self.error = outcome.error
+        self.changed.emit()
+
+
+def _version(cache: Cache | None) -> object:
+    return cache and (cache.id, cache.updated, cache.model, cache.state)

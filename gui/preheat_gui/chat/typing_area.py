@@ -1,0 +1,63 @@
+"""Ties the question field to a cache's draft, and to the edit of an earlier question."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit
+
+from preheat import phrases
+from preheat_gui.state.drafts import Draft, Drafts, Edit
+
+
+class TypingArea(QObject):
+    def __init__(self, field: QPlainTextEdit, drafts: Drafts) -> None:
+        super().__init__(field)
+        self._field, self._drafts = field, drafts
+        self._cache = ""
+        field.textChanged.connect(self._note)
+
+    @property
+    def edit(self) -> Edit | None:
+        return self._draft.edit
+
+    def show_cache(self, cache: str) -> None:
+        self._cache = cache
+        self._show(self._draft)
+
+    def begin_edit(self, edit: Edit) -> None:
+        self._show(replace(self._draft, edit=edit))
+        self._field.selectAll()
+
+    def end_edit(self, *, keep: bool) -> None:
+        """With `keep`, its wording becomes part of the draft."""
+        if edit := self.edit:
+            self._show(replace(self._draft.with_first(edit.text if keep else ""), edit=None))
+
+    def take_question(self) -> None:
+        """Empty the field. The question stays in the draft until `release`."""
+        draft = self._draft
+        self._show(Draft(draft.text, sent=draft.edit.text) if draft.edit else Draft(sent=draft.text))
+        self._drafts.save()
+
+    def release(self, cache: str, question: str) -> None:
+        """A `question` that got no turn goes back to where it was typed."""
+        self._drafts.set(cache, replace(self._drafts.of(cache).with_first(question), sent=""))
+        if cache == self._cache:
+            self._show(self._draft)
+
+    @property
+    def _draft(self) -> Draft:
+        return self._drafts.of(self._cache)
+
+    def _show(self, draft: Draft) -> None:
+        self._drafts.set(self._cache, draft)
+        text = draft.edit.text if draft.edit else draft.text
+        if text != self._field.toPlainText():
+            self._field.setPlainText(text)
+            self._field.moveCursor(QTextCursor.MoveOperation.End)
+
+    def _note(self) -> None:
+        draft, text = self._draft, phrases.well_formed(self._field.toPlainText())
+        typed = replace(draft, edit=replace(draft.edit, text=text)) if draft.edit else replace(draft, text=text)
+        self._drafts.set(self._cache, typed)

@@ -1,0 +1,37 @@
+"""How the model is to reason, for models that are told before the document. For others it stays hidden."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from preheat.jobs.results import Estimate
+from preheat.store.record import Recipe
+from preheat_gui.widgets.efforts import effort_box, offer_efforts
+from preheat_gui.widgets.labels import Label, caption
+from preheat_gui.widgets.layout import column, panel, row
+
+
+class ReasoningChoices(QWidget):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.thinking, self.effort = QCheckBox("Think before each reply"), effort_box()
+        self.effort.setFixedWidth(120)
+        self._effort_row = panel(row(Label("Reasoning effort"), None, self.effort))
+        why = caption("Thinking makes replies slower, and often better. This model is told as it reads.", wrap=True)
+        self.setLayout(column(self.thinking, self._effort_row, why, spacing=4))
+        self.thinking.clicked.connect(self.changed)
+        self.effort.activated.connect(self.changed)
+        self.hide()
+
+    def offer(self, estimate: Estimate) -> None:
+        offer_efforts(self.effort, estimate.reasoning_efforts)
+        self.thinking.setVisible(estimate.can_set_thinking)
+        self._effort_row.setVisible(bool(estimate.reasoning_efforts))
+        self._effort_row.setEnabled(self.thinking.isChecked() or not estimate.can_set_thinking)
+        self.setVisible(estimate.can_set_thinking or bool(estimate.reasoning_efforts))
+
+    def applied(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, thinking=self.thinking.isChecked(), reasoning_effort=self.effort.currentData())

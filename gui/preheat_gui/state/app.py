@@ -1,0 +1,50 @@
+"""Holds the shared parts together."""
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from preheat.store.settings import Home, Settings
+from preheat.store.store import Store
+from preheat_gui.state.chores import Chores
+from preheat_gui.state.drafts import Drafts
+from preheat_gui.state.jobs import Jobs
+from preheat_gui.state.preferences import Preferences
+from preheat_gui.state.shelf import Shelf
+from preheat_gui.state.source_watch import SourceWatch
+
+
+class AppState(QObject):
+    """`store` is for chores alone. `memory` has the window's size and selection."""
+
+    noticed = Signal(str)
+
+    def __init__(self, home: Home, memory: QSettings, parent: QObject) -> None:
+        super().__init__(parent)
+        self.home, self.memory, self.store = home, memory, Store(home)
+        self.chores = Chores(self)
+        # What the user typed does not wait behind a library that is slow or locked.
+        self._notes = Chores(self)
+        self.preferences = Preferences(home, self.chores, self)
+        self.jobs = Jobs(self.store, self._notes, self)
+        self.shelf = Shelf(self.store, self.chores, self.jobs, self)
+        self.sources = SourceWatch(self.store, self.shelf, self)
+        self.drafts = Drafts(home, memory, self._notes, self)
+        self.shelf.noticed.connect(self.noticed)
+        self.shelf.settings_read.connect(self.preferences.take)
+        self.shelf.first_listed.connect(self.jobs.take_up_waiting)
+        self.preferences.written.connect(self.shelf.refresh)
+        self.preferences.changed.connect(self._set_idle_time)
+        self._set_idle_time()
+
+    @property
+    def settings(self) -> Settings:
+        return self.preferences.settings
+
+    def shut_down(self) -> None:
+        self.jobs.shut_down()
+        self.drafts.save()
+        self.sources.shut_down()
+        self.chores.shut_down()
+        self._notes.shut_down()
+
+    def _set_idle_time(self) -> None:
+        self.jobs.scheduler.unload_after(self.settings.idle_minutes * 60 or None)

@@ -1,0 +1,79 @@
+"""What has been typed to each cache and is in no chat yet. It is on disk a moment after each key."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from PySide6.QtCore import QObject, QSettings, QTimer
+
+from preheat.errors import PreheatError
+from preheat.store import atomic
+from preheat.store.settings import Home
+from preheat_gui.state.chores import Chores
+
+_PAUSE_MILLISECONDS = 300
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The new wording of the question at `position`."""
+
+    chat: str
+    position: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`sent` is a question on its way, until its chat has it."""
+
+    text: str = ""
+    edit: Edit | None = None
+    sent: str = ""
+
+    def with_first(self, text: str) -> "Draft":
+        return replace(self, text="\n".join(filter(None, [text, self.text])))
+
+
+class Drafts(QObject):
+    def __init__(self, home: Home, memory: QSettings, chores: Chores, parent: QObject) -> None:
+        super().__init__(parent)
+        self._home, self._memory, self._chores = home, memory, chores
+        self._file = home.path / "drafts" / "drafts.json"
+        self._drafts = {id: replace(draft.with_first(draft.sent), sent="") for id, draft in _read(self._file).items()}
+        self._soon = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._soon.timeout.connect(self.save)
+
+    def of(self, cache: str) -> Draft:
+        # Preheat 0.1 kept them in window.ini.
+        return self._drafts.get(cache) or Draft(str(self._memory.value(f"drafts/{cache}", "")))
+
+    def set(self, cache: str, draft: Draft) -> None:
+        if draft != self.of(cache):
+            self._drafts[cache] = draft
+            if self._memory.contains(f"drafts/{cache}"):
+                self._memory.remove(f"drafts/{cache}")
+            if not self._soon.isActive():
+                self._soon.start()
+
+    def save(self) -> None:
+        self._soon.stop()
+        kept = {id: draft for id, draft in self._drafts.items() if draft != Draft()}
+        self._chores.run(partial(self._write, kept), self)
+
+    def _write(self, drafts: dict[str, Draft]) -> None:
+        try:
+            self._home.make(self._file.parent)
+            with atomic.replacing(self._file) as file:
+                file.write(msgspec.json.encode(drafts))
+        except (OSError, PreheatError) as error:  # The next key tries again.
+            logging.getLogger(__name__).warning("The drafts could not be saved: %s", error)
+
+
+def _read(file: Path) -> dict[str, Draft]:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, Draft])
+    except (OSError, ValueError):
+        return {}

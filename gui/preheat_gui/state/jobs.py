@@ -1,0 +1,175 @@
+"""Submits requests to the scheduler, and follows them on the GUI thread. Only frozen values cross its signals."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from preheat.events import Event, Progress
+from preheat.jobs.request import Cancelled, EngineRequest, Failed, Finished, Outcome, Request
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.building import Building
+from preheat.jobs.scheduler import Scheduler
+from preheat.jobs.waiting import MOST_CRASHES, WaitingJob, WaitingList
+from preheat.store.store import Store
+from preheat_gui.state.chores import Chores
+from preheat_gui.state.worker import Worker
+
+_CRASHED = "Preheat ended unexpectedly more than once while this was unfinished, so it was not started again."
+_log = logging.getLogger(__name__)
+
+
+class Job(QObject):
+    """A request as the window follows it. A job with a `title` gets a row at the bottom of the window."""
+
+    reported = Signal(object)
+    ended = Signal(object)
+    finished = Signal(object)
+    failed = Signal(object)
+    stopping = Signal()
+
+    def __init__(self, request: Request[Any], title: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self.request = request
+        self.title = title
+        self.progress: Progress | None = None
+        self.waiting: WaitingJob | None = None
+        self.is_abandoned = self.is_stopped = False
+        self.submitted = time.monotonic()
+        self.cancel: Callable[[], None] = lambda: None
+
+    @property
+    def cache(self) -> str:
+        return str(getattr(self.request, "cache", ""))
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self.pause()
+
+    def pause(self) -> None:
+        """Stop it for now. If it outlives Quit, the next start takes it up again."""
+        self.cancel()
+        self.stopping.emit()
+
+    def abandon(self) -> None:
+        """Stop it, and hear no more of it."""
+        self.cancel()
+        self.is_abandoned = True
+
+
+class Jobs(QObject):
+    """`settled` comes before a job's own signals. `left_over` carries a WaitingJob that is not started unasked."""
+
+    added = Signal(object)
+    changed = Signal()
+    progressed = Signal(str)
+    settled = Signal(object, object)
+    left_over = Signal(object)
+    crashed = Signal(str)
+    _reported = Signal(int, object)
+    _ended = Signal(int, object)
+
+    def __init__(self, store: Store, notes: Chores, parent: QObject) -> None:
+        super().__init__(parent)
+        self.scheduler = Scheduler(store, self._report_bug, is_shared=True)
+        self.worker = Worker(self.scheduler, self)
+        self._running: dict[int, Job] = {}
+        self._count = 0
+        self._notes, self._waiting = notes, WaitingList(store.home)
+        self._is_closed = False
+        self._reported.connect(self._report, Qt.ConnectionType.QueuedConnection)
+        self._ended.connect(self._end, Qt.ConnectionType.QueuedConnection)
+
+    def running(self) -> list[Job]:
+        return list(self._running.values())
+
+    def builds(self) -> list[Job]:
+        return [job for job in self.running() if isinstance(job.request, Building)]
+
+    def build_of(self, cache: str) -> Job | None:
+        return next((job for job in self.builds() if job.cache == cache), None)
+
+    def stoppable(self) -> Job | None:
+        """A reply if one is coming, otherwise the oldest job with a row."""
+        jobs = [job for job in self.running() if job.title or isinstance(job.request, Ask)]
+        return min(jobs, key=lambda job: bool(job.title), default=None)
+
+    def submit(self, request: Request[Any], title: str = "") -> Job:
+        return self._start(request, title, WaitingJob(request, title) if request.outlives_quit else None)
+
+    def take_up_waiting(self) -> None:
+        self._notes.run(self._waiting.load, self, self._take_up)
+
+    def forget(self, waiting: WaitingJob | None) -> None:
+        if waiting:
+            self._notes.run(partial(self._waiting.remove, waiting.key), self)
+
+    def shut_down(self) -> None:
+        self._is_closed = True
+        self.scheduler.close()
+        self.worker.wait()
+
+    def _start(self, request: Request[Any], title: str, waiting: WaitingJob | None) -> Job:
+        job = Job(request, title, self)
+        if self._is_closed:
+            return job
+        self._count += 1
+        self._running[self._count] = job
+        self._note(job, waiting)
+        report, end = partial(self._reported.emit, self._count), partial(self._ended.emit, self._count)
+        job.cancel = self.scheduler.submit(request, report, end).cancel
+        if isinstance(request, EngineRequest):
+            self.worker.start()
+        if title:
+            self.added.emit(job)
+        self.changed.emit()
+        return job
+
+    def _take_up(self, found: list[WaitingJob]) -> None:
+        known = [job.waiting.key for job in self.running() if job.waiting]
+        for waiting in found:
+            if waiting.failure or waiting.starts >= MOST_CRASHES:
+                self.left_over.emit(replace(waiting, failure=waiting.failure or _CRASHED))
+            elif waiting.key not in known:
+                self._start(waiting.request, waiting.title, replace(waiting, starts=waiting.starts + 1))
+
+    def _note(self, job: Job, waiting: WaitingJob | None) -> None:
+        job.waiting = waiting
+        if waiting:
+            self._notes.run(partial(self._waiting.save, waiting), self)
+
+    def _report_bug(self, error: BaseException) -> None:
+        """On the thread where it happened."""
+        _log.error("A job failed", exc_info=error)
+        self.crashed.emit("".join(traceback.format_exception(error)))
+
+    def _report(self, number: int, event: Event) -> None:
+        if (job := self._running.get(number)) and not job.is_abandoned:
+            if isinstance(event, Progress) and isinstance(job.request, Building):
+                job.progress = event
+                self.progressed.emit(job.cache)
+            job.reported.emit(event)
+
+    def _end(self, number: int, outcome: Outcome[Any]) -> None:
+        job = self._running.pop(number)
+        if isinstance(outcome, Failed):
+            _log.warning("%s: %s", type(job.request).__name__, outcome.error.cause)
+            self._note(job, job.waiting and replace(job.waiting, failure=str(outcome.error)))
+        elif isinstance(outcome, Cancelled) and not job.is_stopped:
+            self._note(job, job.waiting and replace(job.waiting, starts=0))
+        else:
+            self.forget(job.waiting)
+        self.settled.emit(job, outcome)
+        job.blockSignals(job.is_abandoned)
+        job.ended.emit(outcome)
+        if isinstance(outcome, Finished):
+            job.finished.emit(outcome.result)
+        elif isinstance(outcome, Failed):
+            job.failed.emit(outcome.error)
+        self.changed.emit()
+        job.deleteLater()

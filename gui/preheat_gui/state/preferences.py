@@ -1,0 +1,43 @@
+"""The settings as the window knows them. A change counts at once, and is written afterwards."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from preheat.errors import PreheatError
+from preheat.store.settings import Home, Settings
+from preheat_gui.state.chores import Chores
+
+
+class Preferences(QObject):
+    changed = Signal()
+    written = Signal()
+
+    def __init__(self, home: Home, chores: Chores, parent: QObject) -> None:
+        super().__init__(parent)
+        self.settings = Settings()
+        self._home, self._chores = home, chores
+        self._unwritten = 0
+
+    def change(self, **changes: Any) -> None:
+        self._show(replace(self.settings, **changes))
+        self._unwritten += 1
+        self._chores.run(partial(self._home.change, **changes), self, self._end_writing, self._end_writing)
+
+    def take(self, settings: Settings) -> None:
+        """As they were read by the same chores that write them."""
+        if not self._unwritten:
+            self._show(settings)
+
+    def _end_writing(self, error: PreheatError | None) -> None:
+        self._unwritten -= 1
+        self.written.emit()
+        if error:
+            raise error
+
+    def _show(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self.settings = settings
+            self.changed.emit()

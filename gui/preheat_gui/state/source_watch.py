@@ -1,0 +1,79 @@
+"""Finds out, in the background, which caches' sources have changed."""
+
+import time
+from contextlib import suppress
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from preheat.errors import PreheatError
+from preheat.sources.changes import Changes, find_changes
+from preheat.store.store import Store
+from preheat_gui.state.chores import Chores
+from preheat_gui.state.shelf import Shelf
+
+_SETTLE_MILLISECONDS = 200
+_WATCH_SECONDS = 3
+_SECONDS_AT_A_TIME = 0.2
+
+
+class SourceWatch(QObject):
+    found = Signal(str)
+
+    def __init__(self, store: Store, shelf: Shelf, parent: QObject) -> None:
+        super().__init__(parent)
+        self.changes: dict[str, Changes] = {}
+        self._store, self._shelf = store, shelf
+        self._chores = Chores(self)
+        self._due: list[str] = []
+        self._watched = ""
+        self._again = QTimer(self, singleShot=True)
+        self._again.timeout.connect(lambda: self._check_first([self._watched]))
+        shelf.rewritten.connect(self._start_over)
+
+    def check_all(self) -> None:
+        self._check_first(sorted(self._shelf.caches, key=lambda id: id != self._watched))
+
+    def keep_an_eye_on(self, id: str) -> None:
+        """The cache on screen is compared with its sources again and again."""
+        if id != self._watched:
+            self._watched = id
+            self._again.start(_SETTLE_MILLISECONDS)
+
+    def shut_down(self) -> None:
+        self._chores.shut_down(wait=False)
+
+    def _start_over(self, ids: list[str]) -> None:
+        for id in ids:
+            self.changes.pop(id, None)
+        QTimer.singleShot(_SETTLE_MILLISECONDS, self, partial(self._check_first, ids))
+
+    def _check_first(self, ids: list[str]) -> None:
+        self._due = list(filter(None, dict.fromkeys([*ids, *self._due])))
+        if self._due and not self._chores.pending:
+            self._chores.run(partial(self._compare, self._due), self, self._take)
+
+    def _compare(self, ids: list[str]) -> dict[str, tuple[Changes, float]]:
+        """For the first few, with the seconds that each took."""
+        found: dict[str, tuple[Changes, float]] = {}
+        begun = time.monotonic()
+        for id in ids:
+            started, changes = time.monotonic(), Changes()
+            with suppress(PreheatError):  # An update would say why.
+                manifest = self._store.library().index.manifest(id)
+                changes = find_changes(manifest.selection, manifest.spans)
+            found[id] = (changes, time.monotonic() - started)
+            if time.monotonic() - begun > _SECONDS_AT_A_TIME:
+                break
+        return found
+
+    def _take(self, found: dict[str, tuple[Changes, float]]) -> None:
+        self._due = [id for id in self._due if id not in found]
+        for id, (changes, seconds) in found.items():
+            if changes != self.changes.get(id, Changes()):
+                self.changes[id] = changes
+                self.found.emit(id)
+            # A folder that takes long to go through is gone through less often.
+            if id == self._watched and not self._again.isActive():
+                self._again.start(int(1000 * max(_WATCH_SECONDS, 50 * seconds)))
+        self._check_first([])

@@ -1,0 +1,197 @@
+"""Several askers on one engine."""
+
+import threading
+
+import pytest
+
+from preheat import Preheat, PreheatError, Progress, ReplyText
+from preheat.conversation import Message, Role
+from preheat.engine import backend, persist
+from preheat.jobs.requests.ask import Ask
+from preheat.jobs.requests.complete import Complete
+from preheat.jobs.requests.create import Create
+from preheat.jobs.requests.engine_report import Unload
+from preheat.jobs.requests.read_sources import ReadDocument
+from preheat.jobs.requests.update import Update
+from preheat.sources import helper
+from preheat.sources.document import Selection, assemble
+from preheat.sources.gather import pasted
+from preheat.store import index
+from preheat.store.record import Recipe
+from tests.support import tiny
+from tests.support.driving import ask, greedy, questions_of
+from tests.support.formats import conversation
+from tests.support.oracle import check_greedy, stock_model
+
+TEXT = tiny.prose(60)
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The name of each cache whose file is loaded."""
+    names, load = [], persist.load_state
+    monkeypatch.setattr(
+        persist, "load_state", lambda file, *a, **k: names.append(file.record.name) or load(file, *a, **k)
+    )
+    return names
+
+
+def document(text):
+    return assemble([pasted(text)], Selection())
+
+
+def pieces(job):
+    return sum(isinstance(event, ReplyText) for event in job.events)
+
+
+def test_replies_on_one_cache_take_turns_and_each_is_exact(preheat, shared, model):
+    cache = preheat.create(text=TEXT, model=model)
+    first = shared.submit(Ask(cache.id, "When is the rent due?", manner=greedy(12)))
+    shared.until(lambda: pieces(first) == 3)
+    second = shared.run(Ask(cache.id, "May I keep a dog?", manner=greedy(12)))
+    assert first.outcome
+    for asked in (first.result(), second):
+        check_greedy(model, asked.answer)
+
+
+def test_replies_on_two_caches_go_on_side_by_side(preheat, shared, llama):
+    caches = [preheat.create(text=tiny.prose(30, seed), model=llama) for seed in (1, 2)]
+    long = shared.submit(Ask(caches[0].id, "Why?", manner=greedy(3000)))
+    shared.until(lambda: pieces(long))
+    check_greedy(llama, shared.run(Ask(caches[1].id, "Why?", manner=greedy())).answer)
+    assert long.outcome is None
+    long.cancel()
+    check_greedy(llama, shared.finish(long).answer)
+
+
+def test_questions_in_one_chat_keep_their_order(preheat, shared, llama):
+    cache = preheat.create(text=TEXT, model=llama)
+    chat = ask(preheat, cache, "One?").chat
+    jobs = [shared.submit(Ask(cache.id, question, chat, manner=greedy())) for question in ("Two?", "Three?", "Four?")]
+    shared.until(lambda: all(job.outcome for job in jobs))
+    assert questions_of(preheat, cache) == [["One?", "Two?", "Three?", "Four?"]]
+
+
+def test_a_call_from_inside_a_reply_is_answered_or_refused_but_never_mixed_in(preheat, llama):
+    cache, other = (preheat.create(text=tiny.prose(30, seed), model=llama) for seed in (1, 2))
+    inner = []
+
+    def ask_inside(event):
+        if isinstance(event, ReplyText):
+            preheat.on_event = None
+            with pytest.raises(PreheatError) as refusal:
+                ask(preheat, cache, "Why?")
+            inner.extend([refusal.value.kind, ask(preheat, other)])
+
+    preheat.on_event = ask_inside
+    check_greedy(llama, ask(preheat, cache))
+    check_greedy(llama, inner[1])
+    assert inner[0] == "busy" and questions_of(preheat, cache) == [["When is the rent due?"]]
+
+
+def test_several_caches_stay_loaded_and_the_least_recently_used_leaves(preheat, shared, llama, loads, monkeypatch):
+    caches = {name: preheat.create(text=tiny.prose(30, n), model=llama, name=name) for n, name in enumerate("ABC")}
+    preheat.unload()
+
+    def ask_each(names):
+        loads.clear()
+        for name in names:
+            shared.run(Ask(caches[name].id, "Why?", manner=greedy(1)))
+        return "".join(loads)
+
+    assert ask_each("ABAB") == "AB"
+    room_for_two = (backend.used_bytes() + 1_000_000) / 0.75
+    monkeypatch.setattr(backend, "capacity_bytes", lambda: room_for_two)
+    assert ask_each("ACAB") == "CB"
+
+
+def test_nothing_is_unloaded_from_under_a_job(preheat, shared, llama):
+    cache = preheat.create(text=TEXT, model=llama)
+    reply = shared.submit(Ask(cache.id, "Why?", manner=greedy(12)))
+    shared.until(lambda: pieces(reply))
+    shared.memory.unload()
+    assert shared.memory.loaded_models() == (str(llama),)
+    check_greedy(llama, shared.finish(reply).answer)
+    assert shared.run(Unload()).loaded_models == ()
+
+
+@pytest.mark.parametrize("both_fit", [True, False])
+def test_a_question_takes_its_turn_between_the_chunks_of_a_build(preheat, shared, models, spy, monkeypatch, both_fit):
+    small, other = models(), models("qwen3_5", vocab_size=20_000)
+    cache = preheat.create(text=TEXT, model=small)
+    preheat.unload()
+    building = shared.submit(Create(tuple(range(10, 600)) * 3, str(other), recipe=Recipe(chunk=2)))
+    shared.until_chunk(building, 2)
+    if not both_fit:
+        limit = backend.used_bytes() + 3_000_000
+        monkeypatch.setattr(backend, "capacity_bytes", lambda: limit)
+
+    asked = shared.run(Ask(cache.id, "When?", manner=greedy(3)))
+    assert building.outcome is None
+    assert [cache.state for cache in preheat.caches()].count("partial") == (0 if both_fit else 1)
+
+    monkeypatch.setattr(backend, "capacity_bytes", lambda: 10**10)
+    built = shared.finish(building)
+    assert built.state == "complete" and spy.fed - cache.offset - built.offset < asked.answer.new_tokens + 20
+    check_greedy(small, asked.answer)
+    check_greedy(other, ask(preheat, built))
+
+
+def test_questions_cannot_starve_a_build(preheat, shared, llama):
+    cache = preheat.create(text=TEXT, model=llama)
+    building = shared.submit(Create(tuple(range(10, 600)), str(llama), recipe=Recipe(chunk=1)))
+    shared.until_chunk(building, 1)
+    shared.run(Ask(cache.id, "Why?", manner=greedy(1)))
+    before = len(building.events)
+    questions = [shared.submit(Ask(cache.id, "Why?", manner=greedy(3))) for _ in range(5)]
+    shared.until(lambda: all(job.outcome for job in questions))
+    assert sum(isinstance(event, Progress) for event in building.events[before:]) >= 4
+    building.cancel()
+    shared.finish(building)
+
+
+def test_nothing_waits_for_a_download_and_nor_does_a_stop(preheat, shared, hub, llama):
+    cache = preheat.create(text=TEXT, model=llama)
+    hub.publish("someone/tiny", llama)
+    hub.flowing.clear()
+    downloading = shared.submit(Create(document(TEXT), "someone/tiny"))
+    shared.until(lambda: any(getattr(event, "is_download", False) and event.done for event in downloading.events))
+    check_greedy(llama, shared.run(Ask(cache.id, "Why?", manner=greedy())).answer)
+    assert shared.run(Create(document("Other words."), str(llama))).state == "complete"
+    assert downloading.outcome is None
+    shared.scheduler.close()
+    shared.scheduler.serve()
+    assert downloading.result() is None
+
+
+def test_no_question_waits_for_a_source_to_be_opened(preheat, shared, llama, folder, monkeypatch):
+    cache, opening, go_on = preheat.create(folder, model=llama), threading.Event(), threading.Event()
+    read = helper.read_file
+    monkeypatch.setattr(helper, "read_file", lambda *a: (opening.set(), go_on.wait(), read(*a))[-1])
+    jobs = [shared.submit(Update(cache.id)), shared.submit(ReadDocument((str(folder),)))]
+    shared.until(lambda: jobs[0].events and opening.is_set())
+    check_greedy(llama, shared.run(Ask(cache.id, "Why?", manner=greedy())).answer)
+    assert [job.outcome for job in jobs] == [None, None]
+    go_on.set()
+    assert all(map(shared.finish, jobs))
+
+
+def test_a_completion_takes_messages_with_roles_and_stores_nothing(preheat, shared, models, home):
+    model = models(template="no_system")
+    cache = preheat.create(text=TEXT, model=model)
+    messages = (Message(Role.SYSTEM, "Be brief."), *conversation("Rent?", "1,450.", "Pets?"))
+    answer = shared.run(Complete(cache.id, messages, greedy()))
+    check_greedy(model, answer)
+    said = stock_model(model)[1].decode(answer.token_ids[cache.offset : -answer.reply_tokens])
+    assert said.replace("<|im_start|>", "").split("<|im_end|>\n") == [
+        *("\n\nBe brief.\n\nRent?", "assistant\n1,450.", "user\nPets?", "assistant\n")
+    ]
+    assert (answer.chat, answer.reused_tokens, questions_of(preheat, cache)) == (None, cache.offset, [])
+    assert not (home / "outbox").exists()
+
+
+def test_a_create_and_a_question_never_go_through_the_folder(preheat, llama, monkeypatch):
+    preheat.create(text=TEXT, model=llama, name="First")
+    monkeypatch.setattr(index.Index, "all", None)
+    second = Preheat().create(text=TEXT + " More.", model=llama, name="Second")
+    assert second.reused_tokens > 0 and ask(Preheat(), "Second").reused_tokens == second.offset
