@@ -1,5 +1,6 @@
 """The Python API: each job as a plain call."""
 
+import logging
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -37,6 +38,9 @@ from preheat.store.settings import Home
 from preheat.store.store import Store
 
 __all__ = ["Answer", "Cache", "Estimate", "Notice", "Preheat", "PreheatError", "Progress", "ReplyText"]
+
+# What matters reaches a program as a notice. Without a handler, Python would also print the log.
+logging.getLogger("preheat").addHandler(logging.NullHandler())
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -190,7 +194,7 @@ class Preheat:
     def delete(self, cache: Cache | str, *, erase: bool = False) -> Cache:
         """Move it to the Trash, or `erase` it for good, with its chats."""
         found = self.find(cache)
-        self._store.delete(found, erase=erase)
+        self._look(lambda _: self._store.delete(found, erase=erase))
         return found
 
     def stop(self) -> None:

@@ -20,6 +20,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def share(part: int, whole: int) -> str:
+    """Rounded down, so that nothing short of the whole reads as 100%."""
+    percent = 100 * part // whole
+    return f"{percent}%" if percent else "under 1%"
+
+
 def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{max(1, round(seconds))} s"

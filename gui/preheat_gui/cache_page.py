@@ -109,11 +109,11 @@ class CachePage(QFrame):
         if cache.state is State.PARTIAL:
             record = self._contents and self._contents.record
             place = f", as far as {record.document.place(record.reach)}" if record and record.document.spans else ""
-            share = f"{100 * cache.offset // cache.total_tokens}%"
+            share = phrases.share(cache.offset, cache.total_tokens)
             if is_busy:
-                say("info", f"Reading goes on. Until it ends, replies know the {share} that is saved{place}.")
+                say("info", f"Reading goes on. Until it ends, replies know only what is saved: {share}{place}.")
             else:
-                say("warning", f"Only {share} has been read{place}. Replies know nothing of the rest.", resume)
+                say("warning", f"So far {share} has been read{place}. Replies know nothing of the rest.", resume)
         if cache.update_paused and not is_busy:
             discard = ("Discard…", lambda: commands.discard_update(cache))
             say(

@@ -127,10 +127,6 @@ class Commands(QObject):
 
         dialogs.ask_name(self._window, "Rename Cache", cache.name, rename)
 
-    def stop(self) -> None:
-        if job := self._state.jobs.stoppable():
-            job.stop()
-
     def open_settings(self) -> None:
         from preheat_gui.settings_sheet import SettingsSheet
 

@@ -13,6 +13,7 @@ from preheat_gui import help
 from preheat_gui.browser import Browser
 from preheat_gui.commands import REVEAL, Commands, reveal
 from preheat_gui.state.app import AppState
+from preheat_gui.state.jobs import Job
 
 if TYPE_CHECKING:
     from preheat_gui.chat.pane import ChatPane
@@ -106,8 +107,15 @@ class Menus(QObject):
         def saved() -> list[Cache]:
             return [cache for cache in browser.sidebar.selected() if cache.path]
 
+        def stoppable() -> Job | None:
+            return self._state.jobs.stoppable([cache.id for cache in browser.sidebar.selected()])
+
+        def stop() -> None:
+            if job := stoppable():
+                job.stop()
+
         add("Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
-        self._add(menu, "Stop", commands.stop, "Ctrl+.", self._state.jobs.stoppable)
+        self._add(menu, "Stop", stop, "Ctrl+.", stoppable)
         add("Update from Sources", commands.update, "Ctrl+U", can_build)
         add("Add Sources…", commands.add_files, when=can_build)
         add("Add Folder…", commands.add_folder, when=can_build)

@@ -89,15 +89,23 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     assert (questions(user), user.chat.picker.box.count()) == (["One?", "Deux?"], 1)
 
 
-def test_a_reply_goes_on_while_another_cache_is_looked_at(user, preheat, cache, llama):
-    other = preheat.create(text="Other text", model=llama)
+def test_a_reply_goes_on_while_another_cache_is_asked_and_stop_keeps_to_the_selection(user, preheat, cache, models):
+    other = preheat.create(text="Other text", model=models("mamba"))
     user.until("the other cache", lambda: len(user.names()) == 2)
-    user.wants_short_replies(llama, 100)
+    user.state.preferences.change(
+        sampling={
+            cache.model: Sampling(0, max_tokens=3000, presence_penalty=-2),
+            other.model: Sampling(0, max_tokens=3),
+        }
+    )
     user.chat.ask("Why?")
     user.workspace.browser.sidebar.choose(other.id)
-    user.until("the reply", lambda: not user.chat.is_replying)
-    assert questions(user) == []
+    user.ask("How?")
+    assert questions(user) == ["How?"] and user.state.jobs.stoppable([other.id]) is None
     user.workspace.browser.sidebar.choose(cache.id)
+    user.until("the first reply", lambda: user.chat.is_replying and user.chat.conversation.asking.pieces)
+    user.choose_menu("Stop")
+    user.sees("Stopped · ")
     assert questions(user) == ["Why?"]
 
 

@@ -20,6 +20,8 @@ from PySide6.QtWidgets import (
 
 from preheat import macos
 from preheat.jobs.bench import plan
+from preheat.jobs.waiting import WaitingList
+from preheat.store.settings import Home
 from preheat_gui import theme
 from preheat_gui.widgets.dialogs import Sheet
 from tests.support import tiny
@@ -148,6 +150,7 @@ def test_a_failed_save_can_go_elsewhere(start, preheat, llama, folder, monkeypat
     user.open_sheet([str(folder)], str(llama)).accept()
     user.click("Retry")
     user.click("Save Elsewhere…")
+    user.until("the note of its text", lambda: not user.state._notes.pending and WaitingList(Home()).load())
     monkeypatch.setattr(macos, "sync", sync)
     user.answer_file_dialog(tmp_path / "rescued")
     user.until("the save", lambda: not user.workspace.job_bar.unsaved)

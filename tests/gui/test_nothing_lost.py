@@ -44,7 +44,7 @@ def typed(user):
     return user.chat.composer.field.toPlainText()
 
 
-def test_jobs_that_quit_ended_carry_on_and_one_that_was_stopped_does_not(start, preheat, llama, hub, spy):
+def test_jobs_that_quit_ended_carry_on_and_one_that_was_stopped_waits(start, preheat, llama, hub, spy):
     hub.publish("someone/tiny", llama)
     hub.flowing.clear()
     user, texts = start(), {"Long": tiny.prose(500), "Pasted": "Only here.", "Stopped": "No.", "Fetching": "Later."}
@@ -59,9 +59,12 @@ def test_jobs_that_quit_ended_carry_on_and_one_that_was_stopped_does_not(start, 
 
     hub.flowing.set()
     user = start()
+    assert "pasted text is kept" in user.sees("stopped before anything")
+    user.click("Dismiss", user.label_with("stopped before anything").parent())
     user.until("the caches", lambda: [cache.state for cache in user.state.shelf.caches.values()] == ["complete"] * 3)
     user.quit()
     assert {cache.name: preheat.text(cache) for cache in preheat.caches()} == texts
+    assert [cache.name for cache in sorted(preheat.caches(), key=lambda c: c.updated)] == list(texts)
     assert spy.fed == sum(cache.total_tokens for cache in preheat.caches())
     assert WaitingList(Home()).load() == []
 

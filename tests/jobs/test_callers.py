@@ -1,11 +1,14 @@
 """What a program's own code does around a call cannot lose work or abort the process."""
 
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from preheat import ReplyText
+from preheat import Preheat, ReplyText
+from preheat.sources import helper
 from tests.support import tiny
 from tests.support.driving import ask, library_of
 
@@ -61,3 +64,24 @@ def test_a_thread_that_used_the_api_can_end(llama):
     """The abort comes only in some runs, so the clearing that prevents it is checked too."""
     done = subprocess.run([sys.executable, "-c", THREAD_THAT_ENDS, llama], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_signal_handler_that_raises_leaves_no_job_behind(preheat, llama, folder, monkeypatch):
+    cache, read, has_fired = preheat.create(folder, model=llama), helper.read_file, threading.Event()
+
+    def time_out(*_):
+        has_fired.set()
+        raise TimeoutError
+
+    def read_slowly(*arguments):
+        if not has_fired.wait(0.2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            has_fired.wait()
+        return read(*arguments)
+
+    monkeypatch.setattr(helper, "read_file", read_slowly)
+    before = signal.signal(signal.SIGUSR1, time_out)
+    with pytest.raises(TimeoutError):
+        preheat.update(cache)
+    signal.signal(signal.SIGUSR1, before)
+    assert Preheat().update(cache).state == preheat.rebuild(cache).state == "complete"

@@ -181,3 +181,25 @@ def test_a_delete_on_a_full_disk_loses_nothing_and_offers_to_erase(preheat, cach
     assert [found.state for found in listed] == ["complete"]
     preheat.delete(cache, erase=True)
     assert (preheat.caches(), questions_of(preheat, cache)) == ([], [])
+
+
+def test_two_processes_with_turns_waiting_in_one_chat_lose_none_and_fork_nothing(preheat, cache, monkeypatch):
+    chat, other = ask(preheat, cache, "One?").chat, Preheat()
+    with locked(preheat, monkeypatch):
+        ask(preheat, cache, "Two?", chat=chat)
+        ask(other, cache, "Three?", chat=chat)
+    preheat._store.outbox.send(library_of(preheat))
+    ask(preheat, cache, "Four?", chat=chat)
+    ask(other, cache, "Five?", chat=chat)
+    assert questions_of(preheat, cache) == [["One?", "Two?", "Three?", "Four?", "Five?"]]
+
+
+def test_a_cache_that_is_erased_in_mid_reply_leaves_no_turn_behind(preheat, cache, home):
+    def erase(event):
+        if isinstance(event, ReplyText):
+            preheat.on_event = None
+            Preheat().delete(cache, erase=True)
+
+    preheat.on_event = erase
+    assert "erased" in ask(preheat, cache, "Secret?").notices[0]
+    assert not any(b"Secret" in path.read_bytes() for path in home.rglob("*") if path.is_file())

@@ -25,7 +25,7 @@ def test_a_partial_cache_says_how_far_it_has_read(preheat, llama, folder):
     stop_after(preheat, 3)
     cache = preheat.create(folder, model=llama, chunk=70)
     share = 100 * 210 // cache.total_tokens
-    assert f"only {share}% has been read, as far as papers/part1.txt line" in notices_of(preheat, cache)
+    assert f"partial: {share}% has been read, as far as papers/part1.txt line" in notices_of(preheat, cache)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,7 @@ def test_a_partial_cache_says_how_far_it_has_read(preheat, llama, folder):
         (lambda folder: (folder / "part1.txt").write_text("Other."), "Changed: papers/part1.txt."),
         (lambda folder: (folder / "part2.txt").unlink(), "Gone: papers/part2.txt."),
         (lambda folder: (folder / "more.txt").write_text("More."), "New: papers/more.txt."),
+        (lambda folder: folder.rename(folder.with_name("unplugged")), "papers” is missing or empty"),
     ],
 )
 def test_a_changed_source_is_named(preheat, llama, folder, change, said):
@@ -50,3 +51,10 @@ def test_a_chat_that_pushes_the_document_out_says_so_and_the_turn_keeps_that(pre
     assert "maximum KV size is 160" in said and "forgotten the document's first" in said
     assert library_of(preheat).chats.turns(first.chat)[1].notices == (said,)
     assert "forgotten the document." in notices_of(preheat, cache, question=tiny.prose(100))
+
+
+def test_a_file_that_there_is_no_time_to_read_counts_as_changed(preheat, llama, folder, monkeypatch):
+    cache = preheat.create(folder, model=llama)
+    (folder / "part1.txt").touch()
+    monkeypatch.setattr("preheat.jobs.cautions._PATIENCE_SECONDS", -1)
+    assert "Changed: papers/part1.txt." in notices_of(preheat, cache)

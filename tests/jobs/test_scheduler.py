@@ -7,10 +7,12 @@ import pytest
 from preheat import Preheat, PreheatError, Progress, ReplyText
 from preheat.conversation import Message, Role
 from preheat.engine import backend, persist
+from preheat.jobs.bench.turns import Thing
 from preheat.jobs.requests.ask import Ask
 from preheat.jobs.requests.complete import Complete
 from preheat.jobs.requests.create import Create
 from preheat.jobs.requests.engine_report import Unload
+from preheat.jobs.requests.prepare import Prepare
 from preheat.jobs.requests.read_sources import ReadDocument
 from preheat.jobs.requests.update import Update
 from preheat.sources import helper
@@ -58,6 +60,8 @@ def test_replies_on_two_caches_go_on_side_by_side(preheat, shared, llama):
     caches = [preheat.create(text=tiny.prose(30, seed), model=llama) for seed in (1, 2)]
     long = shared.submit(Ask(caches[0].id, "Why?", manner=greedy(3000)))
     shared.until(lambda: pieces(long))
+    shared.submit(Prepare(caches[1].id))
+    shared.until(lambda: shared.scheduler.bench.turns.is_taken(Thing.STATE, caches[1].id))
     check_greedy(llama, shared.run(Ask(caches[1].id, "Why?", manner=greedy())).answer)
     assert long.outcome is None
     long.cancel()

@@ -1,18 +1,22 @@
 """The catalogue is migrated, backed up and mended, and is never blamed for what it did not do."""
 
+import json
 import random
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from preheat import Notice, Preheat, PreheatError
+from preheat.steps import finish
 from preheat.store.catalogue import database, schema
 from preheat.store.chats import Turn
+from preheat.store.relocate import move_library
 from tests.support import tiny
-from tests.support.driving import ask, library_of, questions_of, save_chat
+from tests.support.driving import ask, cli_command, library_of, questions_of, save_chat
 from tests.support.oracle import check_greedy
 
 RELEASED = Path(__file__).parents[1] / "data" / "03f0f09"
@@ -173,12 +177,27 @@ def test_what_is_erased_leaves_the_backup_too(preheat, cache, home, erase):
     assert holders() == []
 
 
-def test_a_locked_catalogue_is_called_that(preheat, catalogue, monkeypatch):
+def test_a_catalogue_that_is_locked_against_readers_is_read_from_the_backup(preheat, cache, catalogue, monkeypatch):
     monkeypatch.setattr(database, "WAIT_SECONDS", 0.3)
-    with (
-        closing(sqlite3.connect(catalogue)) as other,
-        pytest.raises(PreheatError, match="locked by another") as refusal,
-    ):
+    with closing(sqlite3.connect(catalogue)) as other:
         other.execute("BEGIN EXCLUSIVE")
-        preheat.caches()
-    assert refusal.value.kind == "busy"
+        assert "locked by another program" in ask(Preheat(), "Flat", "Why?", chat="chat").notices[0]
+        with pytest.raises(PreheatError, match="locked by another program") as refusal:
+            library_of(preheat).edits.rename(cache.id, "House")
+    Preheat().caches()
+    assert (refusal.value.kind, questions_of(preheat, cache)) == ("busy", [[*QUESTIONS, "Why?"]])
+
+
+def test_recovery_is_said_once_and_an_erasure_names_the_damaged_copy(cache, catalogue):
+    catalogue.write_bytes(b"junk" + catalogue.read_bytes()[4:])
+    done = subprocess.run(cli_command("delete", "Flat", "--erase", "--json"), capture_output=True, text=True)
+    restored, remaining = (json.loads(line)["notice"] for line in done.stderr.splitlines())
+    assert "restored" in restored and next(catalogue.parent.glob("*damaged*")).name in remaining
+
+
+@pytest.mark.parametrize("harm", [lambda data: b"", lambda data: data.replace(b"the deposit", b"the dep0sit")])
+def test_a_move_does_not_leave_the_only_sound_copy_behind(preheat, cache, catalogue, tmp_path, harm):
+    library = library_of(preheat)
+    catalogue.write_bytes(harm(catalogue.read_bytes()))
+    finish(move_library(preheat._store.home, library, tmp_path))
+    assert questions_of(Preheat(), cache) == [QUESTIONS]

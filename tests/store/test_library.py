@@ -112,3 +112,18 @@ def test_the_library_moves_whole_and_is_missed_when_its_disk_is_gone(preheat, ho
         with pytest.raises(PreheatError, match=r"is not there\. Connect its disk"):
             call()
     assert not disk.exists()
+
+
+def test_a_cache_that_is_saved_during_a_listing_stays_in_the_index(preheat, cache, monkeypatch):
+    library, scan = library_of(preheat), os.scandir
+
+    def scan_and_then_save(folder):
+        found = list(scan(folder))
+        if folder == library.places.folder:
+            shutil.copy(cache.path, library.places.cache("new"))
+            library.get("new")
+        return found if folder == library.places.folder else scan(folder)
+
+    monkeypatch.setattr(os, "scandir", scan_and_then_save)
+    library.caches()
+    assert library.index.ids_for("new") == ["new"]

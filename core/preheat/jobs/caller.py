@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from preheat.events import Event
+from preheat.events import Event, Notice
 from preheat.jobs.job import Job
 from preheat.jobs.request import Request
 from preheat.jobs.scheduler import Scheduler
@@ -39,10 +39,11 @@ class Caller:
             interruptions.append(error)
             job.cancel()
 
-        def report(event: Event) -> None:
+        def report(*events: Event) -> None:
             try:
-                if all(isinstance(error, KeyboardInterrupt) for error in interruptions):
-                    on_event(event)
+                for event in (*map(Notice, self.scheduler.store.take_notices()), *events):
+                    if all(isinstance(error, KeyboardInterrupt) for error in interruptions):
+                        on_event(event)
             except BaseException as error:
                 interrupt(error)
 
@@ -54,8 +55,11 @@ class Caller:
             while job.outcome is None:
                 try:
                     self.scheduler.run_until_ended(job)
-                except (KeyboardInterrupt, SystemExit) as error:
+                except BaseException as error:
+                    if interruptions:
+                        raise
                     interrupt(error)
+        report()
         self._jobs.remove(job)
         interruptions += self._raised
         self._raised.clear()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from enum import IntEnum, auto
+from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeAlias, TypeVar
 
 from preheat.errors import PreheatError
@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 T = TypeVar("T", covariant=True)
 
 
-class Priority(IntEnum):
-    """Of the jobs that could take a step, those that come first here take turns."""
+class Priority(Enum):
+    """A build reads its next chunk only when no other job can take a step, or when a reply has just ended."""
 
     REPLY = auto()
-    QUICK = auto()
-    BACKGROUND = auto()
+    ORDINARY = auto()
     BUILD = auto()
 
 
@@ -31,11 +30,16 @@ class Request(ABC, Generic[T]):
     # Whether the window takes it up again at its next start, if Quit or a crash ends it.
     outlives_quit: ClassVar[bool] = False
 
+    @property
+    def has_pasted_text(self) -> bool:
+        """Whether it may hold the only copy of a text."""
+        return False
+
 
 class EngineRequest(Request[T]):
     """It runs on the MLX thread. Import the engine inside `run`, so that making a request never loads MLX."""
 
-    priority: ClassVar[Priority] = Priority.QUICK
+    priority: ClassVar[Priority] = Priority.ORDINARY
 
     @abstractmethod
     def run(self, bench: "Bench") -> Steps[T]: ...

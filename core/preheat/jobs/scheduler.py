@@ -8,7 +8,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from preheat.events import Event, Notice
+from preheat.events import Event
 from preheat.jobs.job import Job
 from preheat.jobs.request import EngineRequest, FileRequest, Outcome, Priority, Request
 from preheat.jobs.task import Task
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # A question's errands take milliseconds. A build that began a chunk meanwhile would hold it up for much longer.
 _GRACE_SECONDS = 0.25
+_FIRST, _IN_TURN, _LAST = range(3)
 
 
 class Scheduler:
@@ -110,7 +111,7 @@ class Scheduler:
 
     def _add(self, job: Job[Any]) -> None:
         job.wake = self._wake
-        task = Task(job, self._steps(job.request), self._report, self._relay)
+        task = Task(job, self._steps(job.request), self._relay)
         self._inbox.put(partial(self._tasks.append, task))
 
     def _steps(self, request: Request[object]) -> Steps[object]:
@@ -131,12 +132,14 @@ class Scheduler:
         return min(ready, key=lambda task: (self._rank(task), task.stepped_at), default=None)
 
     def _rank(self, task: Task) -> int:
-        is_owed = self._build_is_owed and task.priority is Priority.BUILD
-        return 0 if task.must_stop or is_owed else task.priority
+        """Only a build's chunks are long. All other steps take turns, since a reply may be waiting for any of them."""
+        if task.must_stop or (self._build_is_owed and task.priority is Priority.BUILD):
+            return _FIRST
+        return _LAST if task.priority is Priority.BUILD and task.has_read_chunk else _IN_TURN
 
     def _grace(self, task: Task) -> float:
         """How long this task should yet hold back."""
-        if self._rank(task) != Priority.BUILD:
+        if self._rank(task) != _LAST:
             return 0
         asked = [other.stepped_at for other in self._tasks if other.priority is Priority.REPLY and other.is_on_errand]
         return max(0, max(asked) + _GRACE_SECONDS - time.monotonic()) if asked else 0
@@ -149,17 +152,8 @@ class Scheduler:
             self._tasks.remove(task)
             self._build_is_owed |= task.priority is Priority.REPLY
             self._idle_since = time.monotonic()
-            self._pass_on_notices(task.job)
             task.job.outcome = outcome
             task.job.on_end(outcome)
-
-    def _report(self, job: Job[Any], event: Event) -> None:
-        self._pass_on_notices(job)
-        job.on_event(event)
-
-    def _pass_on_notices(self, job: Job[Any]) -> None:
-        for notice in self.store.take_notices():
-            job.on_event(Notice(notice))
 
     def _relay(self, job: Job[Any], event: Event) -> None:
         """Called on the file lane."""
@@ -171,7 +165,7 @@ class Scheduler:
         def deliver() -> None:
             try:
                 if job.outcome is None:
-                    self._report(job, event)
+                    job.on_event(event)
             finally:
                 delivered.set()
 

@@ -12,18 +12,16 @@ from preheat.jobs.job import Job
 from preheat.jobs.request import Cancelled, EngineRequest, Failed, Finished, Outcome, Priority
 from preheat.steps import Errand, OnStop, Steps, Stop, Wait
 
-Report = Callable[[Job[Any], Event], object]
-
 
 class Task:
-    """`report` takes the events of its own steps, and `relay` those of its errands, on their threads."""
+    """`relay` takes the events of its errands, on their threads."""
 
-    def __init__(self, job: Job[Any], steps: Steps[Any], report: Report, relay: Report) -> None:
+    def __init__(self, job: Job[Any], steps: Steps[Any], relay: Callable[[Job[Any], Event], object]) -> None:
         self.job = job
-        self.priority = job.request.priority if isinstance(job.request, EngineRequest) else Priority.REPLY
+        self.priority = job.request.priority if isinstance(job.request, EngineRequest) else Priority.ORDINARY
         self.stepped_at = time.monotonic()
         self.has_read_chunk = False
-        self._steps, self._report, self._relay = steps, report, relay
+        self._steps, self._relay = steps, relay
         self._pause: Errand[Any] | Wait | None = None
         self._is_stepping = self._was_stopped = False
 
@@ -81,7 +79,7 @@ class Task:
         elif isinstance(step, Wait):
             self._pause = step
         else:
-            self._report(self.job, step)
+            self.job.on_event(step)
 
     def _relay_from(self, errand: Errand[Any], event: Event) -> None:
         if self._pause is errand:

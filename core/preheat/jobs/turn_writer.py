@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from preheat.errors import PreheatError
+from preheat.errors import NotFoundError, PreheatError
 from preheat.jobs.results import Answer
 from preheat.store.chats import Chat, Revision, Turn
 from preheat.store.outbox import OpenChat
@@ -99,6 +99,9 @@ class TurnWriter:
         for number, revision in enumerate(revisions):
             try:
                 self._store.save(revision)
+            except NotFoundError:
+                self._withdraw()
+                raise
             except PreheatError:
                 for later in revisions[number + 1 :]:
                     self._store.outbox.hold(later)

@@ -83,6 +83,8 @@ class _Weights:
                 cause = f"{title(self._offer.model)} needs {phrases.size(file.size)} of disk space, and there is less."
                 raise DiskError(cause, "Free some space and try again.")
             while (before := stream.tell()) < file.size:
+                if before:
+                    yield self._progress(before)
                 try:
                     yield from self._fetch_rest(file, stream)
                 except Exception as error:

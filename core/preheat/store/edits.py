@@ -39,6 +39,10 @@ class Edits:
     def mark_deleted(self, id: str) -> None:
         self._set(id, deleted=time.time())
 
+    def is_deleted(self, id: str) -> bool:
+        """Whether it went to the Trash, so that its chats are still kept."""
+        return bool(self._catalogue.query("SELECT 1 FROM edits WHERE id = ? AND deleted NOT NULL", id))
+
     def _set(self, id: str, **values: object) -> None:
         columns, marks = ", ".join(values), ", ".join("?" * len(values))
         changes = ", ".join(f"{column} = excluded.{column}" for column in values)

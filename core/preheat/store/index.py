@@ -54,6 +54,8 @@ class Index:
 
     def all(self) -> list[Cache]:
         """Newest first. Only this goes through the folder."""
+        # Before the folder, or a cache that is saved in between would seem to have gone.
+        known = dict(self._catalogue.query("SELECT id, stamp FROM files"))
         names: set[str] = set()
         present: dict[str, os.stat_result] = {}
         for item in os.scandir(self._places.folder):
@@ -61,17 +63,17 @@ class Index:
             if _is_cache_name(item.name):
                 with suppress(FileNotFoundError):
                     present[item.name.removesuffix(SUFFIX)] = item.stat()
-        self._catch_up(present, dict(self._catalogue.query("SELECT id, stamp FROM files")))
+        self._catch_up(present, known)
         rows = self._catalogue.query(f"{_LISTING} ORDER BY created DESC")
         return [self._listed(row, row[0] + DRAFT_SUFFIX in names) for row in rows]
 
     def get(self, id: str) -> Cache | None:
-        path = self._places.cache(id)
+        known = dict(self._catalogue.query("SELECT id, stamp FROM files WHERE id = ?", id))
         try:
-            present = {id: path.stat()}
+            present = {id: self._places.cache(id).stat()}
         except FileNotFoundError:
             present = {}
-        self._catch_up(present, dict(self._catalogue.query("SELECT id, stamp FROM files WHERE id = ?", id)))
+        self._catch_up(present, known)
         rows = self._catalogue.query(f"{_LISTING} WHERE id = ?", id)
         return self._listed(rows[0], self._places.draft(id).exists()) if rows else None
 

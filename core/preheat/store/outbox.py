@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from preheat.errors import BusyError, PreheatError
+from preheat.errors import BusyError, NotFoundError, PreheatError
 from preheat.store import atomic
 from preheat.store.chats import Chat, Revision, Turn
 from preheat.store.library import Library
@@ -65,6 +65,8 @@ class Outbox:
         return sorted(chats.values(), key=lambda chat: -chat.updated)
 
     def open(self, library: Library, id: str) -> OpenChat | None:
+        if not self._file(id).exists():
+            self._follow_file(id)
         waiting, chat = self._waiting.get(id), library.chats.get(id)
         turns = tuple(library.chats.turns(id)) if chat else ()
         if waiting and not (chat and chat.updated == waiting.chat.updated):
@@ -85,8 +87,7 @@ class Outbox:
                 raise BusyError("Another job is working on this chat.", "Wait for it, or stop it.") from None
             except (OSError, PreheatError) as error:
                 _log.warning("The chat could not be locked: %s", error)
-            if chat not in self._waiting and (left := _read(self._file(chat))):
-                self._waiting[chat] = left
+            self._follow_file(chat)
             yield
 
     def note(self, revision: Revision) -> None:
@@ -133,13 +134,14 @@ class Outbox:
 
     def send(self, library: Library) -> None:
         """Save what is waiting, except in chats that are being added to."""
-        for id, revision in dict(self._waiting).items():
+        for id in list(self._waiting):
             with ExitStack() as held:
                 try:
                     held.enter_context(self.writing(id))
                 except BusyError:
                     continue
-                if self._waiting.get(id) is revision and library.places.cache(revision.chat.cache).exists():
+                revision = self._waiting.get(id)
+                if revision and library.places.cache(revision.chat.cache).exists():
                     self.save(library, revision)
 
     def discard(self, chat: str) -> None:
@@ -148,6 +150,14 @@ class Outbox:
             self._only_in_memory.discard(chat)
             with suppress(OSError):
                 self._file(chat).unlink()
+
+    def _follow_file(self, chat: str) -> None:
+        """Another process may have saved what was waiting, or added to it."""
+        with self._lock:
+            if chat not in self._only_in_memory:
+                self._waiting.pop(chat, None)
+                if left := _read(self._file(chat)):
+                    self._waiting[chat] = left
 
     def _settle(self) -> None:
         if self._scribe:
@@ -177,6 +187,8 @@ def _deliver(library: Library, revision: Revision) -> None:
     """A revision never overwrites what was added after it was made: it then becomes a chat of its own."""
     chat, stored = revision.chat, library.chats.get(revision.chat.id)
     updated = stored.updated if stored else None
+    if not (library.places.cache(chat.cache).exists() or library.edits.is_deleted(chat.cache)):
+        raise NotFoundError("Its cache has been erased.")
     if updated == revision.base:
         library.chats.save(revision)
     elif updated != chat.updated:

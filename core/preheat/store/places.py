@@ -55,8 +55,11 @@ class Places:
 
 def check_room(free_bytes: int, needed: int) -> None:
     if needed + _SPARE_BYTES > free_bytes:
-        cause = f"The cache needs {phrases.size(needed)} of disk space, and only {phrases.size(free_bytes)} is free."
-        raise DiskError(cause, "Free some space, or move the library to another disk in Settings.")
+        cause = (
+            f"The cache needs {phrases.size(needed)} of disk space, with {phrases.size(_SPARE_BYTES)} to spare, "
+            f"and only {phrases.size(free_bytes)} is free."
+        )
+        raise DiskError(cause, "Free some space, or move the library to another disk in the app’s Settings.")
 
 
 def new_id() -> str:

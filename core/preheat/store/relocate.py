@@ -11,6 +11,7 @@ from preheat.events import Stage
 from preheat.steps import Steps
 from preheat.store import atomic
 from preheat.store.catalogue import schema
+from preheat.store.catalogue.backup import backup_path
 from preheat.store.catalogue.database import WAIT_SECONDS
 from preheat.store.library import Library
 from preheat.store.places import Places
@@ -30,7 +31,7 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
     source, target = library.places, Places(parent.absolute() / FOLDER_NAME)
     if existing_library(parent) or target.catalogue.exists() or target.root.is_relative_to(source.root):
         raise BadInputError(f"There is already a library at “{parent}”.", "Choose another folder.")
-    copies: list[Path] = [target.catalogue]
+    copies: list[Path] = [target.catalogue, backup_path(target.catalogue)]
     with library.locks.everything():
         try:
             for folder in (target.root, target.folder):
@@ -55,14 +56,17 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
 def _switch(home: Home, library: Library, target: Places, originals: list[Path]) -> None:
     """Nobody can write to the old catalogue from its copy to its removal, so no turn is left behind in it."""
     catalogue = library.catalogue
+    catalogue.check()
     with closing(schema.connect(catalogue.path, WAIT_SECONDS)) as writer:
         try:
             writer.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
             if schema.error_code(error) != sqlite3.SQLITE_READONLY:
                 raise
-        with closing(schema.connect(catalogue.path)) as reader, closing(schema.connect(target.catalogue)) as copy:
-            reader.backup(copy)
+        _copy_database(catalogue.path, target.catalogue)
+        # It may have the only sound copy of a turn.
+        if catalogue.backup_path.exists() and schema.is_sound(catalogue.backup_path, WAIT_SECONDS):
+            _copy_database(catalogue.backup_path, backup_path(target.catalogue))
         home.change(library=str(target.root))
         with suppress(OSError):  # Whatever else someone put there stays.
             # The backup goes first, or a catalogue would be restored from it.
@@ -71,6 +75,11 @@ def _switch(home: Home, library: Library, target: Places, originals: list[Path])
             with suppress(OSError):
                 library.places.folder.rmdir()
             catalogue.path.unlink()
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    with closing(schema.connect(source, WAIT_SECONDS)) as original, closing(schema.connect(target)) as copy:
+        original.backup(copy)
 
 
 def _copy_files(library: Places, target: Places, copies: list[Path], total: int) -> Steps[list[Path]]:

@@ -51,9 +51,12 @@ class Store:
         return self.use(lambda library: library.find(reference))
 
     def save(self, revision: Revision) -> None:
-        """If the library refuses, or is not there, the revision waits in the outbox."""
+        """If the library refuses, or is not there, the revision waits in the outbox, unless its cache was erased."""
         try:
             self.use(lambda library: self.outbox.save(library, revision))
+        except NotFoundError:
+            self.outbox.discard(revision.chat.id)
+            raise
         except PreheatError:
             self.outbox.hold(revision)
             raise
@@ -67,6 +70,7 @@ class Store:
     def delete_chat(self, id: str) -> None:
         self.use(lambda library: library.chats.delete(id))
         self.outbox.discard(id)
+        self.library().catalogue.mention_damaged_copies()
 
     def delete(self, cache: Cache, *, erase: bool = False) -> None:
         library = self.library()
@@ -75,6 +79,7 @@ class Store:
             return
         chats = self.outbox.chats_of(library, cache.id)
         library.trash.erase(cache)
+        library.catalogue.mention_damaged_copies()
         for chat in chats:
             self.outbox.discard(chat.id)
 

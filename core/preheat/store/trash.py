@@ -30,6 +30,9 @@ class Trash:
         label = re.sub(r"[^\w ]+", " ", cache.name)[:40].strip()
         named = self._places.root / f"{label or 'Cache'}.{cache.id}{SUFFIX}"
         with self._locks.cache(cache.id, cache.name):
+            # First, so that a reply that ends meanwhile is kept. Without the mark, chats are only kept for longer.
+            with suppress(PreheatError):
+                Edits(self._catalogue).mark_deleted(cache.id)
             try:
                 os.rename(cache.path, named)
                 send2trash(named)
@@ -40,9 +43,6 @@ class Trash:
                 remedy = "You can erase it for good instead, with its chats."
                 raise DiskError(cause, remedy, Fix.ERASE, subject=cache.id) from error
             self._remove_companions(cache.id)
-            # Without the mark, its chats are only kept for longer.
-            with suppress(PreheatError):
-                Edits(self._catalogue).mark_deleted(cache.id)
 
     def erase(self, cache: Cache) -> None:
         """For good. The files go first, which makes room on a full disk for the catalogue to forget the chats."""

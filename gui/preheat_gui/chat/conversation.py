@@ -19,9 +19,9 @@ from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
 
 
-@dataclass
+@dataclass(eq=False)
 class Asking:
-    """The one reply in progress. It goes on while another chat is looked at."""
+    """A reply in progress. It goes on while another chat is looked at, or asked."""
 
     job: Job
     request: Ask
@@ -50,7 +50,7 @@ class Conversation(QObject):
         self.cache = self.chat = ""
         self.chats: list[Chat] = []
         self.turns: list[Turn] = []
-        self.asking: Asking | None = None
+        self._askings: list[Asking] = []
         self.error: PreheatError | None = None
         self.is_saved = self.is_open = True
         self._reading = 0
@@ -61,10 +61,12 @@ class Conversation(QObject):
         return next((chat for chat in self.chats if chat.id == self.chat), None)
 
     @property
-    def asking_here(self) -> Asking | None:
-        request = self.asking and self.asking.request
-        is_here = request and self.is_open and (request.cache, request.chat or "") == (self.cache, self.chat)
-        return self.asking if is_here else None
+    def asking(self) -> Asking | None:
+        """The open chat's own."""
+        here = (
+            each for each in self._askings if (each.request.cache, each.request.chat or "") == (self.cache, self.chat)
+        )
+        return next(here, None) if self.is_open else None
 
     @property
     def is_busy(self) -> bool:
@@ -76,6 +78,8 @@ class Conversation(QObject):
             return
         self.cache, self.chats, self.error = cache, [], None
         remembered = self._state.memory.value(f"chats/{cache}")
+        if coming := [asking.request.chat or "" for asking in self._askings if asking.request.cache == cache]:
+            remembered = coming[-1]
         self._open(None if remembered is None else str(remembered))
 
     def choose(self, chat: str) -> None:
@@ -95,9 +99,10 @@ class Conversation(QObject):
         request = Ask(self.cache, question, self.chat or None, replacing, manner)
         position = len(self.turns[:replacing])
         is_regeneration = replacing is not None and self.turns[position].question == question
-        self.error, self.asking = None, Asking(self._state.jobs.submit(request), request, position, is_regeneration)
-        self.asking.job.reported.connect(self._report)
-        self.asking.job.ended.connect(self._end)
+        self.error, asking = None, Asking(self._state.jobs.submit(request), request, position, is_regeneration)
+        self._askings.append(asking)
+        asking.job.reported.connect(partial(self._report, asking))
+        asking.job.ended.connect(partial(self._end, asking))
         self.began.emit()
         self.changed.emit()
 
@@ -122,7 +127,7 @@ class Conversation(QObject):
         self.reload()
 
     def _ask_if_still_at(self, cache: str, question: str, manner: Manner) -> None:
-        if cache == self.cache and self.is_open:
+        if cache == self.cache and self.is_open and not self.asking:
             self.ask(question, manner)
         else:
             self.released.emit(cache, question)
@@ -151,7 +156,7 @@ class Conversation(QObject):
         for notice in notices:
             self._state.noticed.emit(notice)
         # What was read before a reply ended may lack it, or have it already.
-        if reading != self._reading or self.asking_here:
+        if reading != self._reading or self.asking:
             return
         before = (self.chat, self.turns, self.is_open)
         self.chats, self.chat, self.turns = chats, chat.chat.id if chat else "", list(chat.turns) if chat else []
@@ -172,21 +177,20 @@ class Conversation(QObject):
             call()
         self.changed.emit()
 
-    def _report(self, event: Event) -> None:
-        assert self.asking
+    def _report(self, asking: Asking, event: Event) -> None:
         if isinstance(event, Notice):
-            self.asking.notices.append(event.message)
+            asking.notices.append(event.message)
             return
         if isinstance(event, ReplyText):
-            if not self.asking.pieces:
-                self.released.emit(self.asking.request.cache, "")
-            self.asking.pieces.append(event)
-        if self.asking_here:
+            if not asking.pieces:
+                self.released.emit(asking.request.cache, "")
+            asking.pieces.append(event)
+        if asking is self.asking:
             self.reported.emit(event)
 
-    def _end(self, outcome: Outcome[Asked]) -> None:
-        is_here, asking, self.asking = bool(self.asking_here), self.asking, None
-        assert asking
+    def _end(self, asking: Asking, outcome: Outcome[Asked]) -> None:
+        is_here = asking is self.asking
+        self._askings.remove(asking)
         request, asked = asking.request, None if isinstance(outcome, Failed) else outcome.result
         is_new = request.replacing is None
         is_kept = (
@@ -203,6 +207,8 @@ class Conversation(QObject):
             self._state.noticed.emit(notice)
         if is_here:
             self._show_end(asking, asked)
+        elif asked and request.cache != self.cache:
+            self._state.memory.setValue(f"chats/{request.cache}", asked.chat.id)
         self.reload()
         self.changed.emit()
 

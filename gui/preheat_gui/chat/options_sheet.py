@@ -47,7 +47,10 @@ class OptionsSheet(Sheet):
         self._seed.setFixedWidth(104)
         fields.addRow("Seed", row(self._seed, (caption("The same seed gives the same reply."), 1), spacing=12))
         self._stops = named(QLineEdit(placeholderText="None", maxLength=MAX_STOP_CHARACTERS), "Stop at")
-        fields.addRow("Stop at", row((self._stops, 1), caption("Separate with |. \\n is a new line."), spacing=12))
+        self._stops.setFixedWidth(104)
+        fields.addRow(
+            "Stop at", row(self._stops, (caption("As in  END|\\n\\n  for “END” or a blank line."), 1), spacing=12)
+        )
         efforts = () if traits.reasoning.effort_is_frozen else traits.reasoning.efforts
         self._effort = effort_box(efforts)
         if efforts:

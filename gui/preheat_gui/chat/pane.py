@@ -174,7 +174,7 @@ class ChatPane(QWidget):
         self._show_asking()
 
     def _show_asking(self) -> None:
-        if asking := self.conversation.asking_here:
+        if asking := self.conversation.asking:
             self.transcript.begin(asking.position, asking.request.question)
             self._show_event(Stage("Reading the question"))
             for piece in asking.pieces:
@@ -191,7 +191,7 @@ class ChatPane(QWidget):
 
     def _show_preparing(self, text: str) -> None:
         self.composer.status.setText(text)
-        if text and self.conversation.asking_here:
+        if text and self.conversation.asking:
             self.transcript.views[-1].figures.setText(text)
 
     def _show_suggestions(self, name: str) -> None:
@@ -209,7 +209,7 @@ class ChatPane(QWidget):
         if not (cache := self._cache):
             return
         conversation, traits, is_usable = self.conversation, self.traits, cache.state is not State.DAMAGED
-        self._middle.setCurrentIndex(int(bool(self.turns or conversation.asking_here or not conversation.is_open)))
+        self._middle.setCurrentIndex(int(bool(self.turns or conversation.asking or not conversation.is_open)))
         if is_usable:
             self.empty.say(
                 "chat", "Ask anything about it", "What the model has read is saved, so replies start at once."
@@ -224,7 +224,7 @@ class ChatPane(QWidget):
         self.composer.thinking.setVisible(bool(traits and traits.reasoning.can_switch))
         thinking = self._sampling().thinking
         self.composer.thinking.setChecked(bool(traits and traits.thinks) if thinking is None else thinking)
-        used = cache.offset + (self.turns[-1].chat_tokens if self.turns else 0)
+        used = cache.offset + next((turn.chat_tokens for turn in reversed(self.turns) if turn.new_tokens), 0)
         self.composer.show_context(used, traits.context_tokens if traits else None)
         self._show_send()
         self._show_banner(self._needs_attention(cache))

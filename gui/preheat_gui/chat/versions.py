@@ -23,7 +23,7 @@ class VersionStepper(QWidget):
         self._later = IconButton("right", "Later version", lambda: self._show(self._shown + 1))
         self._use = flat_button("Use This Version", "chip")
         self._use.clicked.connect(lambda: self.chosen.emit(self._shown))
-        self.setLayout(row(self._use, 8, self._earlier, self._place, self._later, spacing=0))
+        self.setLayout(row(self._use, 8, self._earlier, 2, self._place, 2, self._later, spacing=0))
         self.hide()
 
     def start(self, count: int) -> None:

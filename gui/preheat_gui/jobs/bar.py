@@ -113,7 +113,7 @@ class JobBar(QWidget):
             if not dismissed:
                 dismissed.append(True)
                 message.dismissed.emit()
-            self._state.jobs.submit(next_request, title)
+            self._state.jobs.submit(next_request, title, waiting)
 
         def discard() -> None:
             self.unsaved.discard(error.subject)

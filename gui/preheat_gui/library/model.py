@@ -38,8 +38,8 @@ class LibraryModel(QAbstractListModel):
 
     def badge(self, cache: Cache) -> tuple[str, str]:
         """A word on the cache's state, and the theme's colour for it. A complete, current cache has none."""
-        if self._state.jobs.build_of(cache.id):
-            return "Reading", "accent"
+        if job := self._state.jobs.build_of(cache.id):
+            return ("Reading", "accent") if job.progress else ("Waiting", "quiet")
         if cache.state is State.DAMAGED:
             return "Damaged", "danger"
         if cache.state is State.PARTIAL:
@@ -50,8 +50,8 @@ class LibraryModel(QAbstractListModel):
 
     def share(self, cache: Cache) -> float | None:
         """How much has been read, while that is not all."""
-        if job := self._state.jobs.build_of(cache.id):
-            return job.progress.offset / job.progress.total_tokens if job.progress else 0.0
+        if (job := self._state.jobs.build_of(cache.id)) and job.progress:
+            return job.progress.offset / job.progress.total_tokens
         return cache.offset / cache.total_tokens if cache.state is State.PARTIAL and cache.path else None
 
     def rowCount(self, parent: QModelIndex | QPersistentModelIndex = QModelIndex()) -> int:  # noqa: B008

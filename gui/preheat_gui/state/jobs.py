@@ -3,7 +3,7 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from preheat_gui.state.chores import Chores
 from preheat_gui.state.worker import Worker
 
 _CRASHED = "Preheat ended unexpectedly more than once while this was unfinished, so it was not started again."
+_STOPPED = "It was stopped before anything was saved. Its pasted text is kept until you dismiss this."
 _log = logging.getLogger(__name__)
 
 
@@ -32,6 +33,7 @@ class Job(QObject):
     finished = Signal(object)
     failed = Signal(object)
     stopping = Signal()
+    under_way = Signal()
 
     def __init__(self, request: Request[Any], title: str, parent: QObject) -> None:
         super().__init__(parent)
@@ -39,13 +41,18 @@ class Job(QObject):
         self.title = title
         self.progress: Progress | None = None
         self.waiting: WaitingJob | None = None
-        self.is_abandoned = self.is_stopped = False
+        self.is_abandoned = self.is_stopped = self._is_under_way = False
         self.submitted = time.monotonic()
         self.cancel: Callable[[], None] = lambda: None
 
     @property
     def cache(self) -> str:
         return str(getattr(self.request, "cache", ""))
+
+    def mark_under_way(self) -> None:
+        if not self._is_under_way:
+            self._is_under_way = True
+            self.under_way.emit()
 
     def stop(self) -> None:
         self.is_stopped = True
@@ -94,13 +101,14 @@ class Jobs(QObject):
     def build_of(self, cache: str) -> Job | None:
         return next((job for job in self.builds() if job.cache == cache), None)
 
-    def stoppable(self) -> Job | None:
-        """A reply if one is coming, otherwise the oldest job with a row."""
-        jobs = [job for job in self.running() if job.title or isinstance(job.request, Ask)]
+    def stoppable(self, caches: Collection[str]) -> Job | None:
+        """Of the jobs on these caches, a reply if one is coming, and otherwise the oldest with a row."""
+        jobs = [job for job in self.running() if job.cache in caches and (job.title or isinstance(job.request, Ask))]
         return min(jobs, key=lambda job: bool(job.title), default=None)
 
-    def submit(self, request: Request[Any], title: str = "") -> Job:
-        return self._start(request, title, WaitingJob(request, title) if request.outlives_quit else None)
+    def submit(self, request: Request[Any], title: str = "", finishes: WaitingJob | None = None) -> Job:
+        """A job that it `finishes` stays noted down until this one has succeeded."""
+        return self._start(request, title, WaitingJob(request, title) if request.outlives_quit else finishes)
 
     def take_up_waiting(self) -> None:
         self._notes.run(self._waiting.load, self, self._take_up)
@@ -131,12 +139,16 @@ class Jobs(QObject):
         return job
 
     def _take_up(self, found: list[WaitingJob]) -> None:
+        """Each starts once the one before it is under way, so that they keep their order."""
         known = [job.waiting.key for job in self.running() if job.waiting]
-        for waiting in found:
+        while found:
+            waiting = found.pop(0)
             if waiting.failure or waiting.starts >= MOST_CRASHES:
                 self.left_over.emit(replace(waiting, failure=waiting.failure or _CRASHED))
             elif waiting.key not in known:
-                self._start(waiting.request, waiting.title, replace(waiting, starts=waiting.starts + 1))
+                job = self._start(waiting.request, waiting.title, replace(waiting, starts=waiting.starts + 1))
+                job.under_way.connect(partial(self._take_up, found))
+                return
 
     def _note(self, job: Job, waiting: WaitingJob | None) -> None:
         job.waiting = waiting
@@ -154,6 +166,7 @@ class Jobs(QObject):
                 job.progress = event
                 self.progressed.emit(job.cache)
             job.reported.emit(event)
+            job.mark_under_way()
 
     def _end(self, number: int, outcome: Outcome[Any]) -> None:
         job = self._running.pop(number)
@@ -162,8 +175,12 @@ class Jobs(QObject):
             self._note(job, job.waiting and replace(job.waiting, failure=str(outcome.error)))
         elif isinstance(outcome, Cancelled) and not job.is_stopped:
             self._note(job, job.waiting and replace(job.waiting, starts=0))
+        elif isinstance(outcome, Cancelled) and outcome.result is None and job.waiting and job.request.has_pasted_text:
+            self._note(job, replace(job.waiting, failure=_STOPPED))
+            self.left_over.emit(job.waiting)
         else:
             self.forget(job.waiting)
+        job.mark_under_way()
         self.settled.emit(job, outcome)
         job.blockSignals(job.is_abandoned)
         job.ended.emit(outcome)

@@ -48,6 +48,8 @@ def for_question(offer: ReasoningOffer, frozen: Mode, wanted: Mode) -> Reconcile
     elif effort and effort != frozen.effort:
         was = f"“{frozen.effort}”" if frozen.effort else "the model's default"
         notices += (f"This model is told its reasoning effort before the document, so it stays at {was}. {_REMEDY}",)
+    if wanted.thinking and not offer.can_switch:
+        notices += ("This model has no switch for thinking, so that option is passed over.",)
     was_on = offer.thinks_by_default if frozen.thinking is None else frozen.thinking
     is_forced = offer.switch_is_frozen and wanted.thinking not in (None, was_on)
     if is_forced:

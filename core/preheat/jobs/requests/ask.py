@@ -106,5 +106,6 @@ def _of_damage(history: tuple[Turn, ...]) -> list[str]:
 def _of_saving(problem: PreheatError | None, store: Store) -> list[str]:
     if problem is None:
         return []
-    kept = "It is kept aside, and joins its chat once the library can be written."
-    return [f"The reply could not be saved. {problem.cause} {problem.remedy if store.outbox.would_be_lost else kept}"]
+    is_kept = not (store.outbox.would_be_lost or isinstance(problem, NotFoundError))
+    fate = "It is kept aside, and joins its chat once the library can be written." if is_kept else problem.remedy
+    return [f"The reply could not be saved. {problem.cause} {fate}".rstrip()]

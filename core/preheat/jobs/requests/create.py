@@ -28,6 +28,10 @@ class Create(Building):
     recipe: Recipe = field(default_factory=Recipe)
     cache: str = field(default_factory=new_id)
 
+    @property
+    def has_pasted_text(self) -> bool:
+        return isinstance(self.content, Document) and any(span.is_pasted for span in self.content.spans)
+
     def run(self, bench: "Bench") -> Steps[Cache | None]:
         from preheat.jobs.bench.build import build
         from preheat.jobs.bench.donors import Reuse

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from preheat import phrases
 from preheat.errors import DamagedError, PreheatError
 from preheat.events import Notice
-from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.request import EngineRequest
 from preheat.jobs.requests.locate import matched
 from preheat.steps import Steps, aside, call_aside
 from preheat.store.cachefile import CacheFile, open_cache, write_cache
@@ -29,7 +29,6 @@ class Import(EngineRequest[Cache]):
     path: Path
     model: str | None = None
 
-    priority = Priority.BACKGROUND
     outlives_quit = True
 
     def run(self, bench: "Bench") -> Steps[Cache]:

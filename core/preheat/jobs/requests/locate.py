@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.request import EngineRequest
 from preheat.models.fetch import fetch
 from preheat.steps import OnStop, Steps, aside, call_aside
 from preheat.store.layers import Layer
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 class Locate(EngineRequest[Cache]):
     cache: str
     model: str
-
-    priority = Priority.BACKGROUND
 
     def run(self, bench: "Bench") -> Steps[Cache]:
         record, layers, model = yield from call_aside(lambda: bench.store.use(self._look))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.request import EngineRequest
 from preheat.steps import Steps, aside, call_aside
 from preheat.store.relocate import move_library
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class MoveLibrary(EngineRequest[Path]):
     parent: Path
-
-    priority = Priority.BACKGROUND
 
     def run(self, bench: "Bench") -> Steps[Path]:
         from preheat.jobs.bench.turns import Thing

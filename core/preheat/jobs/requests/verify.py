@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from preheat.errors import PreheatError
 from preheat.events import Notice
-from preheat.jobs.request import EngineRequest, Priority
+from preheat.jobs.request import EngineRequest
 from preheat.models.fetch import on_disk
 from preheat.steps import Steps, aside, call_aside
 from preheat.store.listing import Cache
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Verify(EngineRequest[Cache]):
     cache: str
-
-    priority = Priority.BACKGROUND
 
     def run(self, bench: "Bench") -> Steps[Cache]:
         record = yield from aside(self._check_file(bench.store))

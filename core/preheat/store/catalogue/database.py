@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from preheat import phrases
 from preheat.errors import BusyError, DiskError, PreheatError, reason
 from preheat.store.atomic import file_lock
 from preheat.store.catalogue import backup, schema
@@ -50,6 +51,7 @@ class Catalogue:
     def write(self, work: Work[T]) -> T:
         """Write what only the catalogue holds. It reaches the backup too, and what is erased leaves that."""
         result = self.transact(work, WAIT_SECONDS)
+        self._stand_in.retire()
         self.back_up()
         return result
 
@@ -76,6 +78,12 @@ class Catalogue:
         except (DiskError, BusyError) as error:
             _log.info("The backup was not refreshed. %s", error.cause)
 
+    def mention_damaged_copies(self) -> None:
+        """After an erasure, which cannot reach into them."""
+        if copies := sorted(self.path.parent.glob("catalogue.damaged-*.sqlite3")):
+            names = phrases.listing([copy.name for copy in copies])
+            self.tell(f"Older chats may remain in {names}, in “{self.path.parent}”. You can delete that.")
+
     def _attempt(self, work: Work[T], wait_seconds: float) -> T:
         if not self.path.with_name("caches").is_dir():
             raise FileNotFoundError(2, "the library is no longer there")
@@ -91,7 +99,7 @@ class Catalogue:
             try:
                 return self.transact(work, wait_seconds)
             except (DiskError, BusyError) as error:
-                if not self._stand_in.take_over(WAIT_SECONDS - wait_seconds):
+                if not self._stand_in.take_over(max(_BRIEF_WAIT_SECONDS, WAIT_SECONDS - wait_seconds)):
                     raise error from None
         return self._stand_in.transact(work)
 
@@ -135,21 +143,24 @@ class _StandIn:
     def is_current(self) -> bool:
         return self._database is not None and self._stamp == _stamp(self._path)
 
+    def retire(self) -> None:
+        self._stamp = ()
+
     def take_over(self, wait_seconds: float) -> bool:
-        """False if the file cannot even be read."""
-        with self._lock, suppress(sqlite3.Error):
-            stamp, copy = _stamp(self._path), schema.connect(":memory:")
-            if stamp:
-                with closing(schema.connect(self._path, wait_seconds)) as database:
-                    # With the read lock in hand, since a backup would wait for it without end.
-                    database.execute("BEGIN")
-                    schema.version_of(database)
-                    database.backup(copy)
-            elif backup.backup_path(self._path).exists() or not self._path.with_name("caches").is_dir():
-                return False
-            schema.migrate(copy)
-            self._database, self._stamp = copy, stamp
-            return True
+        """From the file, or from its backup if a lock keeps readers out too. False if neither can be read."""
+        stamp, spare = _stamp(self._path), backup.backup_path(self._path)
+        if not self._path.with_name("caches").is_dir():
+            return False
+        sources: list[Path | str] = [path for path in (self._path, spare) if _stamp(path)] or [":memory:"]
+        for source in sources:
+            with self._lock, suppress(sqlite3.Error), closing(schema.connect(source, wait_seconds)) as database:
+                # With the read lock in hand, since a backup would wait for it without end.
+                database.execute("BEGIN")
+                schema.version_of(database)
+                database.backup(copy := schema.connect(":memory:"))
+                schema.migrate(copy)
+                self._database, self._stamp = copy, stamp
+                return True
         return False
 
     def transact(self, work: Work[T]) -> T:
