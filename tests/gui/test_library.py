@@ -72,6 +72,7 @@ def test_outside_changes_are_noticed_and_an_update_is_costed(start, preheat, lla
     assert int(user.sees("An update would read").split()[4]) < 20
     user.click("Update")
     user.until("the update", lambda: user.workspace.browser.chosen().total_tokens < cache.total_tokens)
+    user.until("its end", lambda: not user.state.jobs.builds())
     assert user.workspace.browser.sidebar.model.badge(user.workspace.browser.chosen())[0] == ""
     preheat.delete(cache)
     user.sees("Drop a document")

@@ -47,7 +47,7 @@ def typed(user):
 def test_jobs_that_quit_ended_carry_on_and_one_that_was_stopped_waits(start, preheat, llama, hub, spy):
     hub.publish("someone/tiny", llama)
     hub.flowing.clear()
-    user, texts = start(), {"Long": tiny.prose(500), "Pasted": "Only here.", "Stopped": "No.", "Fetching": "Later."}
+    user, texts = start(), {"Long": tiny.prose(250), "Pasted": "Only here.", "Stopped": "No.", "Fetching": "Later."}
     reading = user.state.jobs.submit(creating(texts["Long"], llama, "Long", chunk=1), "Reading")
     user.until("a chunk", lambda: reading.progress and reading.progress.chunk)
     user.state.jobs.submit(creating(texts["Pasted"], llama, "Pasted"), "Reading")

@@ -124,7 +124,7 @@ def test_a_question_takes_its_turn_between_the_chunks_of_a_build(preheat, shared
     small, other = models(), models("qwen3_5", vocab_size=20_000)
     cache = preheat.create(text=TEXT, model=small)
     preheat.unload()
-    building = shared.submit(Create(tuple(range(10, 600)) * 3, str(other), recipe=Recipe(chunk=2)))
+    building = shared.submit(Create(tuple(range(10, 410)), str(other), recipe=Recipe(chunk=2)))
     shared.until_chunk(building, 2)
     if not both_fit:
         limit = backend.used_bytes() + 3_000_000

@@ -167,9 +167,7 @@ def test_a_partial_cache_knows_how_far_it_reaches(preheat, llama, folder):
     record = library_of(preheat).record(preheat.create(folder, model=llama, chunk=70))
     read = stock_model(llama)[1].decode(record.tokens[:210])
     assert read == "<|im_start|>user\n" + record.document.text[: record.reach]
-    assert (
-        record.document.place(record.reach) == f"papers/part1.txt line {read.partition('part1.txt')[2].count(chr(10))}"
-    )
+    assert record.document.place(record.reach) == "papers/part1.txt line 5"
 
 
 def test_text_whose_disk_is_absent_is_never_dropped(preheat, llama, folder, tmp_path):
