@@ -1,12 +1,14 @@
 """Several askers on one engine."""
 
 import threading
+from itertools import pairwise
 
 import pytest
 
 from preheat import Preheat, PreheatError, Progress, ReplyText
 from preheat.conversation import Message, Role
 from preheat.engine import backend, persist
+from preheat.engine.prefill import FIRST_CHUNK
 from preheat.jobs.bench.turns import Thing
 from preheat.jobs.requests.ask import Ask
 from preheat.jobs.requests.complete import Complete
@@ -199,3 +201,17 @@ def test_a_create_and_a_question_never_go_through_the_folder(preheat, llama, mon
     monkeypatch.setattr(index.Index, "all", None)
     second = Preheat().create(text=TEXT + " More.", model=llama, name="Second")
     assert second.reused_tokens > 0 and ask(Preheat(), "Second").reused_tokens == second.offset
+
+
+@pytest.mark.parametrize("is_asked", [True, False])
+def test_a_build_reads_in_short_chunks_while_questions_are_coming(preheat, shared, llama, monkeypatch, is_asked):
+    monkeypatch.setattr("preheat.jobs.bench.build._SHORT_CHUNK_SECONDS", 0)
+    monkeypatch.setattr("preheat.jobs.bench.bench._IN_DEMAND_SECONDS", 1e9)
+    shared.run(Unload())
+    if is_asked:
+        shared.scheduler.expect_question()
+    building = shared.submit(Create(tuple(range(10, 610)), str(llama)))
+    shared.finish(building)
+    offsets = [event.offset for event in building.events if isinstance(event, Progress)]
+    assert (max(b - a for a, b in pairwise(offsets)) == FIRST_CHUNK) is is_asked
+    assert preheat.estimate(text=TEXT, model=llama).seconds_are_rough is is_asked

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from preheat_gui.widgets.buttons import IconButton, flat_button
+from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import Label
 from preheat_gui.widgets.layout import row
 
@@ -21,8 +21,7 @@ class VersionStepper(QWidget):
         self._place = Label(quiet=True, scale=0.86)
         self._earlier = IconButton("left", "Earlier version", lambda: self._show(self._shown - 1))
         self._later = IconButton("right", "Later version", lambda: self._show(self._shown + 1))
-        self._use = flat_button("Use This Version", "chip")
-        self._use.clicked.connect(lambda: self.chosen.emit(self._shown))
+        self._use = IconButton("tick", "Use This Version", lambda: self.chosen.emit(self._shown), labelled=True)
         self.setLayout(row(self._use, 8, self._earlier, 2, self._place, 2, self._later, spacing=0))
         self.hide()
 

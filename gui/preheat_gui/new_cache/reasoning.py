@@ -20,7 +20,10 @@ class ReasoningChoices(QWidget):
         self.thinking, self.effort = QCheckBox("Think before each reply"), effort_box()
         self.effort.setFixedWidth(120)
         self._effort_row = panel(row(Label("Reasoning effort"), None, self.effort))
-        why = caption("Thinking makes replies slower, and often better. This model is told as it reads.", wrap=True)
+        why = caption(
+            "Thinking makes replies slower, and often better. For this model, it is set when the cache is made.",
+            wrap=True,
+        )
         self.setLayout(column(self.thinking, self._effort_row, why, spacing=4))
         self.thinking.clicked.connect(self.changed)
         self.effort.activated.connect(self.changed)

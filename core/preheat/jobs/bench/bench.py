@@ -9,7 +9,7 @@ from preheat.jobs.bench.saving import Unsaved
 from preheat.jobs.bench.turns import Turns
 from preheat.store.store import Store
 
-_IN_DEMAND_SECONDS = 60
+_IN_DEMAND_SECONDS = 20
 
 
 class Bench:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from preheat import macos
 from preheat.engine import backend, rewind
-from preheat.engine.prefill import SMALLEST_CHUNK, WORK_BYTES, Prefill
+from preheat.engine.prefill import FIRST_CHUNK, WORK_BYTES, Prefill
 from preheat.engine.state import HEADROOM, KVState
 from preheat.errors import DiskError, Fix, NoMemoryError, PreheatError
 from preheat.events import Notice, Progress, Stage
@@ -27,7 +27,7 @@ from preheat.store.places import check_room
 from preheat.store.record import Record
 
 SPARE_MEMORY_BYTES = 300_000_000
-# The longest that a chunk holds up a question, while questions are coming.
+# What a chunk aims at while questions are coming.
 _SHORT_CHUNK_SECONDS = 0.3
 
 
@@ -53,7 +53,7 @@ class _Build:
         self._kit, self._record, self._total = plan.kit, plan.record, plan.total_tokens
         self._prefill = Prefill(plan.record.tokens, plan.record.recipe.chunk, plan.speed.growth)
         self._reused: int | None = None
-        self._has_warned = False
+        self._has_warned = self._was_held_back = False
 
     def run(self) -> Steps[Cache | None]:
         donors = self._plan.donors
@@ -62,7 +62,7 @@ class _Build:
                 if self._saver.last:
                     path, saved = self._saver.last
                     donors = [Donor(path, saved.checksum, saved.offset, is_essential=True)]
-        if self._prefill.samples:
+        if self._prefill.samples and not self._was_held_back:
             yield from needs.remember_speed(self._library, self._kit, self._record.recipe, self._prefill.samples)
         cache = yield from call_aside(lambda: self._library.get(self._record.id))
         return cache and replace(cache, reused_tokens=self._reused or 0)
@@ -108,7 +108,9 @@ class _Build:
         end = self._prefill.next_end(state.offset, wanted)
         speed = self._prefill.progress(state.offset).tokens_per_second
         if self._bench.is_in_demand and speed and not sizer.is_fixed:
-            end = min(end, state.offset + max(SMALLEST_CHUNK, int(speed * _SHORT_CHUNK_SECONDS)))
+            # Below the first chunk's size, the time goes into passing over the weights, and hardly shrinks.
+            end = min(end, state.offset + max(FIRST_CHUNK, int(speed * _SHORT_CHUNK_SECONDS)))
+            self._was_held_back = True
         if state.offset and any(state.offset <= offset < end for offset in wanted):
             state.mark(pinned=True)
         state.adopt({offset: state.points[offset] for offset in rewind.serving(wanted, state.points)})
