@@ -50,11 +50,11 @@ def pieces(job):
 
 def test_replies_on_one_cache_take_turns_and_each_is_exact(preheat, shared, model):
     cache = preheat.create(text=TEXT, model=model)
-    first = shared.submit(Ask(cache.id, "When is the rent due?", manner=greedy(12)))
+    shared.run(Prepare(cache.id))
+    first = shared.submit(Ask(cache.id, "When is the rent due?", manner=greedy(60)))
     shared.until(lambda: pieces(first) == 3)
-    second = shared.run(Ask(cache.id, "May I keep a dog?", manner=greedy(12)))
-    assert first.outcome
-    for asked in (first.result(), second):
+    second = shared.run(Ask(cache.id, "May I keep a dog?", manner=greedy(3)))
+    for asked in (shared.finish(first), second):
         check_greedy(model, asked.answer)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import safetensors
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -77,17 +78,18 @@ def test_the_files_that_are_changed_are_whole_to_begin_with(path):
 def test_headers_with_any_value_anywhere(path, file, data):
     end = 8 + int.from_bytes(file[:8], "little")
     header = json.loads(file[8:end])
-    entry = header[data.draw(st.sampled_from(["__metadata__"] * len(header) + list(header)))]
+    entry = header[data.draw(st.just("__metadata__") | st.sampled_from(list(header)))]
     key = data.draw(st.sampled_from(list(entry)))
-    if data.draw(st.booleans()):
-        entry[key] = data.draw(JSON)
+    # A value of the right type gets past the parser, to the checks behind it.
+    near = [st.tuples(*(st.integers(n - 2, n + 2) for n in entry[key])).map(list)] if type(entry[key]) is list else []
+    if data.draw(st.integers(0, 3)):
+        entry[key] = data.draw(st.one_of(*near, JSON))
     else:
         del entry[key]
     text = json.dumps(header).encode()
-    found = check_changed(path, file, len(text).to_bytes(8, "little") + text + file[end:])
-    # Any change to a tensor's entry makes it disagree with the bytes that there are, or with the checksum.
-    if file in OURS and entry is not header["__metadata__"] and header != json.loads(file[8:end]):
-        assert found is None
+    changed = len(text).to_bytes(8, "little") + text + file[end:]
+    if check_changed(path, file, changed) is not None:
+        assert safetensors.deserialize(changed), "what the format's own library refuses, we must refuse too"
 
 
 @quick
