@@ -27,6 +27,7 @@ assert icon.save(str(work / "Preheat.icns"))
 datas, binaries, hiddenimports = collect_all("mlx")
 hiddenimports += collect_submodules("mlx_lm", lambda name: not name.endswith("evaluate"))
 hiddenimports += collect_submodules("pygments.lexers") + collect_submodules("chardet") + ["lxml.etree"]
+hiddenimports += collect_submodules("preheat.sources.readers")  # Imported by name.
 transformers = Path(needed("transformers")["transformers"].locate_file("transformers"))
 for pattern in ("__init__.py", "configuration_*.py", "tokenization_*.py"):
     for file in transformers.glob(f"models/*/{pattern}"):
@@ -42,7 +43,7 @@ analysis = Analysis(
     binaries=binaries,
     datas=datas,
     hiddenimports=hiddenimports,
-    excludes=["tkinter", "readline", "torch", "matplotlib", "PIL", "pytest", "setuptools"],
+    excludes=["tkinter", "readline", "torch", "matplotlib", "pytest", "setuptools"],
     # The model picker reads mlx-lm's files to learn which architectures it has.
     module_collection_mode={"mlx_lm": "py"},
 )

@@ -27,7 +27,7 @@ from preheat.jobs.requests.resume import Resume
 from preheat.jobs.requests.trust_code import TrustCode
 from preheat.jobs.requests.update import Update
 from preheat.jobs.requests.verify import Verify
-from preheat.jobs.results import Answer, Estimate
+from preheat.jobs.results import Answer, Estimate, Text
 from preheat.sources.document import Document, Source
 from preheat.sources.gather import absolute, pasted
 from preheat.store.layouts import Layout
@@ -104,6 +104,11 @@ class Preheat:
         document = self._read(sources, text, edited_last)
         recipe = _recipe(instructions, adapter, chunk, kv_bits, max_kv_size, thinking, reasoning_effort)
         return self._run(Forecast(document, os.fspath(model), recipe)) if document else None
+
+    def read(self, sources: Sources) -> Text | None:
+        """The text that `create` would give the model, and what was left out of it or recognised from pictures."""
+        document = self._read(sources, None, edited_last=False, is_last=True)
+        return Text(document.text, document.notices()) if document else None
 
     def resume(self, cache: Cache | str) -> Cache | None:
         return self._run(Resume(_reference(cache)))
@@ -191,6 +196,10 @@ class Preheat:
     def text(self, cache: Cache | str) -> str:
         return self._look(lambda library: library.record(library.find(_reference(cache)))).document.text
 
+    def notices(self, cache: Cache | str) -> tuple[str, ...]:
+        """What was left out of a cache's text, or recognised from pictures."""
+        return self._look(lambda library: library.index.manifest(library.find(_reference(cache)).id)).notices()
+
     def delete(self, cache: Cache | str, *, erase: bool = False) -> Cache:
         """Move it to the Trash, or `erase` it for good, with its chats."""
         found = self.find(cache)
@@ -205,11 +214,11 @@ class Preheat:
         """Give back the memory of the model and the open cache."""
         self._run(Unload())
 
-    def _read(self, sources: Sources, text: str | None, edited_last: bool) -> Document | None:
+    def _read(self, sources: Sources, text: str | None, edited_last: bool, *, is_last: bool = False) -> Document | None:
         inputs = _inputs(sources, text)
         if not inputs:
             raise BadInputError("There is nothing to read.", "Give Preheat a file, a folder or some text.")
-        return self._run(ReadDocument(inputs, edited_last), is_last=False)
+        return self._run(ReadDocument(inputs, edited_last), is_last=is_last)
 
     def _run(self, request: Request[T], *, is_last: bool = True) -> T | None:
         return self._caller.run(request, self._report, is_last=is_last)

@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 IS_MAC = sys.platform == "darwin"
+_SF_DATALESS = 0x40000000
 
 
 def sync(descriptor: int) -> None:
@@ -32,6 +34,37 @@ def stay_awake() -> Iterator[None]:
             yield
         finally:
             caffeinate.terminate()
+
+
+def is_only_in_the_cloud(status: os.stat_result) -> bool:
+    """Such a file has its name and size, and reading it would wait for a download."""
+    return bool(getattr(status, "st_flags", 0) & _SF_DATALESS)
+
+
+def recognise_text(png: bytes) -> list[list[tuple[str, tuple[float, float, float, float], float]]] | None:
+    """Vision's lines of words, each with its box and confidence, or None if it fails. It works on this Mac alone."""
+    import objc
+    import Vision
+
+    with objc.autorelease_pool():
+        request = Vision.VNRecognizeTextRequest.alloc().init()
+        request.setRecognitionLevel_(Vision.VNRequestTextRecognitionLevelAccurate)
+        request.setAutomaticallyDetectsLanguage_(True)
+        handler = Vision.VNImageRequestHandler.alloc().initWithData_options_(png, None)
+        if not handler.performRequests_error_([request], None)[0]:
+            return None
+        lines = []
+        for observation in request.results() or ():
+            for line in observation.topCandidates_(1):
+                text, words = str(line.string()), []
+                for word in re.finditer(r"\S+", text):
+                    units = [len(part.encode("utf-16-le")) // 2 for part in (text[: word.start()], word[0])]
+                    found = line.boundingBoxForRange_error_(tuple(units), None)[0] or observation
+                    # Vision measures from the bottom left.
+                    (left, bottom), (width, height) = found.boundingBox()
+                    words.append((word[0], (left, 1 - bottom - height, left + width, 1 - bottom), line.confidence()))
+                lines.append(words)
+        return lines
 
 
 def reveal_in_finder(path: Path) -> None:

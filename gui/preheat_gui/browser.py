@@ -61,8 +61,11 @@ class Browser(QStackedWidget):
         return self._cache_page
 
     def focus_search(self) -> None:
-        self.search.setFocus()
-        self.search.selectAll()
+        """In the source beside the chat, while that is open."""
+        page = self._cache_page
+        field = page.source.field if page and page.source.isVisible() else self.search
+        field.setFocus()
+        field.selectAll()
 
     def remember(self) -> None:
         self._state.memory.setValue("splitter", self._splitter.saveState())

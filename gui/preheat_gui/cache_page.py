@@ -2,18 +2,19 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QFrame, QStackedWidget
+from PySide6.QtWidgets import QFrame, QSplitter, QStackedWidget
 
 from preheat import phrases
 from preheat.errors import PreheatError
 from preheat.models.folder import title
-from preheat.sources.quotes import find_passage
 from preheat.store.listing import Cache, State
 from preheat.store.record import made_by_another_mlx_lm
 from preheat_gui.chat.pane import ChatPane
 from preheat_gui.commands import Commands
 from preheat_gui.details.contents import Contents, read_contents
 from preheat_gui.details.pane import DetailsPane
+from preheat_gui.source.citation import Citation
+from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets.buttons import Choice, Segments
 from preheat_gui.widgets.labels import LineLabel
@@ -34,13 +35,18 @@ class CachePage(QFrame):
         self.chat, self.details = ChatPane(state, commands), DetailsPane(state, commands)
         self._banners = column()
         panes = QStackedWidget()
-        panes.addWidget(self.chat)
+        self.source, self._beside = SourcePane(state), QSplitter(childrenCollapsible=False, handleWidth=1)
+        self._beside.addWidget(self.chat)
+        self._beside.addWidget(self.source)
+        panes.addWidget(self._beside)
         panes.addWidget(self.details)
         top = row((column(self.heading, self.facts, spacing=2), 1), 8, self.tabs, margins=(24, 12, 24, 12))
         self.setLayout(column(top, rule(), self._banners, (panes, 1), spacing=0))
         self.tabs.changed.connect(panes.setCurrentIndex)
         self.tabs.choose(int(state.memory.value("tab") in (1, "1")))
-        self.chat.quote_clicked.connect(self._show_quote)
+        self.chat.cited.connect(self._show_citation)
+        self.source.opened.connect(lambda: self._beside.setSizes([self.width() // 2] * 2))
+        self.source.closed.connect(self.chat.composer.field.setFocus)
         state.sources.found.connect(self._show_banners)
         state.jobs.changed.connect(self._show_banners)
 
@@ -48,6 +54,7 @@ class CachePage(QFrame):
         before, self._cache = self._cache, cache
         if not cache or not before or _version(cache) != _version(before):
             self._contents = None
+            self.source.dismiss()
             if cache:
                 work = partial(self._state.store.use, partial(read_contents, cache.id))
                 self._state.chores.run(work, self, partial(self._take, cache), partial(self._fail, cache))
@@ -123,8 +130,9 @@ class CachePage(QFrame):
                 resume,
             )
         elif (changes := self._state.sources.changes.get(cache.id)) and not is_busy:
-            text = f"The sources have changed since they were read. {phrases.one_line(changes.describe(2), 140)}"
-            say("warning", text, ("Update", lambda: commands.update(cache)))
+            text = phrases.one_line(changes.describe(2), 200)
+            opening = "The sources have changed since they were read. " if changes.are_in_the_files else ""
+            say("warning", opening + text, ("Update", lambda: commands.update(cache)))
         if not cache.verified:
             say(
                 "info",
@@ -138,14 +146,9 @@ class CachePage(QFrame):
             )
         return banners
 
-    def _show_quote(self, text: str) -> None:
-        """It is looked up anew, since an update may have moved it."""
-        record = self._contents and self._contents.record
-        if record and (passage := find_passage(text, record.document.text, record.reach)):
-            self.tabs.choose(1)
-            self.details.show_passage(*passage)
-        elif record:
-            self._state.noticed.emit("That passage is no longer in the sources.")
+    def _show_citation(self, citation: Citation) -> None:
+        if self._contents:
+            self.source.show_citation(citation, self._contents.record)
 
 
 def _version(cache: Cache) -> object:

@@ -13,7 +13,7 @@ from tests.support.driving import cli_command, in_new_process, questions_of
 CACHE_FIELDS = {"id", "name", "model", "path", "state", "offset", "total_tokens", "bytes"}
 ANSWER_FIELDS = {
     *("chat", "reply", "token_ids", "reply_tokens", "reused_tokens", "new_tokens"),
-    *("first_token_seconds", "tokens_per_second", "quotes"),
+    *("first_token_seconds", "tokens_per_second", "quotes", "passages"),
 }
 
 

@@ -60,7 +60,7 @@ class Crowd:
     def create(self):
         id, model = f"cache{len(self.model_of)}", self.random.choice(self.models)
         self.model_of[id], self.texts[id] = model, [self.write(path := self.folder / f"{id}.txt")]
-        return Create(finish(read_document([str(path)])), str(model), recipe=Recipe(chunk=16), cache=id)
+        return Create(finish(read_document([str(path)], path.parent)), str(model), recipe=Recipe(chunk=16), cache=id)
 
     def ask(self):
         return Ask(self.any_cache(), tiny.prose(4, self.random.random()), manner=greedy(self.random.randint(1, 8)))

@@ -11,7 +11,7 @@ from preheat.errors import Fix
 from preheat.jobs.requests.ask import Ask
 from preheat.jobs.requests.complete import Manner
 from preheat.jobs.requests.prepare import Prepare
-from preheat.store.chats import as_markdown
+from preheat.store.transcript import as_markdown
 from tests.support import tiny
 from tests.support.driving import ask, ask_again, bench_of, library_of, stop_after
 from tests.support.oracle import stock_model

@@ -6,8 +6,10 @@ import pytest
 from preheat import Preheat, PreheatError
 from preheat.jobs.requests.update import PreviewUpdate
 from preheat.sources.changes import Changes, find_changes
-from preheat.store.chats import SOURCES_CHANGED, as_markdown
+from preheat.store.chats import SOURCES_CHANGED
 from preheat.store.places import rewind_path
+from preheat.store.settings import Home
+from preheat.store.transcript import as_markdown
 from tests.support import tiny
 from tests.support.driving import ask, flip_byte, in_new_process, library_of, stop_after, stored_files
 from tests.support.oracle import stock_model
@@ -15,7 +17,7 @@ from tests.support.oracle import stock_model
 
 def changes_of(preheat, cache):
     manifest = library_of(preheat).index.manifest(preheat.find(cache).id)
-    return find_changes(manifest.selection, manifest.spans)
+    return find_changes(manifest, Home().recognised)
 
 
 def test_an_edit_to_the_last_of_five_files_reuses_most_tokens(preheat, model, folder, spy):

@@ -5,10 +5,8 @@ import pytest
 
 from preheat import PreheatError
 from preheat.sources import helper
-from preheat.sources.gather import read_document
-from preheat.sources.readers import read_file
-from preheat.steps import Stop, finish
-from tests.support.documents import make_docx, make_pdf
+from preheat.steps import Stop
+from tests.support.documents import make_docx, make_pdf, read
 
 
 def helpers():
@@ -22,13 +20,13 @@ def page(tmp_path):
 
 
 def test_the_helper_gives_the_same_texts_and_refusals(tmp_path, monkeypatch):
-    monkeypatch.setattr(helper, "SMALL_BYTES", 0)
     paths = [make_pdf(tmp_path / "a.pdf", [["One"], ["Two"]]), make_docx(tmp_path / "b.docx", "Three")]
-    expected = [finish(read_file(path, path.name)) for path in paths]
+    expected = read(*paths)
+    monkeypatch.setattr(helper, "SMALL_BYTES", 0)
     monkeypatch.setattr(helper, "read_file", None)
-    assert finish(read_document(list(map(str, paths)))).sources() == expected
-    with pytest.raises(PreheatError, match="probably a scan"):
-        finish(read_document([str(make_pdf(tmp_path / "c.pdf", [[]]))]))
+    assert read(*paths) == expected
+    with pytest.raises(PreheatError, match="has no text"):
+        read(make_pdf(tmp_path / "c.pdf", [[]]))
     assert helpers() == []
 
 
@@ -38,7 +36,7 @@ def test_a_stop_ends_the_helper(page):
             raise Stop
 
     with pytest.raises(Stop):
-        finish(read_document([str(page)]), stop_once_it_runs)
+        read(page, watch=stop_once_it_runs)
     assert helpers() == []
 
 
@@ -51,5 +49,5 @@ def test_a_reader_that_crashes_costs_only_its_file(page, tmp_path):
         if not killed:
             killed.extend(child.kill() for child in helpers())
 
-    document = finish(read_document([str(tmp_path)]), kill_the_first)
+    document = read(tmp_path, watch=kill_the_first)
     assert document.text.startswith("Other words.") and "page.html”: it crashed its reader" in "".join(notices)

@@ -2,19 +2,28 @@ import pytest
 
 from preheat.sources.document import Selection, assemble
 from preheat.sources.gather import pasted
-from preheat.sources.quotes import find_quotes
+from preheat.sources.passages.find import find_evidence
 
 TEXT = """The land-
 lord may raise the rent once a year,  with sixty days’ written
 notice. A well-
 known fee is 1000 dollars, or 2,500 if unlawful entry occurs.
 家賃は毎月一日に支払うものとする。
+The ﬁrst fee is not returned after May. Guests may use the yard. The cellar stays shut at -18 degrees all night.
+It lasts 10–12 weeks — at most. Add 2*3 parts to 1 500 litres for 10⁶ cycles. Tenants can't keep dogs.
+The key fee is non-
+refundable in any case. Pay for water[^1] and the [house rules](rules.md) apply. Le dépôt est dû : cent euros.
+押金应于签约当日支付，不得拖欠，并附收据。
 The very last line is here."""
 DOCUMENT = assemble([pasted(TEXT, "lease.txt")], Selection())
 
 
+def quotes(reply, reach=None):
+    return find_evidence("", DOCUMENT, reach or len(TEXT), "", reply).quotes
+
+
 def labels(reply, reach=None):
-    return [quote.label for quote in find_quotes(reply, DOCUMENT, reach or len(TEXT))]
+    return [quote.label for quote in quotes(reply, reach)]
 
 
 @pytest.mark.parametrize(
@@ -26,10 +35,25 @@ def labels(reply, reach=None):
         ("“A well-known fee is **1000** dollars”", 3),
         ("> may raise the rent\n> once a year", 2),
         ("„may raise the rent … written notice“", 2),
+        ('"may raise the rent . . . written notice"', 2),
+        ('"may raise [it] once a year [sic]"', 2),
+        ('"[t]he first fee is not returned"', 6),
         ("「毎月一日に支払う」とある", 5),
+        ("Er sagt »may use the yard« dazu", 6),
+        ("Han sa ”may use the yard” då", 6),
+        ('> "Guests may use the yard." (Section 2)', 6),
+        ('> **Section 2:** "Guests may use the yard"', 6),
+        ("> Guests may use the yard.\n> — Lease, p. 2", 6),
+        ('"shut at −18 degrees"', 6),
+        ('"lasts 10-12 weeks—at most"', 7),
+        ('"1500 litres for 10^6 cycles"', 7),
+        ('"fee is non-refundable"', 8),
+        ('"water and the house rules apply"', 9),
+        ("« Le de\u0301po\u0302t est dû: cent »", 9),
+        ("“押金应于签约当日支付,不得拖欠。”", 10),
     ],
 )
-def test_a_quotation_is_found_despite_spacing_hyphens_and_marks(reply, line):
+def test_a_faithful_quotation_is_found(reply, line):
     assert labels(reply) == [f"lease.txt line {line}"]
 
 
@@ -42,10 +66,38 @@ def test_a_quotation_is_found_despite_spacing_hyphens_and_marks(reply, line):
         "lawful entry occurs",
         "500 if unlawful",
         "written notice ... may raise",
+        "18 degrees all night",
+        "shut at 18 degrees",
+        "It lasts 10",
+        "12 weeks — at most",
+        "It lasts 1012 weeks",
+        "Add 23 parts",
+        "500 litres for",
+        "3 parts to 1",
+        "litres for 10",
+        "for 106 cycles",
+        "cycles. Tenants can",
+        "refundable in any case",
+        "The first fee is returned",
+        "Guests may [not] use the yard",
     ],
 )
 def test_other_words_are_not_found(words):
     assert labels(f'"{words}"') == ["not found in the source"]
+
+
+@pytest.mark.parametrize(
+    ("words", "omitted"),
+    [
+        ("The first fee is ... returned after May", "not"),
+        ("Guests may use […] cellar", "the yard. The"),
+        ("Tenants … keep dogs", "can't"),
+        ("押金应于签约当日支付……并附收据", "，不得拖欠，"),
+    ],
+)
+def test_a_gap_that_changes_the_sense_is_marked_and_shown(words, omitted):
+    (quote,) = quotes(f"“{words}”")
+    assert (quote.shortened, quote.omitted) == (True, omitted) and omitted in quote.label
 
 
 def test_text_beyond_a_partial_caches_reach_is_not_found():
@@ -57,6 +109,6 @@ def test_code_apostrophes_and_single_terms_are_not_quotations():
 
 
 def test_a_quote_tells_where_it_is_in_both_texts():
-    reply = 'So "once a year" it is.'
-    (quote,) = find_quotes(reply, DOCUMENT, len(TEXT))
-    assert (TEXT[quote.start : quote.end], reply[quote.reply_end :]) == ("once a year", " it is.")
+    reply = 'So "stays shut at" it is.'
+    (quote,) = quotes(reply)
+    assert (TEXT[quote.start : quote.end], reply[quote.reply_end :]) == ("stays shut at", " it is.")

@@ -16,8 +16,9 @@ from preheat.errors import BadInputError, PreheatError
 from preheat.sources import limits
 from preheat.sources.changes import find_changes
 from preheat.sources.document import Source
+from preheat.sources.file import Reading
 from preheat.sources.gather import pasted
-from preheat.sources.readers import decode
+from preheat.sources.readers.text import decode
 from preheat.store.layouts import Layout
 from preheat.store.library import Library
 from preheat.store.listing import Cache
@@ -71,12 +72,15 @@ def _run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, obje
 
 
 def _inputs(sources: list[str]) -> list[str | Source]:
-    return [
-        pasted(_standard_input(), "Standard input") if source == "-" else source for source in dict.fromkeys(sources)
-    ]
+    return [_piped() if source == "-" else source for source in dict.fromkeys(sources)]
 
 
-def _standard_input() -> str:
+def _piped() -> Source:
+    reading = _standard_input()
+    return pasted(reading.text, "Standard input", reading.notes)
+
+
+def _standard_input() -> Reading:
     # Ctrl-C must end this wait, though there is no job to stop yet.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     data = sys.stdin.buffer.read(limits.MAX_TEXT_FILE_BYTES + 1)
@@ -85,7 +89,7 @@ def _standard_input() -> str:
         raise BadInputError(
             f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
         )
-    return decode(data, "Standard input") if data else ""
+    return decode(data, "Standard input") if data else Reading("")
 
 
 def _print_version(wanted: bool) -> None:
@@ -169,6 +173,12 @@ def estimate(
 
 
 @app.command()
+def read(sources: Sources, json: Json = False) -> None:
+    """Print the text that a model would be given, and say what is left out. It needs no model."""
+    _run(json, lambda preheat: preheat.read(_inputs(sources)))
+
+
+@app.command()
 def resume(cache: CacheName, json: Json = False) -> None:
     """Read the rest of a partial cache, or of a stopped update or rebuild."""
     _run(json, lambda preheat: preheat.resume(cache))
@@ -214,7 +224,8 @@ def show(
     def call(preheat: Preheat) -> Cache:
         found = preheat.find(cache)
         manifest = Library.open(Home()).index.manifest(found.id)
-        extra["changes"] = find_changes(manifest.selection, manifest.spans)
+        extra["changes"] = find_changes(manifest, Home().recognised)
+        extra["notices"] = manifest.notices()
         if text:
             extra["text"] = preheat.text(found)
         return found
@@ -250,7 +261,7 @@ def ask(
         json,
         lambda preheat: preheat.ask(
             cache,
-            _standard_input().strip() if question == "-" else question,
+            _standard_input().text.strip() if question == "-" else question,
             chat=chat,
             temperature=temperature,
             top_p=top_p,

@@ -17,8 +17,10 @@ from preheat.conversation import Ending
 from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, Stage
 from preheat.jobs.results import Answer, Estimate
+from preheat.jobs.results import Text as ReadText
 from preheat.models.folder import title
 from preheat.sources.changes import Changes
+from preheat.sources.passages.find import NOTHING_CLOSE
 from preheat.store.listing import Cache, State
 
 # A document or a model must not be able to drive the terminal.
@@ -36,7 +38,7 @@ _ENDINGS = {
     Ending.CONTEXT_FULL: "the context is full; start a new chat",
 }
 
-Result = Cache | list[Cache] | Answer | Estimate | None
+Result = Cache | list[Cache] | Answer | Estimate | ReadText | None
 
 
 def inert(text: str) -> str:
@@ -99,6 +101,9 @@ class HumanDisplay:
                 print(inert(f"Moved “{result.name}” ({phrases.size(result.bytes)}) to the Trash."))
             case Cache():
                 self._cache(result, extra.get("changes"))
+                self._notices(extra.get("notices"))
+            case ReadText():
+                print(inert(result.text.replace("\f", "\n")), end="" if result.text.endswith("\n") else "\n")
             case Estimate():
                 self._estimate(result)
             case Answer():
@@ -163,9 +168,15 @@ class HumanDisplay:
             "Note": cache.note,
             "Sources": changes.describe() if isinstance(changes, Changes) else "",
         }
+        if isinstance(changes, Changes) and changes:
+            facts["Update with"] = f"preheat-cli update {cache.id}"
         if cache.state is State.PARTIAL or cache.update_paused:
             facts["Go on with"] = f"preheat-cli resume {cache.id}"
         self._facts(facts)
+
+    def _notices(self, notices: object) -> None:
+        for number, notice in enumerate(notices if isinstance(notices, tuple) else ()):
+            print(f"{'' if number else 'Notices':<11} {inert(notice)}")
 
     def _estimate(self, estimate: Estimate) -> None:
         for source in estimate.sources:
@@ -186,8 +197,12 @@ class HumanDisplay:
     def _answer(self, answer: Answer) -> None:
         self._is_in_line |= not self._replying
         self._end_reply()
-        for quote in answer.quotes:
-            self._err.print(inert(f"“{phrases.one_line(quote.text, 60)}”: {quote.label}"), style="dim")
+        lines = [f"“{phrases.one_line(quote.text, 60)}”: {quote.label}" for quote in answer.quotes]
+        lines += [
+            f"{item.place} ({item.kind.label.lower()}): {phrases.one_line(item.text)}" for item in answer.passages
+        ]
+        for line in lines if answer.passages or not answer.reply.strip() else [*lines, NOTHING_CLOSE]:
+            self._err.print(inert(line), style="dim")
         figures = phrases.reply_figures(
             answer.reused_tokens, answer.new_tokens, answer.first_token_seconds, answer.tokens_per_second
         )

@@ -1,8 +1,11 @@
 """What someone who asks a cache should know of it: that it has not read everything, or that its sources changed."""
 
+from pathlib import Path
+
 from preheat import phrases
 from preheat.errors import PreheatError
-from preheat.sources.changes import find_changes, out_of_reach
+from preheat.sources.changes import find_changes
+from preheat.sources.versions import out_of_reach
 from preheat.store.listing import Cache
 from preheat.store.record import Record
 
@@ -23,13 +26,15 @@ def unread_text(cache: Cache, record: Record) -> tuple[str, ...]:
     return ()
 
 
-def changed_sources(cache: Cache, record: Record) -> tuple[str, ...]:
+def changed_sources(cache: Cache, record: Record, recognised: Path) -> tuple[str, ...]:
     try:
-        changes = find_changes(record.document.selection, record.document.spans, _PATIENCE_SECONDS)
+        changes = find_changes(record.document, recognised, _PATIENCE_SECONDS)
     except PreheatError as error:
         return (f"The sources of “{cache.name}” could not be compared with it. {error.cause}",)
     if not changes:
         return ()
+    if not changes.are_in_the_files:
+        return (f"{changes.describe()} The reply is from the old text of “{cache.name}”. Update it to gain that.",)
     if gone := out_of_reach(record.document):
         return (f"“{gone}” is missing or empty, so the reply is from the text as “{cache.name}” read it.",)
     return (

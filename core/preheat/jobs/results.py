@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from preheat.conversation import Ending
-from preheat.sources.quotes import Quote
+from preheat.sources.passages.find import Passage
+from preheat.sources.passages.quotes import Quote
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,11 @@ class Answer:
     new_tokens: int
     first_token_seconds: float
     tokens_per_second: float
+    notices: tuple[str, ...] = ()
+    passages: tuple[Passage, ...] = ()
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str = field(repr=False)
     notices: tuple[str, ...] = ()

@@ -68,6 +68,7 @@ class TurnWriter:
             ending=answer.ending,
             document=record.read_digest,
             quotes=answer.quotes,
+            passages=answer.passages if record.document.spans else None,
             cached_tokens=record.offset,
             reused_tokens=answer.reused_tokens,
             new_tokens=answer.new_tokens,

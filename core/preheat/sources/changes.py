@@ -1,142 +1,138 @@
-"""Tells whether a document's files have changed since they were read, and makes its next version."""
+"""Tells whether a document's files have changed since they were read."""
 
 import math
 import os
 import time
-from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import NotFoundError
-from preheat.sources.document import Document, Selection, Source, Span, assemble, digest
-from preheat.sources.gather import Gathering, gather, is_unchanged, report
+from preheat.sources.document import Document, Skipped, Span, digest
+from preheat.sources.gather import stamp_of
 from preheat.sources.helper import Helper
-from preheat.sources.readers import UnreadableError
-from preheat.sources.scan import Found, Skipped, scan
-from preheat.steps import Steps, Stop, finish
+from preheat.sources.readers import formats
+from preheat.sources.refusals import UnreadableError
+from preheat.sources.scan import Found, refused, scan
+from preheat.steps import Stop, finish
 
-_PUT_IT_BACK = "Connect the disk, or put the files back. The cache keeps its text meanwhile."
-_UNREAD = "unread"
-_MOST_DIGESTS = 65_536
-_digests: dict[tuple[str, int, int], str] = {}
+_MOST_OUTCOMES = 65_536
 
 
 @dataclass(frozen=True)
 class Changes:
+    """`reread` are files that have not changed, but that this version reads differently, for the `reasons` given."""
+
     changed: tuple[str, ...] = ()
     appeared: tuple[str, ...] = ()
     vanished: tuple[str, ...] = ()
+    reread: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
+        return self.are_in_the_files or bool(self.reread)
+
+    @property
+    def are_in_the_files(self) -> bool:
         return bool(self.changed or self.appeared or self.vanished)
 
     def describe(self, most: int = 3) -> str:
         groups = (("Changed", self.changed), ("New", self.appeared), ("Gone", self.vanished))
-        return " ".join(f"{word}: {phrases.listing(list(names), most)}." for word, names in groups if names)
+        parts = [f"{word}: {phrases.listing(list(names), most)}." for word, names in groups if names]
+        if self.reread:
+            names = phrases.listing(list(self.reread), most)
+            parts.append(f"This version of Preheat reads {names} differently: it {'; it '.join(self.reasons[:most])}.")
+        return " ".join(parts)
 
 
-def find_changes(selection: Selection, spans: Sequence[Span], patience_seconds: float = math.inf) -> Changes:
-    """Only files with a new size or date are opened, and one that was merely touched does not count.
+@dataclass(frozen=True)
+class _Outcome:
+    """What reading a file gives today. `reason` is why that may differ from what an older reader gave."""
 
-    Those that there is no time left to read do count.
+    digest: str
+    reason: str
+    is_failure: bool = False
+
+
+_outcomes: dict[tuple[Found, int, int], _Outcome] = {}
+
+
+def find_changes(document: Document, recognised: Path, patience_seconds: float = math.inf) -> Changes:
+    """Only files with a new size or date, or an older reader, are opened. One that was merely touched does not count.
+
+    Those with a new size or date that there is no time left to read do count.
     """
-    deadline = time.monotonic() + patience_seconds
-    before = {span.path: span for span in spans if not span.is_pasted}
-    changed, appeared = [], []
-    for item in scan(selection):
-        if not isinstance(item, Found):
-            continue
-        span = before.pop(item.path, None)
-        if span is None:
-            if _digest_now(item.path, deadline):
-                appeared.append(item.name)
-        elif is_unchanged(span.path, span.size, span.modified_ns):
-            continue
-        elif _digest_now(span.path, deadline) != span.digest:
-            changed.append(span.name)
-    return Changes(tuple(changed), tuple(appeared), tuple(span.name for span in before.values()))
+    before = {span.path: span for span in document.spans if not span.is_pasted}
+    is_old = any(span.reader < formats.READER_VERSION for span in before.values())
+    opened_in_vain = {} if is_old else {item.path: item.stamp for item in document.skipped if item.stamp}
+    holders = {str(folder) for path in before for folder in Path(path).parents} if is_old else set()
+    changed, appeared, reread = [], [], {}
+    with closing(_Trial(recognised, patience_seconds)) as trial:
+        for item in scan(document.selection):
+            if isinstance(item, Skipped):
+                if item.is_failure:  # Such as a file that iCloud has taken off this Mac.
+                    before.pop(item.path, None)
+                elif is_old and item.can_include and (item.path in before or item.path in holders):
+                    before = {path: span for path, span in before.items() if not Path(path).is_relative_to(item.path)}
+                    reread[item.name] = _now_left_out(item)
+            elif (span := before.pop(item.path, None)) is None:
+                is_known = item.path in opened_in_vain and opened_in_vain[item.path] == stamp_of(item.path)
+                if not is_known and ((now := trial.read(item)) is None or now.digest):
+                    appeared.append(item.name)
+            elif stamp_of(span.path) != (span.size, span.modified_ns):
+                if (now := trial.read(item)) is None or now.digest != span.digest:
+                    changed.append(span.name)
+            elif span.reader < formats.READER_VERSION:
+                now = trial.read(item)
+                if now and now.digest != span.digest and not now.is_failure:
+                    reread[span.name] = now.reason
+    vanished = tuple(span.name for span in before.values())
+    return Changes(tuple(changed), tuple(appeared), vanished, tuple(reread), tuple(dict.fromkeys(reread.values())))
 
 
-def refreshed(old: Document) -> Steps[Document]:
-    """A file that was deleted drops out. One that is merely out of reach, as on an unplugged disk, is a refusal."""
-    if gone := out_of_reach(old):
-        raise NotFoundError(f"“{gone}” is missing or empty, so an update would drop its text.", _PUT_IT_BACK)
-    gathering = yield from gather(old.selection, old.sources(), reread=True)
-    if not gathering.sources and not any(item.is_failure for item in gathering.skipped):
-        raise NotFoundError("All the sources are gone, so an update would leave no text.", _PUT_IT_BACK)
-    holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
-    unreadable = {item.path for item in gathering.skipped if item.is_failure}
-    # What is skipped by rule was mentioned when the cache was made.
-    news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)
-    yield from report(replace(gathering, skipped=news), required=unreadable & holders)
-    return assemble(gathering.sources, old.selection, old)
-
-
-def out_of_reach(old: Document) -> Path | None:
-    """A disk that is unplugged leaves a missing folder, an empty one, or a link that leads nowhere."""
-    files = [Path(span.path) for span in old.spans if not span.is_pasted]
-    folders = {folder for file in files for folder in file.parents}
-    gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
-    for root in map(Path, old.selection.roots):
-        if (root in folders and _is_missing_or_empty(root)) or (root in files and _is_missing_or_empty(root.parent)):
-            gone.append(root)
-    return next(iter(gone), None)
-
-
-def _is_missing_or_empty(folder: Path) -> bool:
-    try:
-        return all(name.startswith(".") for name in os.listdir(folder))
-    except PermissionError:  # The scan says so in its own words.
+def has_changed(span: Span, recognised: Path, patience_seconds: float) -> bool:
+    if stamp_of(span.path) == (span.size, span.modified_ns):
         return False
-    except OSError:
-        return True
+    with closing(_Trial(recognised, patience_seconds)) as trial:
+        now = trial.read(Found(span.path, span.name, is_in_code=span.kind == formats.TEXT.kind))
+    return now is None or now.digest != span.digest
 
 
-def extended(old: Document, inputs: Sequence[str | Source]) -> Steps[Document]:
-    """The old text stays as it is, whatever has become of its files."""
-    paths = tuple(item for item in inputs if isinstance(item, str))
-    selection = replace(
-        old.selection,
-        roots=tuple(dict.fromkeys(old.selection.roots + paths)),
-        excluded=tuple(path for path in old.selection.excluded if path not in paths),
-    )
-    sources = old.sources()
-    # All the roots are gathered, so that the new ones get names of their own.
-    gathering = yield from gather(selection, sources)
+class _Trial:
+    """Reads files to compare them, while its patience lasts."""
 
-    def is_added(item: Source | Skipped) -> bool:
-        return any(Path(item.path).is_relative_to(path) for path in paths)
+    def __init__(self, recognised: Path, patience_seconds: float) -> None:
+        self._helper, self._deadline = Helper(recognised), time.monotonic() + patience_seconds
 
-    added = [*filter(is_added, gathering.sources), *(item for item in inputs if isinstance(item, Source))]
-    yield from report(Gathering(tuple(added), tuple(filter(is_added, gathering.skipped))), required=paths)
-    known = {source.path for source in sources}
-    return assemble(sources + [source for source in added if source.path not in known], selection, old)
+    def read(self, found: Found) -> _Outcome | None:
+        """None if there is no time left."""
+        try:
+            status = os.stat(found.path)
+        except OSError:
+            return _Outcome("", "", is_failure=True)
+        key = (found, status.st_size, status.st_ctime_ns)
+        if (outcome := _outcomes.get(key)) is None:
+            try:
+                self._watch()
+                source = finish(self._helper.read(found), self._watch)
+                outcome = _Outcome(digest(source.text), f"now handles {formats.gains(source.kind)}")
+            except UnreadableError as error:
+                refusal = refused(found.path, found.name, error)
+                outcome = _Outcome("", _now_left_out(refusal), refusal.is_failure)
+            except Stop:
+                return None
+            if len(_outcomes) >= _MOST_OUTCOMES:
+                _outcomes.clear()
+            _outcomes[key] = outcome
+        return outcome
 
+    def close(self) -> None:
+        self._helper.close()
 
-def _digest_now(path: str, deadline: float) -> str:
-    """The digest of a file's text, or nothing if it has none."""
-
-    def watch(event: object = None) -> None:
-        if time.monotonic() > deadline:
+    def _watch(self, event: object = None) -> None:
+        if time.monotonic() > self._deadline:
             raise Stop
 
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    key = (path, status.st_size, status.st_ctime_ns)
-    if (found := _digests.get(key)) is None:
-        try:
-            watch()
-            with closing(Helper()) as helper:
-                found = digest(finish(helper.read(Path(path), path), watch).text)
-        except UnreadableError:
-            found = ""
-        except Stop:
-            return _UNREAD
-        if len(_digests) >= _MOST_DIGESTS:
-            _digests.clear()
-        _digests[key] = found
-    return found
+
+def _now_left_out(item: Skipped) -> str:
+    return f"now leaves out what {item.why}"

@@ -2,14 +2,17 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import xxhash
 
 from preheat import phrases
+from preheat.sources.places import spot
 
 PASTED = "pasted:"
+_MOST_SKIPPED_NAMED = 2000
 
 
 @dataclass(frozen=True)
@@ -21,69 +24,114 @@ class Selection:
     excluded: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Source:
-    """One file or pasted text, as read. `pages` are the offsets in `text` at which pages begin."""
+@dataclass(frozen=True, kw_only=True)
+class _Origin:
+    """What is known of a file as it was read.
+
+    `pages` are the offsets at which pages begin in its text, and `page_names` their printed numbers, if those differ.
+    Each of the `notes` completes the sentence “It …”. `kind` is its format, and `reader` the version that read it.
+    """
 
     path: str
     name: str
-    text: str = field(repr=False)
     pages: tuple[int, ...] = ()
     size: int = 0
     modified_ns: int = 0
-    warning: str = ""
+    page_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    kind: str = ""
+    reader: int = 0
 
     @property
     def is_pasted(self) -> bool:
         return self.path.startswith(PASTED)
 
+    def origin(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(_Origin)}
 
-@dataclass(frozen=True)
-class Span:
-    """Where a source lies in the document, and what its file looked like then."""
 
-    path: str
-    name: str
+@dataclass(frozen=True, kw_only=True)
+class Source(_Origin):
+    """One file or pasted text, as read."""
+
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span(_Origin):
+    """Where a source lies in the document."""
+
     start: int
     end: int
     digest: str
-    pages: tuple[int, ...] = ()
-    size: int = 0
-    modified_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file or folder that was left out. `why` completes the sentence “It …”.
+
+    One that was opened in vain has a `stamp`, its size and date, so that it need not be opened again.
+    """
+
+    path: str
+    name: str
+    why: str
+    remedy: str = ""
+    can_include: bool = False
+    is_failure: bool = False
+    stamp: tuple[int, int] | None = None
 
     @property
-    def is_pasted(self) -> bool:
-        return self.path.startswith(PASTED)
+    def notice(self) -> str:
+        advice = f" {self.remedy}" if self.is_failure and self.remedy else ""
+        return f"Skipped “{self.name}”: it {self.why}.{advice}"
 
 
 @dataclass(frozen=True)
 class Document:
+    """`more_skipped` counts the files beyond those that `skipped` names."""
+
     text: str = field(default="", repr=False)
     spans: tuple[Span, ...] = ()
     selection: Selection = Selection()
+    skipped: tuple[Skipped, ...] = ()
+    more_skipped: int = 0
 
     def sources(self) -> list[Source]:
-        return [
-            Source(span.path, span.name, self.text[span.start : span.end], span.pages, span.size, span.modified_ns)
-            for span in self.spans
-        ]
+        return [Source(text=self.text[span.start : span.end], **span.origin()) for span in self.spans]
+
+    def notices(self) -> tuple[str, ...]:
+        """Whatever was left out, or recognised from a picture."""
+        more = [f"Skipped {phrases.count(self.more_skipped, 'more file')}."] if self.more_skipped else []
+        return (*notices_of(self.spans), *(item.notice for item in self.skipped), *more)
+
+    def manifest(self) -> "Document":
+        """Without its text: enough to look for changes, and to give its notices."""
+        return replace(self, text="", spans=tuple(replace(span, pages=(), page_names=()) for span in self.spans))
+
+    def span_at(self, position: int) -> Span:
+        return self.spans[max(0, bisect_right(self.spans, position, key=lambda span: span.start) - 1)]
 
     def place(self, position: int) -> str:
         """Name a position for people: “lease.pdf p. 12” or “main.py line 40”."""
         if not self.spans:
             return ""
-        span = self.spans[max(0, bisect_right(self.spans, position, key=lambda span: span.start) - 1)]
-        if span.pages:
-            return f"{span.name} p. {max(1, bisect_right(span.pages, position - span.start))}"
-        line = self.text.count("\n", span.start, min(position, span.end)) + 1
-        return f"{span.name} line {line:,}"
+        span = self.span_at(position)
+        within = max(0, min(position, span.end) - span.start)
+        return f"{span.name} {spot(self.text[span.start : span.end], within, span.kind, span.pages, span.page_names)}"
+
+
+def notices_of(sources: Iterable[Source | Span]) -> list[str]:
+    return [f"“{source.name}” {note}." for source in sources for note in source.notes]
 
 
 def digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode())
 
 
-def assemble(sources: Sequence[Source], selection: Selection, earlier: Document | None = None) -> Document:
+def assemble(
+    sources: Sequence[Source], selection: Selection, earlier: Document | None = None, skipped: Iterable[Skipped] = ()
+) -> Document:
     """Join sources, each under a header if there are several.
 
     A document keeps the opening that its `earlier` version had, with a header or without: changing the first token
@@ -99,9 +147,10 @@ def assemble(sources: Sequence[Source], selection: Selection, earlier: Document 
         lead = f"\n\n{header}" if spans else "" if bare_first else header
         start = (spans[-1].end if spans else 0) + len(lead)
         pieces += [lead, source.text]
-        stamp = (digest(source.text), source.pages, source.size, source.modified_ns)
-        spans.append(Span(source.path, source.name, start, start + len(source.text), *stamp))
-    return Document("".join(pieces), tuple(spans), selection)
+        spans.append(Span(start=start, end=start + len(source.text), digest=digest(source.text), **source.origin()))
+    ranked = sorted(skipped, key=lambda item: (not item.is_failure, item.stamp is None, item.path))
+    named = tuple(ranked[:_MOST_SKIPPED_NAMED])
+    return Document("".join(pieces), tuple(spans), selection, named, len(ranked) - len(named))
 
 
 def suggested_name(document: Document) -> str:

@@ -9,10 +9,11 @@ from pathlib import Path
 from preheat.errors import BadInputError
 from preheat.events import Notice, Stage
 from preheat.sources import limits
-from preheat.sources.document import PASTED, Document, Selection, Source, assemble
+from preheat.sources.document import PASTED, Document, Selection, Skipped, Source, assemble, notices_of
 from preheat.sources.helper import Helper
-from preheat.sources.readers import NoTextError, UnreadableError, tidy
-from preheat.sources.scan import Found, Skipped, scan
+from preheat.sources.readers.text import tidy
+from preheat.sources.refusals import UnreadableError
+from preheat.sources.scan import Found, refused, scan
 from preheat.steps import Steps
 
 
@@ -26,22 +27,24 @@ def absolute(paths: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.path.abspath(os.path.expanduser(path)) for path in paths))
 
 
-def pasted(text: str, name: str = "Pasted text") -> Source:
+def pasted(text: str, name: str = "Pasted text", notes: tuple[str, ...] = ()) -> Source:
     if not text.strip():
         raise BadInputError("The text is empty.", "Give Preheat something to read.")
     _check_length(len(text))
-    return Source(PASTED + os.urandom(6).hex(), name, tidy(text))
+    return Source(path=PASTED + os.urandom(6).hex(), name=name, text=tidy(text), notes=notes)
 
 
-def is_unchanged(path: str, size: int, modified_ns: int) -> bool:
+def stamp_of(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
     except OSError:
-        return False
-    return (status.st_size, status.st_mtime_ns) == (size, modified_ns)
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
-def gather(selection: Selection, known: Sequence[Source] = (), *, reread: bool = False) -> Steps[Gathering]:
+def gather(
+    selection: Selection, recognised: Path, known: Sequence[Source] = (), *, reread: bool = False
+) -> Steps[Gathering]:
     """Read the selection. `known` sources keep their order and come first, since text added at the end is cheapest.
 
     They are not read again while their size and date are the same, unless `reread` is set.
@@ -58,16 +61,17 @@ def gather(selection: Selection, known: Sequence[Source] = (), *, reread: bool =
     earlier = {source.path: source for source in known}
     sources = [source for source in known if source.is_pasted]
     characters = sum(len(source.text) for source in sources)
-    with closing(Helper()) as helper:
+    with closing(Helper(recognised)) as helper:
         for number, item in enumerate(found):
             yield Stage(f"Opening {item.name}", number, len(found))
-            source = earlier.get(item.path)
+            source, stamp = earlier.get(item.path), stamp_of(item.path)
             try:
-                if reread or source is None or not is_unchanged(item.path, source.size, source.modified_ns):
-                    source = yield from helper.read(Path(item.path), item.name)
+                if reread or source is None or stamp != (source.size, source.modified_ns):
+                    source = yield from helper.read(item)
             except UnreadableError as error:
-                is_failure = not isinstance(error, NoTextError)
-                skipped.append(Skipped(item.path, item.name, error.why, error.remedy, is_failure=is_failure))
+                # A failure may pass while the file stays as it is, as when it is downloaded at last.
+                refusal = refused(item.path, item.name, error)
+                skipped.append(refusal if refusal.is_failure else replace(refusal, stamp=stamp))
                 continue
             sources.append(replace(source, name=item.name))
             characters += len(source.text)
@@ -81,10 +85,10 @@ def often_edited_last(sources: Iterable[Source]) -> tuple[Source, ...]:
     return tuple(sorted(sources, key=lambda source: source.modified_ns))
 
 
-def read_document(inputs: Sequence[str | Source], *, edited_last: bool = False) -> Steps[Document]:
+def read_document(inputs: Sequence[str | Source], recognised: Path, *, edited_last: bool = False) -> Steps[Document]:
     """Absolute paths and pasted texts as one document, for callers with no list to tick."""
     selection = Selection(tuple(item for item in inputs if isinstance(item, str)))
-    gathering = yield from gather(selection, [item for item in inputs if isinstance(item, Source)])
+    gathering = yield from gather(selection, recognised, [item for item in inputs if isinstance(item, Source)])
     yield from report(gathering, required=selection.roots)
     rank = {item if isinstance(item, str) else item.path: number for number, item in enumerate(inputs)}
 
@@ -92,7 +96,7 @@ def read_document(inputs: Sequence[str | Source], *, edited_last: bool = False) 
         return next(rank[path] for path in (source.path, *map(str, Path(source.path).parents)) if path in rank)
 
     ordered = sorted(gathering.sources, key=given_at)
-    return assemble(often_edited_last(ordered) if edited_last else ordered, selection)
+    return assemble(often_edited_last(ordered) if edited_last else ordered, selection, skipped=gathering.skipped)
 
 
 def report(gathering: Gathering, required: Iterable[str]) -> Steps[None]:
@@ -101,13 +105,10 @@ def report(gathering: Gathering, required: Iterable[str]) -> Steps[None]:
     for item in gathering.skipped:
         if item.path in needed:
             raise BadInputError(f"“{item.name}” {item.why}.", item.remedy)
-    for item in gathering.skipped:
-        yield Notice(f"Skipped “{item.name}”: it {item.why}.")
-    for source in gathering.sources:
-        if source.warning:
-            yield Notice(f"“{source.name}” {source.warning}.")
+    for notice in (*(item.notice for item in gathering.skipped), *notices_of(gathering.sources)):
+        yield Notice(notice)
     if not gathering.sources:
-        raise BadInputError("The sources hold no text.", "Choose text, code, PDF, DOCX or HTML files.")
+        raise BadInputError("The sources hold no text.", "Choose documents, pictures of text, or code.")
 
 
 def _check_length(characters: int) -> None:

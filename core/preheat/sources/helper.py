@@ -5,6 +5,7 @@ stopped at once, and takes nothing with it if a damaged file crashes it.
 """
 
 import os
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ from typing import TYPE_CHECKING
 
 from preheat.events import Stage
 from preheat.sources.document import Source
-from preheat.sources.readers import NoTextError, UnreadableError, read_file
+from preheat.sources.opening import file_at, format_of, read_file
+from preheat.sources.readers.formats import TEXT
+from preheat.sources.refusals import UnreadableError
+from preheat.sources.scan import Found
 from preheat.steps import Steps, finish
 
 if TYPE_CHECKING:  # Imported late, to keep the window's start short.
@@ -22,46 +26,58 @@ if TYPE_CHECKING:  # Imported late, to keep the window's start short.
 
 # A smaller one is read sooner than a process starts.
 SMALL_BYTES = 50_000
-_PARSED = (".pdf", ".docx", ".html", ".htm", ".xhtml")
 _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
 class _Refusal:
+    kind: type[UnreadableError]
     why: str
     remedy: str
-    has_no_text: bool
 
 
 class Helper:
     """Use it in `closing`. The process starts when a file needs it."""
 
-    def __init__(self) -> None:
+    def __init__(self, recognised: Path) -> None:
+        self._recognised = recognised
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
-    def read(self, path: Path, name: str) -> Steps[Source]:
-        if path.suffix.lower() not in _PARSED or _size(path) < SMALL_BYTES:
-            return (yield from read_file(path, name))
+    def read(self, found: Found) -> Steps[Source]:
+        if not self._is_worth_a_process(found):
+            return (yield from read_file(found, self._recognised))
         self._running = self._running or _start()
-        connection, stage = self._running[1], Stage(f"Opening {name}")
+        connection, stage = self._running[1], Stage(f"Opening {found.name}")
         try:
-            connection.send((path, name))
+            connection.send((found, self._recognised))
             while isinstance(message := connection.recv() if connection.poll(_POLL_SECONDS) else stage, Stage):
                 yield (stage := message)
         except (EOFError, ConnectionError):
             self.close()
-            raise UnreadableError(name, "crashed its reader, so it is probably damaged", "Export it again.") from None
+            why = "crashed its reader, so it is probably damaged"
+            raise UnreadableError(found.name, why, "Export it again.") from None
+        except BaseException:
+            self.close()  # Or the next file would get this one's text.
+            raise
         if isinstance(message, _Refusal):
-            raise (NoTextError if message.has_no_text else UnreadableError)(name, message.why, message.remedy)
+            raise message.kind(found.name, message.why, message.remedy)
         assert isinstance(message, Source)
         return message
 
     def close(self) -> None:
         if self._running:
             (process, connection), self._running = self._running, None
-            process.kill()
+            with suppress(ProcessLookupError, PermissionError):  # With its group, which may hold Tesseract.
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             connection.close()
+
+    def _is_worth_a_process(self, found: Found) -> bool:
+        file = file_at(found.path, found.name, self._recognised)
+        try:
+            return file.size() >= SMALL_BYTES and format_of(found, file) is not TEXT
+        except OSError:
+            return False
 
 
 def serve(descriptor: int) -> None:
@@ -72,11 +88,11 @@ def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     with suppress(EOFError, ConnectionError):
         while True:
-            path, name = connection.recv()
+            found, recognised = connection.recv()
             try:
-                connection.send(finish(read_file(path, name), connection.send))
+                connection.send(finish(read_file(found, recognised), connection.send))
             except UnreadableError as error:
-                connection.send(_Refusal(error.why, error.remedy, isinstance(error, NoTextError)))
+                connection.send(_Refusal(type(error), error.why, error.remedy))
 
 
 def _start() -> tuple["subprocess.Popen[bytes]", "Connection"]:
@@ -98,10 +114,3 @@ def _start() -> tuple["subprocess.Popen[bytes]", "Connection"]:
             start_new_session=True,  # Ctrl-C is for the parent to handle.
         )
     return process, Connection(ours.detach())
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0

@@ -1,39 +1,40 @@
 """Finds the files below the chosen paths, in a stable order, and says why it leaves any out."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from preheat import phrases
 from preheat.errors import BadInputError, reason
-from preheat.sources import limits
-from preheat.sources.document import Selection
+from preheat.sources import clutter, gitignore, limits
+from preheat.sources.document import Selection, Skipped
+from preheat.sources.readers import formats
+from preheat.sources.refusals import NoTextError, UnreadableError, WithheldError, not_downloaded
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-_Rules = tuple[tuple[Path, "GitIgnoreSpec"], ...]
+UNTICKED = "was unticked"
+_RTFD_TEXT = "TXT.rtf"
 
 
 @dataclass(frozen=True)
 class Found:
+    """A file that `is_wanted` was named or ticked in by the user, so no rule leaves it out."""
+
     path: str
     name: str
+    is_wanted: bool = True
+    is_in_code: bool = False
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """A file or folder that was left out. `why` completes the sentence “It …”."""
+class _Around:
+    """What the folders above a path mean for it."""
 
-    path: str
-    name: str
-    why: str
-    remedy: str = ""
-    can_include: bool = False
-    is_failure: bool = False
+    rules: gitignore.Rules
+    is_code: bool
+    depth: int = 0
 
 
 def scan(selection: Selection) -> Iterator[Found | Skipped]:
@@ -46,7 +47,7 @@ def scan(selection: Selection) -> Iterator[Found | Skipped]:
         tails = ("/".join(root.parts[-length:]) for length in range(1, len(root.parts)))
         name = _label(next((tail for tail in tails if _label(tail) not in names), str(root)))
         names.add(name)
-        for item in walk.visit(root, name, _inherited_rules(root), depth=0):
+        for item in walk.visit(root, name, _Around(gitignore.inherited(root), _is_in_a_project(root))):
             if item.path in seen:
                 continue
             seen.add(item.path)
@@ -62,52 +63,68 @@ def scan(selection: Selection) -> Iterator[Found | Skipped]:
 class _Walk:
     def __init__(self, selection: Selection) -> None:
         self._included = set(selection.included)
+        self._wanted = self._included | set(selection.roots)
         self._excluded = set(selection.excluded)
         self._visited: set[str] = set()
 
-    def visit(self, path: Path, name: str, rules: _Rules, depth: int) -> Iterator[Found | Skipped]:
+    def visit(self, path: Path, name: str, around: _Around) -> Iterator[Found | Skipped]:
         key = str(path)
         if key != phrases.well_formed(key):
             yield Skipped(
                 phrases.well_formed(key), name, "has a name that is not Unicode", "Rename it.", is_failure=True
             )
         elif key in self._excluded:
-            yield Skipped(key, name, "was unticked", can_include=True)
-        elif depth and key not in self._included and (why := _hidden_because(path, rules)):
+            yield Skipped(key, name, UNTICKED, can_include=True)
+        elif key not in self._wanted and (why := _left_out_because(path, around)):
             yield Skipped(key, name, why, can_include=True)
+        elif os.path.isdir(path) and _is_iwork_package(path):
+            yield refused(key, name, formats.made_by_iwork(name, path.suffix.lower()))
         elif os.path.isdir(path):
             # The rule that ignored a folder would otherwise ignore all that is in it, after it was ticked in.
-            yield from self._folder(path, name, () if key in self._included else rules, depth)
+            yield from self._folder(path, name, replace(around, rules=()) if key in self._included else around)
         elif os.path.isfile(path):
-            yield Found(key, name)
+            yield Found(key, name, key in self._wanted, around.is_code)
         elif os.path.exists(path):
             yield Skipped(key, name, "is not a regular file", "Choose a file or a folder.")
         elif os.path.islink(path):
             yield Skipped(key, name, "is a link that leads nowhere", "Choose the file itself.")
+        elif os.path.exists(path.with_name(f".{path.name}.icloud")):
+            yield refused(key, name, not_downloaded(name))
         else:
             yield Skipped(key, name, "does not exist", f"Check the path {key}.")
 
-    def _folder(self, path: Path, name: str, rules: _Rules, depth: int) -> Iterator[Found | Skipped]:
+    def _folder(self, path: Path, name: str, around: _Around) -> Iterator[Found | Skipped]:
         real = os.path.realpath(path)
         if real in self._visited:
             yield Skipped(str(path), name, "leads to a folder that is already included")
             return
         self._visited.add(real)
-        if depth >= limits.MAX_FOLDER_DEPTH:
+        if around.depth >= limits.MAX_FOLDER_DEPTH:
             why = f"lies more than {limits.MAX_FOLDER_DEPTH} folders deep"
             yield Skipped(str(path), name, why, "Add it as a source of its own.", is_failure=True)
             return
         try:
             # Links come last, so that a folder is found under its own name.
-            children = sorted(os.scandir(path), key=lambda c: (c.is_symlink(), _label(c.name).casefold(), c.name))
-            rules += _rules_in(path)
+            entries = sorted(os.scandir(path), key=lambda c: (c.is_symlink(), _label(c.name).casefold(), c.name))
         except OSError as error:
             yield Skipped(
                 str(path), name, f"cannot be read: {reason(error)}", "Check its permissions.", is_failure=True
             )
             return
+        # Before macOS 14, a file that is only in iCloud has a hidden stand-in.
+        children = dict.fromkeys(re.sub(r"^\.(.+)\.icloud$", r"\1", entry.name) for entry in entries)
+        is_code = clutter.is_code_folder(path, children, is_inside_one=around.is_code)
+        inside = _Around(gitignore.entering(path, around.rules), is_code, around.depth + 1)
+        if path.suffix.lower() == ".rtfd" and _RTFD_TEXT in children:
+            del children[_RTFD_TEXT]
+            yield from self.visit(path / _RTFD_TEXT, name, inside)
         for child in children:
-            yield from self.visit(path / child.name, f"{name}/{_label(child.name)}", rules, depth + 1)
+            yield from self.visit(path / child, f"{name}/{_label(child)}", inside)
+
+
+def refused(path: str, name: str, error: UnreadableError) -> Skipped:
+    is_failure, can_include = not isinstance(error, NoTextError), isinstance(error, WithheldError)
+    return Skipped(path, name, error.why, error.remedy, can_include, is_failure)
 
 
 def _label(name: str) -> str:
@@ -115,42 +132,22 @@ def _label(name: str) -> str:
     return phrases.one_line(unicodedata.normalize("NFC", name), most=1000)
 
 
-def _hidden_because(path: Path, rules: _Rules) -> str:
+def _left_out_because(path: Path, around: _Around) -> str:
     if path.name.startswith("."):
         return "is hidden"
-    return "is ignored by .gitignore" if _is_ignored(path, rules) else ""
+    if file := gitignore.ignored_by(path, around.rules):
+        return f"is ignored by {file}"
+    return clutter.by_name(path, is_in_code=around.is_code)
 
 
-def _is_ignored(path: Path, rules: _Rules) -> bool:
-    slash = "/" if rules and os.path.isdir(path) else ""
-    for folder, spec in reversed(rules):
-        verdict = spec.check_file(path.relative_to(folder).as_posix() + slash).include
-        if verdict is not None:
-            return verdict
-    return False
+def _is_iwork_package(folder: Path) -> bool:
+    return formats.is_iwork(folder.suffix.lower()) and any(
+        name.lower().startswith("index") for name in clutter.names_in(folder)
+    )
 
 
-def _rules_in(folder: Path) -> _Rules:
-    file = folder / ".gitignore"
-    if not os.path.isfile(file):
-        return ()
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in file.read_text("utf-8-sig", errors="replace").splitlines():
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except ValueError:  # Git passes over a malformed line too.
-            continue
-    return ((folder, GitIgnoreSpec(patterns)),)
-
-
-def _inherited_rules(root: Path) -> _Rules:
-    """The rules of the repository around a chosen folder, unless they ignore that very folder."""
-    rules: _Rules = ()
-    if os.path.isdir(root) and not os.path.exists(root / ".git"):
-        for depth, parent in enumerate(root.parents):
-            if os.path.exists(parent / ".git"):
-                rules = sum((_rules_in(folder) for folder in reversed(root.parents[: depth + 1])), rules)
-                break
-    return () if _is_ignored(root, rules) else rules
+def _is_in_a_project(root: Path) -> bool:
+    """Some people keep their whole home folder in git, so a repository above must hold code too."""
+    top = gitignore.repository_around(root) if os.path.isdir(root) else None
+    names = [name for name in clutter.names_in(top) if name != ".git"] if top else []
+    return top is not None and clutter.is_code_folder(top, names, is_inside_one=False)

@@ -5,15 +5,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import msgspec
 
 from preheat import phrases
 from preheat.conversation import Ending, Message, Role
-from preheat.errors import BadInputError, DiskError, PreheatError, reason
-from preheat.sources.quotes import Quote
-from preheat.store import atomic
+from preheat.errors import BadInputError, PreheatError
+from preheat.sources.passages.find import Passage
+from preheat.sources.passages.quotes import Quote
 from preheat.store.catalogue import backup
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.catalogue.schema import seal_of
@@ -28,7 +27,8 @@ LOST_TURN = "A question and its reply were damaged on disk here, and are left ou
 class Turn:
     """A question and its reply. `document` is the digest of the text that had been read at the time.
 
-    `earlier` holds the versions that a regeneration or an edit has replaced, the oldest first.
+    `earlier` holds the versions that a regeneration or an edit has replaced, the oldest first. `passages` is None if
+    none were looked for.
     """
 
     question: str
@@ -46,6 +46,7 @@ class Turn:
     notices: tuple[str, ...] = ()
     earlier: tuple["Turn", ...] = ()
     is_lost: bool = False
+    passages: tuple[Passage, ...] | None = None
 
     @property
     def has_begun(self) -> bool:
@@ -164,31 +165,6 @@ def as_messages(turns: Sequence[Turn]) -> list[Message]:
     ]
 
 
-def export_chat(chat: Chat, turns: Sequence[Turn], about: str, path: Path) -> None:
-    try:
-        with atomic.replacing(path) as file:
-            file.write(as_markdown(chat, turns, about).encode())
-    except OSError as error:
-        raise DiskError(f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place.") from error
-
-
 def sources_changed_before(turns: Sequence[Turn], position: int) -> bool:
     pair = turns[position - 1 : position + 1] if position else []
     return len({turn.document for turn in pair if turn.document}) > 1
-
-
-def as_markdown(chat: Chat, turns: Sequence[Turn], about: str = "") -> str:
-    blocks = [f"# {chat.title}", about]
-    for position, turn in enumerate(turns):
-        if turn.is_lost:
-            blocks.append(f"*{LOST_TURN}*")
-            continue
-        if sources_changed_before(turns, position):
-            blocks.append(f"*{SOURCES_CHANGED}*")
-        blocks += ["## Question", turn.question, "## Reply"]
-        if turn.reasoning.strip():
-            blocks.append("\n".join(f"> {line}" for line in ["Reasoning:", "", *turn.reasoning.strip().split("\n")]))
-        blocks.append(turn.reply.strip())
-        if turn.ending is not Ending.FINISHED:
-            blocks.append("*This reply was stopped before its end.*")
-    return "\n\n".join(filter(None, blocks)) + "\n"

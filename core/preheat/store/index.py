@@ -6,7 +6,7 @@ import unicodedata
 from array import array
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -177,5 +177,4 @@ def _read(folder: Path, id: str, status: os.stat_result) -> _Entry:
         *(record.lineage, ladder(record.tokens[: record.offset]), bool(record.document.text)),
     )
     names = "\n".join(span.name for span in record.document.spans).casefold()
-    spans = tuple(replace(span, pages=()) for span in record.document.spans)
-    return _Entry(id, file_row, (id, names, msgspec.json.encode(Document("", spans, record.document.selection))))
+    return _Entry(id, file_row, (id, names, msgspec.json.encode(record.document.manifest())))

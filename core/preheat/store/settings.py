@@ -40,6 +40,7 @@ class Home:
         chosen = path or os.environ.get("PREHEAT_HOME") or platformdirs.user_data_dir("Preheat", appauthor=False)
         self.path = Path(chosen).expanduser().absolute()
         self.default_library = self.path / "library"
+        self.recognised = self.path / "recognised"
         self.logs = self.path / "logs"
         self._file = self.path / "settings.json"
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from preheat.errors import DiskError, NotFoundError, PreheatError
+from preheat.sources import recognitions
 from preheat.store.chats import Revision
 from preheat.store.library import Library
 from preheat.store.listing import Cache
@@ -78,7 +79,9 @@ class Store:
             library.trash.delete(cache)
             return
         chats = self.outbox.chats_of(library, cache.id)
+        sources = [span.path for span in library.index.manifest(cache.id).spans]
         library.trash.erase(cache)
+        recognitions.forget(self.home.recognised, sources)
         library.catalogue.mention_damaged_copies()
         for chat in chats:
             self.outbox.discard(chat.id)

@@ -12,9 +12,10 @@ from preheat.events import Event, Notice, ReplyText
 from preheat.jobs.request import Failed, Outcome
 from preheat.jobs.requests.ask import Ask, Asked
 from preheat.jobs.requests.complete import Manner
-from preheat.store.chats import Chat, Turn, export_chat
+from preheat.store.chats import Chat, Turn
 from preheat.store.library import Library
 from preheat.store.outbox import OpenChat
+from preheat.store.transcript import export_chat
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
 

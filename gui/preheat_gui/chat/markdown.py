@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from PySide6.QtGui import QFontDatabase
 
 from preheat import phrases
-from preheat.sources.quotes import Quote
+from preheat.sources.passages.quotes import Quote
 from preheat_gui import theme
 
 QUOTE_SCHEME = "quote"
@@ -56,7 +56,7 @@ def style_sheet() -> str:
         th {{ background-color: {colours.fill.name()}; font-weight: 600; text-align: left; }}
         td.code {{ background-color: {colours.fill.name()}; border: none; padding: 10px; }}
         .mark {{ font-size: small; background-color: {colours.fill.name()}; }}
-        span.mark {{ color: {colours.warning.name()}; }}
+        span.mark, a.doubtful {{ color: {colours.warning.name()}; }}
     """
 
 
@@ -73,9 +73,11 @@ def _parser(keeps_line_ends: bool) -> MarkdownIt:
 def _text(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
     def mark(match: re.Match[str]) -> str:
         quote: Quote = env["quotes"][int(match[1])]
-        label = html.escape(f" {phrases.one_line(quote.label, 80)} ").replace(" ", "&nbsp;")
+        words = "shortened" if quote.shortened else phrases.one_line(quote.spot, 24) if quote.found else quote.label
+        label = html.escape(f" {words} ").replace(" ", "&nbsp;")
         if quote.found:
-            return f' <a class="mark" href="{QUOTE_SCHEME}:{match[1]}">{label}</a>'
+            look = "mark doubtful" if quote.shortened else "mark"
+            return f' <a class="{look}" href="{QUOTE_SCHEME}:{match[1]}">{label}</a>'
         return f' <span class="mark">{label}</span>'
 
     return _MARK.sub(mark, html.escape(tokens[index].content))

@@ -21,6 +21,7 @@ from preheat_gui.chat.readiness import Readiness
 from preheat_gui.chat.transcript import READING_WIDTH, Transcript
 from preheat_gui.chat.typing_area import TypingArea
 from preheat_gui.commands import SAMPLE, Commands
+from preheat_gui.source.citation import Citation
 from preheat_gui.state.app import AppState
 from preheat_gui.state.drafts import Edit
 from preheat_gui.widgets.buttons import Choice, flat_button
@@ -36,7 +37,7 @@ _CONTEXT_FULL = "The model’s context is full. A new chat starts from the same 
 
 class ChatPane(QWidget):
     changed = Signal()
-    quote_clicked = Signal(str)
+    cited = Signal(Citation)
 
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
@@ -119,7 +120,7 @@ class ChatPane(QWidget):
         self.transcript.edit_clicked.connect(self._edit)
         self.transcript.regenerate_clicked.connect(self.regenerate)
         self.transcript.version_chosen.connect(conversation.choose_version)
-        self.transcript.quote_clicked.connect(self.quote_clicked)
+        self.transcript.cited.connect(self.cited)
         conversation.opened.connect(self._show_turns)
         conversation.began.connect(self._show_asking)
         conversation.reported.connect(self._show_event)

@@ -7,9 +7,11 @@ from PySide6.QtCore import QEvent, QSize, Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QTextCursor, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QTextBrowser
 
-from preheat.sources.quotes import Quote
+from preheat.sources.passages.find import Kind
+from preheat.sources.passages.quotes import Quote
 from preheat_gui import theme
 from preheat_gui.chat import markdown
+from preheat_gui.source.citation import Citation
 from preheat_gui.widgets.labels import tooltip
 
 
@@ -47,7 +49,7 @@ class TextBlock(QTextBrowser):
 
 
 class MarkdownBlock(TextBlock):
-    quote_clicked = Signal(str)
+    cited = Signal(Citation)
 
     def __init__(self, name: str, *, keeps_line_ends: bool = True) -> None:
         super().__init__(name)
@@ -56,10 +58,7 @@ class MarkdownBlock(TextBlock):
         self._keeps_line_ends = keeps_line_ends
         self._was_dark = theme.colours().is_dark
         self.anchorClicked.connect(self._open)
-        # A link's words can say anything, so show where it really leads.
-        self.highlighted.connect(
-            lambda url: self.setToolTip("" if url.scheme() == markdown.QUOTE_SCHEME else tooltip(url.toString()))
-        )
+        self.highlighted.connect(self._explain)
 
     def set_markdown(self, source: str, quotes: Sequence[Quote] = ()) -> None:
         self.markdown, self._quotes, self._was_dark = source, quotes, theme.colours().is_dark
@@ -76,9 +75,16 @@ class MarkdownBlock(TextBlock):
         ):
             self.set_markdown(self.markdown, self._quotes)
 
-    def _open(self, url: QUrl) -> None:
+    def _quote_at(self, url: QUrl) -> Quote | None:
         quotes = {f"{markdown.QUOTE_SCHEME}:{number}": quote for number, quote in enumerate(self._quotes)}
-        if quote := quotes.get(url.toString()):
-            self.quote_clicked.emit(quote.text)
+        return quotes.get(url.toString())
+
+    def _explain(self, url: QUrl) -> None:
+        """A link's words can say anything, so show where it really leads."""
+        self.setToolTip(tooltip(quote.label if (quote := self._quote_at(url)) else url.toString()))
+
+    def _open(self, url: QUrl) -> None:
+        if quote := self._quote_at(url):
+            self.cited.emit(Citation(quote.text, quote.start, Kind.QUOTED, quote.omitted))
         elif url.scheme() in ("http", "https", "mailto"):
             QDesktopServices.openUrl(url)

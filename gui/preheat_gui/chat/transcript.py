@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from preheat.store.chats import SOURCES_CHANGED, Turn, sources_changed_before
 from preheat_gui.chat.turn_view import TurnView
+from preheat_gui.source.citation import Citation
 from preheat_gui.widgets.buttons import flat_button
 from preheat_gui.widgets.labels import Label, caption
 from preheat_gui.widgets.layout import clear, column, panel, row, scrolling
@@ -19,7 +20,7 @@ class Transcript(QWidget):
     edit_clicked = Signal(int)
     regenerate_clicked = Signal()
     version_chosen = Signal(int)
-    quote_clicked = Signal(str)
+    cited = Signal(Citation)
 
     def __init__(self) -> None:
         super().__init__()
@@ -85,7 +86,7 @@ class Transcript(QWidget):
         view.edit_clicked.connect(lambda: self.edit_clicked.emit(position))
         view.regenerate_clicked.connect(self.regenerate_clicked)
         view.version_chosen.connect(self.version_chosen)
-        view.quote_clicked.connect(self.quote_clicked)
+        view.cited.connect(self.cited)
         return view
 
     def _show_earlier(self) -> None:

@@ -10,9 +10,12 @@ from preheat import phrases
 from preheat.conversation import Ending
 from preheat.events import ReplyText
 from preheat.store.chats import LOST_TURN, Turn
+from preheat.store.transcript import cited
 from preheat_gui.chat import markdown
+from preheat_gui.chat.passage_list import PassageList
 from preheat_gui.chat.text_block import MarkdownBlock, TextBlock
 from preheat_gui.chat.versions import VersionStepper
+from preheat_gui.source.citation import Citation
 from preheat_gui.widgets.buttons import Disclosure, IconButton
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import clear, column, row
@@ -32,7 +35,7 @@ class TurnView(QWidget):
     edit_clicked = Signal()
     regenerate_clicked = Signal()
     version_chosen = Signal(int)
-    quote_clicked = Signal(str)
+    cited = Signal(Citation)
 
     def __init__(self, question: str) -> None:
         super().__init__()
@@ -40,9 +43,8 @@ class TurnView(QWidget):
         self.figures = LineLabel(quiet=True, scale=0.86)
         self.regenerate = IconButton("again", "Regenerate", self.regenerate_clicked.emit)
         self.edit = IconButton("edit", "Edit the question", self.edit_clicked.emit)
-        self._copy = IconButton(
-            "copy", "Copy the reply", lambda: QGuiApplication.clipboard().setText(self.reply.markdown.strip())
-        )
+        self._copy = IconButton("copy", "Copy the reply", lambda: QGuiApplication.clipboard().setText(self._copied))
+        self._copied, self.passages = "", PassageList()
         self._question = TextBlock("Question", "bubble", _BUBBLE_PADDING)
         self._show_question(question)
         self._notices, self.versions = column(spacing=4), VersionStepper()
@@ -55,7 +57,8 @@ class TurnView(QWidget):
         self._growing = ""
         self._frame = QTimer(self, singleShot=True, interval=_FRAME_MILLISECONDS)
         self._frame.timeout.connect(self._draw_growing_end)
-        self.reply.quote_clicked.connect(self.quote_clicked)
+        self.reply.cited.connect(self.cited)
+        self.passages.cited.connect(self.cited)
         footer = row((self.figures, 1), self.versions, self._copy, self.edit, self.regenerate, spacing=0)
         footer.addStrut(28)
         self.setLayout(
@@ -66,6 +69,7 @@ class TurnView(QWidget):
                 self._reasoning,
                 self._settled,
                 self.reply,
+                self.passages,
                 self._notices,
                 footer,
                 spacing=2,
@@ -113,6 +117,8 @@ class TurnView(QWidget):
         self._reasoning.setPlainText(turn.reasoning.strip())
         self._fold.setVisible(bool(turn.reasoning.strip()))
         self.reply.set_markdown(turn.reply, turn.quotes)
+        self.passages.show_turn(turn)
+        self._copied = cited(turn)
         for widget in (self.reply, self._copy):
             widget.setVisible(bool(turn.reply.strip()))
         self.edit.show()

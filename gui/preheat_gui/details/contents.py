@@ -56,11 +56,12 @@ def _rows(number: int, layer: Layer) -> list[tuple[str, ...]]:
 def _abridged(record: Record) -> object:
     """The text and the tokens have screens of their own."""
     document = record.document
-    spans = tuple(replace(span, pages=span.pages[:_SHOWN_ITEMS]) for span in document.spans[:_SHOWN_ITEMS])
+    first = slice(_SHOWN_ITEMS)
+    spans = tuple(replace(s, pages=s.pages[first], page_names=s.page_names[first]) for s in document.spans[first])
     text = f"… {phrases.count(len(document.text), 'character')}"
     short = replace(
         record,
-        document=replace(document, text=text, spans=spans),
+        document=replace(document, text=text, spans=spans, skipped=document.skipped[first]),
         tokens=(),
         token_starts=record.token_starts[:_SHOWN_ITEMS],
     )

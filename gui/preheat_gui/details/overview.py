@@ -15,6 +15,9 @@ from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.labels import Label, LineLabel
 from preheat_gui.widgets.layout import column, form, named, panel, row, scrolling, styled
+from preheat_gui.widgets.text_viewer import reading_box
+
+_NOTICE_LINES = 9
 
 
 class Overview(QWidget):
@@ -40,11 +43,16 @@ class Overview(QWidget):
         self._sources = panel(
             column(row(Label("Sources", bold=True), None, add), self._map, self.changes, self.update_cost)
         )
+        self.notices = reading_box("Notices")
+        self.notices.document().setDocumentMargin(8)
+        self._notices = panel(column(Label("Left Out or Recognised", bold=True), self.notices))
+        self._notices.hide()
         note = column(Label("Note", bold=True), self.note)
         self.setLayout(
             column(
                 scrolling(
-                    column(self._sources, self._form, note, None, spacing=24, margins=(24, 8, 24, 16)), "Overview"
+                    column(self._sources, self._notices, self._form, note, None, spacing=24, margins=(24, 8, 24, 16)),
+                    "Overview",
                 )
             )
         )
@@ -64,6 +72,8 @@ class Overview(QWidget):
         if is_new and record and record.document.spans:
             names = [span.name for span in record.document.spans]
             self._map.show_sources(names, record.token_starts, record.offset, record.total_tokens)
+        if is_new:
+            self._show_notices(record.document.notices() if record else ())
         if (facts := _facts(cache, record)) != self._facts:
             self._facts = facts
             while self._form.rowCount():
@@ -85,6 +95,11 @@ class Overview(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.save_note()
+
+    def _show_notices(self, notices: tuple[str, ...]) -> None:
+        self._notices.setVisible(bool(notices))
+        self.notices.setPlainText("\n".join(notices))
+        self.notices.setFixedHeight(min(2 * len(notices) + 1, _NOTICE_LINES) * self.fontMetrics().lineSpacing() + 16)
 
     def _show_changes(self) -> None:
         cache = self._cache

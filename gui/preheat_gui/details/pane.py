@@ -57,10 +57,6 @@ class DetailsPane(QWidget):
     def show_failure(self, error: PreheatError) -> None:
         self._waiting.say("warning", "There is nothing to show", error.cause)
 
-    def show_passage(self, start: int, end: int) -> None:
-        self.sections.choose(1)
-        self.text.show_passage(start, end)
-
     def showEvent(self, event: QShowEvent) -> None:
         self._show_section()
 

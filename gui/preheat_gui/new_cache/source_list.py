@@ -14,15 +14,15 @@ from PySide6.QtWidgets import (
 )
 
 from preheat import phrases
-from preheat.sources.document import Source
+from preheat.sources.document import Skipped, Source
 from preheat.sources.gather import absolute, pasted
-from preheat.sources.scan import Skipped
 from preheat_gui import theme
 from preheat_gui.new_cache.source_model import Index, SourceModel
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.bars import draw_meter
 from preheat_gui.widgets.buttons import IconButton, button
 from preheat_gui.widgets.icons import draw_icon
+from preheat_gui.widgets.labels import caption
 from preheat_gui.widgets.layout import column, named, panel, row, rule, styled
 from preheat_gui.widgets.messages import Placeholder
 from preheat_gui.widgets.text_viewer import TextViewer
@@ -59,12 +59,12 @@ class _SourceDelegate(QStyledItemDelegate):
             )
         ]
         lines.append((remark, 0.86, colours.warning if is_failure else colours.quiet, Qt.AlignmentFlag.AlignBottom))
-        for text, scale, colour, edge in lines:
+        for (text, scale, colour, edge), cut in zip(
+            lines, (Qt.TextElideMode.ElideMiddle, Qt.TextElideMode.ElideRight), strict=True
+        ):
             painter.setFont(theme.font(scale))
             painter.setPen(colour)
-            painter.drawText(
-                area, edge, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
-            )
+            painter.drawText(area, edge, painter.fontMetrics().elidedText(text, cut, area.width()))
         if tokens and isinstance(item, Source):
             painter.setPen(colours.quiet)
             painter.drawText(
@@ -107,7 +107,9 @@ class SourceList(QWidget):
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         ways = [("Files…", self._choose_files), ("Folder…", self._choose_folder), ("Paste Text…", self._paste)]
         self._empty, self._stack = Placeholder(48), QStackedWidget()
-        self._empty.say("document", "Drop files or folders here", "Text, code, PDF, Word and HTML")
+        self._empty.say(
+            "document", "Drop files or folders here", "PDFs and scans, Office files, mail, web pages, text and code"
+        )
         self._empty.extras.addLayout(row(None, *(button(*way) for way in ways), None))
         self._stack.addWidget(self._empty)
         self._stack.addWidget(self.view)
@@ -137,13 +139,20 @@ class SourceList(QWidget):
             spacing=0,
             margins=2,
         )
-        self.setLayout(column(panel(column((column(self._stack, margins=4), 1), rule(), tools, spacing=0), "card")))
+        self.remark = caption(wrap=True)
+        self.remark.setContentsMargins(12, 4, 12, 8)
+        card = column((column(self._stack, margins=4), 1), self.remark, rule(), tools, spacing=0)
+        self.setLayout(column(panel(card, "card")))
         self.model.modelReset.connect(self._refresh)
         self.view.selectionModel().selectionChanged.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         self._stack.setCurrentIndex(int(self.model.rowCount() > 0))
+        # A row has room for one line, so the chosen one's remark is given in full.
+        remark = self.model.remark(self.model.item(rows[0])) if len(rows := self._rows()) == 1 else ""
+        self.remark.setText(f"{phrases.one_line(remark, 600)}.")
+        self.remark.setVisible(bool(remark))
         for tool in self._for_selection:
             tool.setEnabled(self.view.selectionModel().hasSelection())
         for tool in self._for_any:

@@ -7,9 +7,9 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
 
-from preheat.sources.document import Document, Selection, Source, assemble
+from preheat.sources.document import Document, Selection, Skipped, Source, assemble
 from preheat.sources.gather import Gathering, often_edited_last
-from preheat.sources.scan import Skipped
+from preheat.sources.scan import UNTICKED
 from preheat_gui.widgets.labels import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -36,7 +36,11 @@ class SourceModel(QAbstractListModel):
     def document(self) -> Document:
         files = {source.path for source in self.sources if not source.is_pasted}
         selection = replace(self.selection, excluded=tuple(sorted(self.unticked & files)))
-        return assemble([source for source in self.sources if source.path not in self.unticked], selection)
+        unticked = [
+            Skipped(s.path, s.name, UNTICKED, can_include=True) for s in self.sources if s.path in selection.excluded
+        ]
+        ticked = [source for source in self.sources if source.path not in self.unticked]
+        return assemble(ticked, selection, skipped=[*self.skipped, *unticked])
 
     def add(self, inputs: Sequence[str | Source]) -> None:
         roots = (*self.selection.roots, *(item for item in inputs if isinstance(item, str)))
@@ -81,8 +85,11 @@ class SourceModel(QAbstractListModel):
             self.edited.emit()
 
     def remark(self, item: Source | Skipped) -> str:
-        why = item.why if isinstance(item, Skipped) else item.warning
-        return why[:1].upper() + why[1:] if not why.startswith("is ") else why[3].upper() + why[4:]
+        whys = [item.why] if isinstance(item, Skipped) else item.notes
+        remedy = (
+            [item.remedy.removesuffix(".")] if isinstance(item, Skipped) and item.is_failure and item.remedy else []
+        )
+        return ". ".join([*(text[:1].upper() + text[1:] for why in whys if (text := why.removeprefix("is "))), *remedy])
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.sources) + len(self.skipped)
@@ -100,7 +107,7 @@ class SourceModel(QAbstractListModel):
         if role == Qt.ItemDataRole.AccessibleDescriptionRole:
             return self.remark(item)
         if role == Qt.ItemDataRole.ToolTipRole:
-            return tooltip("\n".join(filter(None, [item.name, self.remark(item), getattr(item, "remedy", "")])))
+            return tooltip("\n".join(filter(None, [item.name, self.remark(item)])))
         return None
 
     def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:

@@ -23,6 +23,8 @@ class AppState(QObject):
         self.chores = Chores(self)
         # What the user typed does not wait behind a library that is slow or locked.
         self._notes = Chores(self)
+        # Nor does anything wait behind the drawing of a page.
+        self.viewing = Chores(self)
         self.preferences = Preferences(home, self.chores, self)
         self.jobs = Jobs(self.store, self._notes, self)
         self.shelf = Shelf(self.store, self.chores, self.jobs, self)
@@ -43,6 +45,7 @@ class AppState(QObject):
         self.jobs.shut_down()
         self.drafts.save()
         self.sources.shut_down()
+        self.viewing.shut_down(wait=False)
         self.chores.shut_down()
         self._notes.shut_down()
 

@@ -61,7 +61,7 @@ class SourceWatch(QObject):
             started, changes = time.monotonic(), Changes()
             with suppress(PreheatError):  # An update would say why.
                 manifest = self._store.library().index.manifest(id)
-                changes = find_changes(manifest.selection, manifest.spans)
+                changes = find_changes(manifest, self._store.home.recognised)
             found[id] = (changes, time.monotonic() - started)
             if time.monotonic() - begun > _SECONDS_AT_A_TIME:
                 break

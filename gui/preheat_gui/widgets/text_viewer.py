@@ -3,7 +3,7 @@
 from bisect import bisect_right
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QTextCharFormat, QTextCursor
+from PySide6.QtGui import QFontDatabase, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
 from preheat.sources.document import Document
@@ -11,12 +11,13 @@ from preheat_gui import theme
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import column, named, row, styled
+from preheat_gui.widgets.numbered_box import NumberedBox
 
 PART_CHARACTERS = 20_000
 
 
-def reading_box(name: str) -> QPlainTextEdit:
-    box = named(styled(QPlainTextEdit(), "card"), name)
+def reading_box(name: str) -> NumberedBox:
+    box = named(styled(NumberedBox(), "card"), name)
     box.setReadOnly(True)
     box.setTextInteractionFlags(
         Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
@@ -41,7 +42,15 @@ class TextViewer(QWidget):
         self._previous = IconButton("left", "Previous part", lambda: self._show_part(self._part - 1))
         self._next = IconButton("right", "Next part", lambda: self._show_part(self._part + 1))
         self.setLayout(column((self.box, 1), row((self._place, 1), self._previous, self._next, spacing=0), spacing=4))
+        self._has_line_numbers = False
         self.set_document(Document(), 0)
+
+    def set_look(self, *, is_code: bool, has_line_numbers: bool) -> None:
+        self._has_line_numbers = has_line_numbers
+        self.box.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont) if is_code else theme.font())
+        self.box.setLineWrapMode(
+            QPlainTextEdit.LineWrapMode.NoWrap if is_code else QPlainTextEdit.LineWrapMode.WidgetWidth
+        )
 
     def set_document(self, document: Document, reach: int) -> None:
         self._document, self._reach, self._passage = document, reach, (0, 0)
@@ -67,10 +76,12 @@ class TextViewer(QWidget):
         # A passage that runs over the end of its part is still shown whole.
         self._shown = text[start : max(end, self._passage[1] if self._passage[0] < end else 0)]
         self.box.setPlainText(self._shown)
+        self.box.number_from(text.count("\n", 0, start) + 1 if self._has_line_numbers else None)
         facts = [f"Part {part + 1:,} of {count:,}, from {self._document.place(start)}"] if count > 1 else []
         if self._reach < len(text):
             facts.append(f"Read as far as {self._document.place(self._reach)}; the rest is grey")
         self._place.setText(" · ".join(facts))
+        self._place.setVisible(bool(facts))
         for arrow, enabled in ((self._previous, part > 0), (self._next, part < count - 1)):
             arrow.setVisible(count > 1)
             arrow.setEnabled(enabled)

@@ -17,7 +17,6 @@ from preheat.errors import ContextFullError, Fix
 from preheat.events import ReplyText
 from preheat.jobs.bench.memory import LiveCache
 from preheat.jobs.results import Answer
-from preheat.sources.quotes import find_quotes
 from preheat.steps import Steps, Stop
 
 
@@ -71,13 +70,14 @@ class Reply:
             self._ending = Ending.FINISHED
 
     def answer(self) -> Answer:
-        record, text, seconds = self._live.record, self.so_far.text(), self._last_at - self._first_at
+        """Without its quotations and passages, which need no MLX."""
+        seconds = self._last_at - self._first_at
         return Answer(
             chat=None,
-            reply=text,
+            reply=self.so_far.text(),
             reasoning=self.so_far.text(is_reasoning=True),
             ending=self._ending,
-            quotes=find_quotes(text, record.document, record.reach) if record.document.text else (),
+            quotes=(),
             token_ids=tuple(token for token in (*self._prompt, *self._tokens) if token != UNKNOWN_TOKEN),
             reply_tokens=len(self._tokens),
             reused_tokens=self._reused,

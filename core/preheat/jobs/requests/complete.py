@@ -13,9 +13,11 @@ from preheat.events import Notice
 from preheat.jobs.cautions import changed_sources, unread_text
 from preheat.jobs.request import EngineRequest, Priority
 from preheat.jobs.results import Answer
+from preheat.sources.passages.find import find_evidence
 from preheat.steps import OnStop, Steps, Stop, call_aside
 from preheat.store.listing import Cache
 from preheat.store.record import Record
+from preheat.store.settings import Home
 
 if TYPE_CHECKING:
     from preheat.jobs.bench.bench import Bench
@@ -56,7 +58,7 @@ class Complete(EngineRequest[Answer]):
         self.check()
         cache = yield from call_aside(lambda: bench.store.find(self.cache))
         completion = yield from replace(self, cache=cache.id).draw(bench, started)
-        return (yield from with_notices(completion, self.manner))
+        return (yield from with_notices(completion, self.manner, bench.store.home))
 
     def check(self) -> None:
         self.manner.sampling.check()
@@ -83,16 +85,21 @@ class Complete(EngineRequest[Answer]):
                 sampling = replace(sampling, thinking=False)
             reply = Reply(live, messages, sampling, lookup=self.manner.lookup, started=started + leased.model_seconds)
             yield from reply.generate(lambda: on_token(reply.so_far, live.record))
-            return Completion(reply.answer(), leased.cache, live.record)
+            answer, cache, record = reply.answer(), leased.cache, live.record
+        question = messages[-1].text
+        found = yield from call_aside(
+            lambda: find_evidence(cache.id, record.document, record.reach, question, answer.reply)
+        )
+        return Completion(replace(answer, quotes=found.quotes, passages=found.passages), cache, record)
 
 
-def with_notices(completion: Completion, manner: Manner) -> Steps[Answer]:
+def with_notices(completion: Completion, manner: Manner, home: Home) -> Steps[Answer]:
     """Say what the asker should know of the answer. Looking at the sources comes last, so that it delays nothing."""
     cache, record, notices = completion.cache, completion.record, completion.answer.notices
     with suppress(Stop):
         if manner.cautions:
             notices += unread_text(cache, record)
-            notices += yield from call_aside(lambda: changed_sources(cache, record), OnStop.ABANDON)
+            notices += yield from call_aside(lambda: changed_sources(cache, record, home.recognised), OnStop.ABANDON)
     for notice in notices:
         with suppress(Stop):
             yield Notice(notice)

@@ -17,7 +17,7 @@ class ReadSources(FileRequest[Gathering]):
     can_be_abandoned = True
 
     def run(self, store: Store) -> Steps[Gathering]:
-        return gather(self.selection, self.known)
+        return gather(self.selection, store.home.recognised, self.known)
 
 
 @dataclass(frozen=True)
@@ -30,4 +30,4 @@ class ReadDocument(FileRequest[Document]):
     can_be_abandoned = True
 
     def run(self, store: Store) -> Steps[Document]:
-        return read_document(self.inputs, edited_last=self.edited_last)
+        return read_document(self.inputs, store.home.recognised, edited_last=self.edited_last)

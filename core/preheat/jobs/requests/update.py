@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from preheat.jobs.request import EngineRequest
 from preheat.jobs.requests.building import Building
-from preheat.sources.changes import extended, refreshed
-from preheat.sources.document import Source
+from preheat.sources.document import Document, Source
+from preheat.sources.versions import extended, refreshed
 from preheat.steps import OnStop, Steps, aside, call_aside
 from preheat.store.library import Library
 from preheat.store.listing import Cache, State
@@ -34,10 +34,10 @@ class Update(Building):
 
         old = yield from call_aside(lambda: library.record_with_text(cache))
         base = (yield from call_aside(lambda: library.draft(cache))) or old
-        reading = extended(base.document, self.add) if self.add else refreshed(base.document)
+        recognised = bench.store.home.recognised
+        reading = extended(base.document, self.add, recognised) if self.add else refreshed(base.document, recognised)
         document = yield from aside(reading, OnStop.ABANDON)
-        is_same = document.text == old.document.text and document.selection == old.document.selection
-        if is_same and base.lineage == old.lineage and cache.state is State.COMPLETE:
+        if _is_same(document, old.document) and base.lineage == old.lineage and cache.state is State.COMPLETE:
             if base.document.text != document.text:
                 yield from call_aside(lambda: library.places.discard_draft(cache.id))
             return replace((yield from call_aside(lambda: library.find(cache.id))), reused_tokens=cache.offset)
@@ -62,11 +62,15 @@ class PreviewUpdate(EngineRequest[UpdatePreview]):
         library = yield from call_aside(bench.store.library)
         cache = yield from call_aside(lambda: library.find(self.cache))
         old = yield from call_aside(lambda: library.record_with_text(cache))
-        document = yield from aside(refreshed(old.document), OnStop.ABANDON)
+        document = yield from aside(refreshed(old.document, bench.store.home.recognised), OnStop.ABANDON)
         kit = yield from bench.kits.of(old)
         planned = yield from plan(bench, kit, replace(old, document=document, tokens=()), _reuse(library, cache))
         planned.check()
         return UpdatePreview(planned.total_tokens, planned.donors[0].reusable if planned.donors else 0)
+
+
+def _is_same(new: Document, old: Document) -> bool:
+    return (new.text, new.selection, set(new.notices())) == (old.text, old.selection, set(old.notices()))
 
 
 def _reuse(library: Library, cache: Cache) -> "Reuse":

@@ -1,0 +1,1 @@
+"""Turns words with places on a page into running text and tables. PDF and OCR both end here."""

@@ -1,0 +1,117 @@
+"""Parts a page at the gutters between its columns of prose, and leaves a table's columns together."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+from preheat.sources.layout.pieces import Piece, Row, rows_of
+from preheat.sources.layout.words import RIGHT_TO_LEFT, UNSPACED
+
+_MOST_GUTTERS = 12
+_NARROWEST_COLUMN_EMS = 7
+
+
+def regions(pieces: Sequence[Piece]) -> list[list[Row]]:
+    """The rows of each stretch of the page that is one column wide, in reading order."""
+    rows = rows_of(pieces)
+    splits = [(end - start, x, start, end) for x in _gutters(rows) for start, end in _columned(rows, x)]
+    if not splits:
+        return [rows] if rows else []
+    _, x, start, end = max(splits)
+    band = [piece for row in rows[start:end] for piece in row]
+    sides = [[piece for piece in band if piece.left < x], [piece for piece in band if piece.left >= x]]
+    if sum(bool(RIGHT_TO_LEFT.search(piece.text)) for piece in band) > len(band) / 2:
+        sides.reverse()
+    above, below = ([piece for row in part for piece in row] for part in (rows[:start], rows[end:]))
+    return [region for part in (above, *sides, below) for region in regions(part)]
+
+
+def _gutters(rows: list[Row]) -> list[float]:
+    """Just left of where many pieces start, or just right of where many end."""
+    pieces = [piece for row in rows for piece in row]
+    if not pieces:
+        return []
+    first_end, last_start = min(piece.right for piece in pieces), max(piece.left for piece in pieces)
+    wide = [piece for piece in pieces if piece.right - piece.left > 4 * piece.size]
+    edges = Counter(round(piece.left) - 2 for piece in wide if piece.left > first_end)
+    edges.update(round(piece.right) + 2 for piece in wide if piece.right < last_start)
+    # Scanned lines start a little apart, so an edge that occurs once may be one too.
+    return [x for x, _ in edges.most_common(_MOST_GUTTERS)]
+
+
+def _columned(rows: list[Row], x: float) -> Iterator[tuple[int, int]]:
+    """The runs of rows that have a column of prose on each side of `x`."""
+    is_clear = [not any(piece.left < x < piece.right for piece in row) for row in rows]
+    for clear, group in groupby(range(len(rows)), is_clear.__getitem__):
+        for start, end in _close_runs(rows, list(group)) if clear else ():
+            start, end = _trimmed(rows, start, end, x)
+            if _are_columns(rows[start:end], x):
+                yield start, end
+
+
+def _close_runs(rows: list[Row], numbers: list[int]) -> Iterator[tuple[int, int]]:
+    """A wide white band across the page ends the columns above it."""
+    breaks = [at for before, at in pairwise(numbers) if _white_between(rows[before], rows[at]) > 3.5]
+    return pairwise([numbers[0], *breaks, numbers[-1] + 1])
+
+
+def _white_between(above: Row, below: Row) -> float:
+    return 0 if above[0].table else (below[0].base - above[0].base) / above[0].size
+
+
+def _trimmed(rows: list[Row], start: int, end: int, x: float) -> tuple[int, int]:
+    """The short last line of a paragraph above the columns is not the first line of one of them."""
+    if not (0 < start < end - 1 and rows[start][-1].right < x):
+        return start, end
+    above, below = _white_between(rows[start - 1], rows[start]), _white_between(rows[start], rows[start + 1])
+    return (start + 1, end) if above < below - 0.2 else (start, end)
+
+
+def _are_columns(rows: list[Row], x: float) -> bool:
+    left = [side for row in rows if (side := [piece for piece in row if piece.left < x])]
+    right = [side for row in rows if (side := [piece for piece in row if piece.left >= x])]
+    if len(left) < 2 or not right or right[0][0].base > left[-1][0].base or left[0][0].base > right[-1][0].base:
+        return False
+    inner_left, inner_right = [side[-1] for side in left], [side[0] for side in right]
+    flowing = [_flows(inner_left), _flows(inner_right)]
+    if all(flowing):
+        return not _is_drawn_cell_by_cell(rows, x)
+    # Beside prose there may be a figure, a table or a list. Labels and values, though, share their lines.
+    shared = sum(row[0].left < x <= row[-1].left for row in rows)
+    is_drawn_apart = _crossings(rows, x) <= 2
+    are_labels = sum(piece.text.endswith(":") for piece in inner_left) > len(left) / 2
+    is_wide = all(_width(side) > _NARROWEST_COLUMN_EMS for side in (left, right))
+    is_long = max(len(left), len(right)) > 8 or shared < min(len(left), len(right)) / 2
+    return any(flowing) and is_drawn_apart and is_wide and is_long and not are_labels
+
+
+def _width(side: list[Row]) -> float:
+    return (max(row[-1].right for row in side) - min(row[0].left for row in side)) / side[0][0].size
+
+
+def _crossings(rows: list[Row], x: float) -> int:
+    """How often the drawing goes from one side of the gutter to the other."""
+    drawn = sorted((piece for row in rows for piece in row), key=lambda piece: piece.order)
+    return sum((one.left < x) != (other.left < x) for one, other in pairwise(drawn))
+
+
+def _is_drawn_cell_by_cell(rows: list[Row], x: float) -> bool:
+    """A table with prose in its cells goes to and fro once a cell: neither once in all, nor on every line."""
+    return 4 < _crossings(rows, x) < len(rows)
+
+
+def _flows(lines: list[Piece]) -> bool:
+    """Whether many of the lines run on into the next."""
+    lines = [line for line in lines if not line.table]
+    if len(lines) < 2:
+        return False
+    width = sorted(line.right - line.left for line in lines)[len(lines) * 9 // 10]
+    running = sum(_runs_on(line, following, width) for line, following in pairwise(lines))
+    return width > _NARROWEST_COLUMN_EMS * lines[0].size and running >= 0.3 * (len(lines) - 1)
+
+
+def _runs_on(line: Piece, following: Piece, width: float) -> bool:
+    is_full = line.right - line.left > 0.7 * width and following.base - line.base < 2.4 * line.size
+    start = following.text[0]
+    has_words = len(line.words) > 2 or UNSPACED.match(start)
+    return bool(is_full and has_words and line.text[-1] not in ".:;!?" and start.isalpha() and not start.isupper())

@@ -1,0 +1,121 @@
+"""Takes running headers, footers and page numbers off a page."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from preheat.sources import notation
+from preheat.sources.layout.pieces import Piece, Row, rows_of
+from preheat.sources.layout.ruled import Rules
+from preheat.sources.layout.words import Word
+
+# A header may be on every other page.
+NEIGHBOURS = 2
+_MARGIN_SHARE = 0.13
+_MOST_ROWS = 3
+_NUMBER = r"(\d{1,5}|[ivx]{1,6})"
+_SPELLED_OUT = re.compile(
+    rf"\b(?:page|seite|página|pagina|p\.)\s*{_NUMBER}\b(?:\s*(?:of|von|de|di|sur|/)\s*\d+)?", re.I
+)
+_BARE = re.compile(rf"[-–—\[( ]*{_NUMBER}(?:\s*(?:of|/)\s*\d+)?[-–—\]) ]*")
+_AT_AN_END = re.compile(r"^(\d{1,5})\s*[|·•–—]|[|·•–—]\s*(\d{1,5})$")
+
+
+@dataclass(frozen=True)
+class _Margin:
+    """A row near an edge. `words` is its text without the `number` that may be its page's."""
+
+    row: Row
+    is_top: bool
+    words: str
+    number: str
+    is_certain: bool
+
+
+@dataclass(eq=False)
+class Page:
+    """`label` is the number that the file gives it, `turned` the text at other angles, and `remarks` its comments."""
+
+    index: int
+    height: float
+    pieces: list[Piece]
+    rules: Rules = field(default_factory=Rules)
+    label: str = ""
+    turned: Sequence[Sequence[Word]] = ()
+    remarks: Sequence[str] = ()
+
+    @cached_property
+    def margins(self) -> list[_Margin]:
+        rows = rows_of(self.pieces)
+        top = _set_apart([row for row in rows if row[0].base < _MARGIN_SHARE * self.height], rows)
+        low = [row for row in rows[::-1] if row[0].base > (1 - _MARGIN_SHARE) * self.height]
+        # A page number may stand well above the edge, under a short text block.
+        low = low or [row for row in rows[-1:] if row[0].base > 0.75 * self.height and _BARE.fullmatch(row[0].text)]
+        bottom = _set_apart(low, rows[::-1])
+        return [_margin(row, is_top=True) for row in top] + [_margin(row, is_top=False) for row in bottom]
+
+
+@dataclass(frozen=True)
+class Stripped:
+    pieces: list[Piece]
+    remarks: list[str]
+    number: str
+
+
+def strip(page: Page, neighbours: Sequence[Page]) -> Stripped:
+    """What repeats becomes a remark, and a number that counts the pages is dropped."""
+    taken: set[Word] = set()
+    remarks, printed = [], ""
+    for margin in page.margins:
+        others = [(other, near.index) for near in neighbours for other in near.margins if other.is_top == margin.is_top]
+        counts = any(_counts_on(margin.number, other.number, index - page.index) for other, index in others)
+        is_number = bool(margin.number) and (counts or margin.is_certain or margin.number in _own_numbers(page, margin))
+        whole = "  ".join(piece.text for piece in margin.row)
+        repeats = any(_is_like(margin, other) for other, _ in others)
+        if is_number or repeats:
+            taken.update(word for piece in margin.row for word in piece.words)
+            remarks.append(
+                notation.remark("Header" if margin.is_top else "Footer", margin.words if is_number else whole)
+            )
+            printed = margin.number if is_number else printed
+    body = [piece for piece in page.pieces if piece.words[0] not in taken]
+    return Stripped(body, remarks, printed) if body else Stripped(page.pieces, [], "")
+
+
+def _own_numbers(page: Page, margin: _Margin) -> tuple[str, ...]:
+    return () if margin.words else (page.label, str(page.index + 1))
+
+
+def _set_apart(outer: list[Row], rows: list[Row]) -> list[Row]:
+    """Those of the outermost rows that a gap parts from the rest."""
+    for count in range(min(len(outer), _MOST_ROWS, len(rows) - 1), 0, -1):
+        last, first = rows[count - 1][0], rows[count][0]
+        inner = abs(rows[count + 1][0].base - first.base) if count + 1 < len(rows) else 0
+        gap = abs(first.base - last.base)
+        if gap > 1.7 * last.size and (gap > 1.25 * inner or gap > 2.6 * last.size):
+            return outer[:count]
+    return []
+
+
+def _margin(row: Row, *, is_top: bool) -> _Margin:
+    texts = [piece.text for piece in row]
+    for at, text in enumerate(texts):
+        spelled = _SPELLED_OUT.search(text) if len(text) < 100 else None
+        if found := spelled or _BARE.fullmatch(text) or _AT_AN_END.search(text):
+            texts[at] = (text[: found.start()] + text[found.end() :]).strip(" |·•–—-,")
+            is_certain = bool(spelled) and not texts[at]
+            return _Margin(row, is_top, "  ".join(filter(None, texts)), found[found.lastindex or 1], is_certain)
+    return _Margin(row, is_top, "  ".join(texts), "", False)
+
+
+def _counts_on(number: str, other: str, pages: int) -> bool:
+    if number.isdecimal() and other.isdecimal():
+        return int(other) - int(number) == pages
+    return any((number, other) == (notation.roman(at), notation.roman(at + pages)) for at in range(1, 40))
+
+
+def _is_like(margin: _Margin, other: _Margin) -> bool:
+    """A stamp may count, as in “ACME-000123”. A heading such as “Article 2” has no zeros in front, and stays."""
+    is_level = abs(margin.row[0].base - other.row[0].base) < margin.row[0].size
+    return is_level and bool(margin.words) and len({re.sub(r"0\d{3,}", "", one.words) for one in (margin, other)}) == 1

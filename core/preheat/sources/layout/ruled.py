@@ -1,0 +1,145 @@
+"""Finds the tables that are drawn with lines."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from preheat.sources import notation
+from preheat.sources.layout.pieces import Piece, rows_of
+from preheat.sources.layout.tables import is_figure
+
+# Where a line is across its direction, and where it starts and ends along it.
+Line = tuple[float, float, float]
+_NEAR = 3.0
+_MOST_LINES = 3000
+
+
+@dataclass(frozen=True)
+class Rules:
+    level: Sequence[Line] = ()
+    upright: Sequence[Line] = ()
+
+
+def joined(lines: Sequence[Line]) -> list[Line]:
+    """The borders of neighbouring cells are drawn one by one."""
+    whole: list[Line] = []
+    for at, start, end in sorted((2 * round(at / 2), start, end) for at, start, end in lines):
+        if whole and whole[-1][0] == at and start < whole[-1][2] + _NEAR:
+            whole[-1] = (at, whole[-1][1], max(end, whole[-1][2]))
+        else:
+            whole.append((at, start, end))
+    return whole if len(whole) < _MOST_LINES else []
+
+
+def with_tables(pieces: list[Piece], rules: Rules) -> list[Piece]:
+    """The pieces of each ruled table become one."""
+    for grid in _grids(rules):
+        xs = _distinct([x for x, _, _ in grid.upright] + _extent(grid.level))
+        ys = _distinct([y for y, _, _ in grid.level] + _extent(grid.upright))
+        inside = [piece for piece in pieces if xs[0] < _x(piece) < xs[-1] and ys[0] < _y(piece) < ys[-1]]
+        rows = [] if any(piece.table for piece in inside) else _cells(inside, grid, xs, ys)
+        if len(rows) > 1 and any(sum(map(bool, row)) > 1 for row in rows):
+            words = [word for row in rows_of(inside) for piece in row for word in piece.words]
+            first = min(inside, key=lambda piece: piece.base)
+            table = Piece(words, xs[0], xs[-1], first.base, first.size, first.order, notation.table(rows))
+            taken = set(inside)
+            pieces = [*(piece for piece in pieces if piece not in taken), table]
+    return pieces
+
+
+def _grids(rules: Rules) -> list[Rules]:
+    """Lines that cross or meet belong together."""
+    grids: list[tuple[set[Line], list[Line]]] = []
+    for line in rules.upright:
+        x, top, bottom = line
+        met = {other for other in rules.level if top - _NEAR < other[0] < bottom + _NEAR and _covers(other, x)}
+        upright, apart = [line], []
+        for grid in grids:
+            if met & grid[0]:
+                met, upright = met | grid[0], upright + grid[1]
+            else:
+                apart.append(grid)
+        grids = [*apart, (met, upright)] if met else grids
+    return [Rules(sorted(level), upright) for level, upright in grids if len(level) > 1]
+
+
+def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -> list[list[str]]:
+    def is_walled(lines: Sequence[Line], at: float, along: float) -> bool:
+        return any(abs(line[0] - at) < 2 * _NEAR and _covers(line, along) for line in lines)
+
+    def first_column(column: int, y: float) -> int:
+        while column and not is_walled(grid.upright, xs[column], y):
+            column -= 1
+        return column
+
+    def first_band(band: int, column: int) -> int:
+        while band and not is_walled(grid.level, ys[band], (xs[column] + xs[column + 1]) / 2):
+            band -= 1
+        return band
+
+    bands: list[list[list[Piece]]] = [[[] for _ in pairwise(xs)] for _ in pairwise(ys)]
+    for piece in pieces:
+        column = first_column(bisect_right(xs, _x(piece)) - 1, _y(piece))
+        bands[first_band(bisect_right(ys, _y(piece)) - 1, column)][column].append(piece)
+    if any(_has_a_layout_of_its_own(cell) for band in bands for cell in band):
+        return []
+    rows = []
+    for number, band in enumerate(bands):
+        for row in _rows_in(band, is_only_body=len(bands) <= 2) if any(band) else []:
+            for column in range(len(row)):
+                if (first := first_band(number, column)) < number:
+                    row[column] = notation.continued_below(_text(bands[first][column]))
+                elif (start := first_column(column, (ys[number] + ys[number + 1]) / 2)) < column:
+                    row[column] = notation.continued_across(row[start], start)
+            rows.append(row)
+    used = [column for column in range(len(xs) - 1) if any(band[column] for band in bands)]
+    return [[row[column] for column in used] for row in rows]
+
+
+def _has_a_layout_of_its_own(cell: list[Piece]) -> bool:
+    """Then the lines are a frame around a form or a page. A list's short markers do not count."""
+    return len(cell) > 3 and sum(len(row) > 2 or (len(row) == 2 and len(row[0].text) > 5) for row in rows_of(cell)) > 1
+
+
+def _rows_in(band: list[list[Piece]], *, is_only_body: bool) -> list[list[str]]:
+    """Statements rule their columns, and not their rows."""
+    cells = [rows_of(cell) for cell in band]
+    figures = [sum(is_figure(line[0].text) for line in lines) for lines in cells]
+    is_wrapped = any(line[0].text[0].islower() for lines in cells for line in lines[1:])
+    is_list = sum(len(lines) > 2 for lines in cells) > 1 and is_only_body and not is_wrapped
+    if max(figures) < 2 and not is_list:
+        return [[_text(cell) for cell in band]]
+    bases = _distinct([line[0].base for lines in cells for line in lines])
+    return [
+        [_text([piece for line in lines if base <= line[0].base < following for piece in line]) for lines in cells]
+        for base, following in pairwise([*bases, float("inf")])
+    ]
+
+
+def _text(cell: list[Piece]) -> str:
+    return " ".join(piece.text for row in rows_of(cell) for piece in row)
+
+
+def _covers(line: Line, along: float) -> bool:
+    return line[1] - _NEAR < along < line[2] + _NEAR
+
+
+def _extent(lines: Sequence[Line]) -> list[float]:
+    return [min(line[1] for line in lines), max(line[2] for line in lines)]
+
+
+def _distinct(values: list[float]) -> list[float]:
+    kept: list[float] = []
+    for value in sorted(values):
+        if not kept or value - kept[-1] > 1.5 * _NEAR:
+            kept.append(value)
+    return kept
+
+
+def _x(piece: Piece) -> float:
+    return (piece.left + piece.right) / 2
+
+
+def _y(piece: Piece) -> float:
+    return piece.base - 0.3 * piece.size

@@ -1,0 +1,103 @@
+"""Finds the tables that are made by alignment alone."""
+
+import re
+from collections.abc import Sequence
+
+from preheat.sources import notation
+from preheat.sources.layout.pieces import Piece, Row
+from preheat.sources.layout.words import RIGHT_TO_LEFT
+
+_Column = tuple[float, float]
+_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:-]*[^\w]{0,3}")
+_FURTHEST_ROW_EMS = 3.5
+
+
+def is_figure(text: str) -> bool:
+    return bool(_FIGURE.fullmatch(text))
+
+
+def table_length(rows: Sequence[Row], start: int) -> int:
+    """How many rows from `start` on keep to the same columns, if they are a table."""
+    if len(rows[start]) < 2:
+        return 0
+    columns, length = [(piece.left, piece.right) for piece in rows[start]], 1
+    for at in range(start + 1, len(rows)):
+        row, above = rows[at], rows[at - 1]
+        distance = (row[0].base - above[0].base) / above[0].size
+        if row[0].table or distance > _FURTHEST_ROW_EMS:
+            break
+        grown = _with_row(columns, row)
+        is_wider = grown is None or len(grown) > len(columns)
+        if is_wider and len(row) == 1 and _is_a_full_row(columns, rows[at + 1 : at + 2]) and at - start > 1:
+            continue  # A remark between two rows.
+        is_new_heading = at - start > 1 and not any(is_figure(piece.text) for piece in row)
+        if grown is None or (is_wider and (len(row) == 1 or is_new_heading)):
+            break
+        columns = grown
+        # A lone piece counts if more rows follow, or if it finishes a cell.
+        if len(row) > 1 or (length == at - start and distance < 1.6 and row[0].left > columns[0][1]):
+            length = at - start + 1
+    is_table = sum(len(row) > 1 for row in rows[start : start + length]) > 1
+    return length if is_table else 0
+
+
+def table_text(rows: Sequence[Row]) -> str:
+    columns: list[_Column] = []
+    for row in rows:
+        columns = (_with_row(columns, row) if len(row) > 1 else None) or columns
+    grid = [[""] * len(columns) for _ in rows]
+    for cells, row in zip(grid, rows, strict=True):
+        for piece in row:
+            cells[next((at for at, (_, right) in enumerate(columns) if piece.left <= right), -1)] = piece.text
+    grid = _with_wrapped_cells(_with_headings_over_values(grid, columns))
+    if sum(bool(RIGHT_TO_LEFT.search(text)) for text in grid[0]) > len(grid[0]) / 2:
+        grid = [cells[::-1] for cells in grid]
+    if all(not text or text.endswith(":") for cells in grid for text in cells[::2]):
+        return "\n".join(" ".join(filter(None, cells)) for cells in grid)
+    return notation.table(grid)
+
+
+def _is_a_full_row(columns: list[_Column], rows: Sequence[Row]) -> bool:
+    return any(
+        len(row) > max(2, len(columns) / 2) and len(_with_row(columns, row) or ()) == len(columns) for row in rows
+    )
+
+
+def _overlapped(columns: list[_Column], piece: Piece) -> list[int]:
+    return [at for at, (left, right) in enumerate(columns) if piece.left <= right and left <= piece.right]
+
+
+def _with_row(columns: list[_Column], row: Row) -> list[_Column] | None:
+    """None if a piece would join two columns, or two pieces share one."""
+    hits = [_overlapped(columns, piece) for piece in row]
+    taken = [at for hit in hits for at in hit]
+    if any(len(hit) > 1 for hit in hits) or len(set(taken)) < len(taken):
+        return None
+    grown = list(columns)
+    for piece, hit in zip(row, hits, strict=True):
+        if hit:
+            grown[hit[0]] = (min(piece.left, columns[hit[0]][0]), max(piece.right, columns[hit[0]][1]))
+        else:
+            grown.append((piece.left, piece.right))
+    return sorted(grown)
+
+
+def _with_headings_over_values(grid: list[list[str]], columns: list[_Column]) -> list[list[str]]:
+    """A heading set to the left and its figures set to the right look like two columns."""
+    for at in range(len(columns) - 1, 0, -1):
+        is_bare_heading = grid[0][at - 1] and not any(cells[at - 1] for cells in grid[1:])
+        if is_bare_heading and not grid[0][at]:
+            grid = [[*cells[: at - 1], cells[at - 1] or cells[at], *cells[at + 1 :]] for cells in grid]
+    return grid
+
+
+def _with_wrapped_cells(grid: list[list[str]]) -> list[list[str]]:
+    rows = grid[:1]
+    for cells in grid[1:]:
+        filled = [(text, above) for text, above in zip(cells, rows[-1], strict=True) if text]
+        goes_on = all(above and text[0].islower() and len(above.split()) > 2 for text, above in filled)
+        if goes_on and len(filled) < len(cells):
+            rows[-1] = [f"{above} {text}".strip() for text, above in zip(cells, rows[-1], strict=True)]
+        else:
+            rows.append(cells)
+    return rows

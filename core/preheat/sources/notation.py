@@ -1,0 +1,154 @@
+"""How every reader writes down what plain text lacks: raised and struck-out words, tables and side remarks."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+
+from preheat import phrases
+
+HIDDEN_NOTE = "has hidden text, which was left out"
+TICKED, UNTICKED = "☒", "☐"
+CELL_BREAK = "<br>"
+END = "\ufdd4"
+_SIGNS = "0123456789+-−=()"
+_ABOVE = str.maketrans(_SIGNS, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾")
+_BELOW = str.maketrans(_SIGNS, "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")
+_CLEAR_AS_IT_IS = re.compile(r"st|nd|rd|th|e|er|re|ème|[®™©°*†‡′″ºª⁰¹²³⁴-⁹]+|\[.*\]")
+_LONGEST_REPEATED_CELL = 100
+_LONGEST_SHIFTED = 40
+_ROMAN = tuple(
+    zip(
+        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
+        ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"),
+        strict=True,
+    )
+)
+
+
+class Look(StrEnum):
+    """Noncharacters that carry a look through a parser that would drop it. `END` closes each."""
+
+    RAISED = "\ufdd0"
+    LOWERED = "\ufdd1"
+    STRUCK = "\ufdd2"
+    HIDDEN = "\ufdd3"
+
+    def around(self, text: str) -> str:
+        return f"{self}{text}{END}"
+
+
+_MARKED = re.compile(f"([\ufdd0-\ufdd3])([^\ufdd0-{END}]*){END}")
+_MARKED_RUN = re.compile(f"([\ufdd0-\ufdd3])[^\ufdd0-{END}]*{END}(?:\\1[^\ufdd0-{END}]*{END})*")
+_MARKS = re.compile(f"[\ufdd0-{END}]")
+
+
+def written_out(text: str) -> str:
+    """Replace marked looks with their notation. Neighbours of one look are one."""
+    if END in text:
+        text = _MARKED_RUN.sub(lambda run: _in_look(Look(run[1]), _MARKS.sub("", run[0])), text)
+    return _MARKS.sub("", text)
+
+
+def has_hidden_words(text: str) -> bool:
+    return any(look == Look.HIDDEN and words.strip() for look, words in _MARKED.findall(text))
+
+
+def _in_look(look: Look, text: str) -> str:
+    if look is Look.HIDDEN:
+        return ""
+    # A whole line that is shifted is a matter of layout.
+    if not (words := text.strip()) or (look is not Look.STRUCK and len(words) > _LONGEST_SHIFTED):
+        return text
+    write = {Look.RAISED: raised, Look.LOWERED: lowered, Look.STRUCK: struck}[look]
+    return text.replace(words, write(words), 1)
+
+
+def shifted(points: float) -> Look | None:
+    """A smaller shift only evens out a line."""
+    return Look.RAISED if points >= 2.5 else Look.LOWERED if points <= -1 else None
+
+
+def raised(text: str) -> str:
+    if _CLEAR_AS_IT_IS.fullmatch(text):
+        return text
+    return text.translate(_ABOVE) if set(text) <= set(_SIGNS) else f"^({text})"
+
+
+def lowered(text: str) -> str:
+    return text.translate(_BELOW) if set(text) <= set(_SIGNS) else f"_({text})"
+
+
+def struck(text: str) -> str:
+    """In words, since a small model reads past Markdown's tildes."""
+    return f"[struck out: {text}]"
+
+
+def remark(label: str, text: str) -> str:
+    """Something that stands beside the running text, such as a header."""
+    words = " ".join(text.split())
+    return f"[{label}: {words}]" if words else ""
+
+
+def comment(author: str, text: str, about: str = "") -> str:
+    on = f" on “{phrases.one_line(about, 60)}”" if about.strip() else ""
+    return remark(f"Comment{on} by {phrases.one_line(author)}" if author.strip() else f"Comment{on}", text)
+
+
+def picture(description: str) -> str:
+    return remark("Picture", description)
+
+
+def pictures_note(count: int) -> tuple[str, ...]:
+    return (
+        (f"has {phrases.count(count, 'picture')}, which {'was' if count == 1 else 'were'} not read",) if count else ()
+    )
+
+
+def paragraphs(*blocks: str) -> str:
+    return "\n\n".join(block for block in blocks if block.strip())
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    filled = [[_cell(text) for text in row] for row in rows if any(text.strip() for text in row)]
+    width = max(map(len, filled), default=0)
+    lines = [
+        "|" + "".join(f" {text} |" if text else " |" for text in row + [""] * (width - len(row))) for row in filled
+    ]
+    return "\n".join([lines[0], "|" + " --- |" * width, *lines[1:]]) if lines else ""
+
+
+def continued_below(text: str) -> str:
+    """What a cell that spans rows shows in the later ones, so that each row can be read by itself."""
+    return text if len(text) <= _LONGEST_REPEATED_CELL else "(as above)"
+
+
+def continued_across(text: str, first_column: int) -> str:
+    """The same for columns. A cell that starts a row is a title or a label, and is given once."""
+    return text if first_column and len(text) <= _LONGEST_REPEATED_CELL else ""
+
+
+def _cell(text: str) -> str:
+    return CELL_BREAK.join(filter(None, map(str.strip, text.split("\n")))).replace("|", "\\|")
+
+
+def letters(number: int) -> str:
+    """a to z, then aa, ab and so on."""
+    return letters((number - 1) // 26) + chr(ord("a") + (number - 1) % 26) if number > 0 else ""
+
+
+def roman(number: int) -> str:
+    if not 0 < number < 4000:
+        return str(number)
+    text = ""
+    for value, numeral in _ROMAN:
+        count, number = divmod(number, value)
+        text += numeral * count
+    return text
+
+
+def counted(number: int, style: str) -> str:
+    """`style` shows how the first item would be written: 1, a, A, i or I."""
+    if style not in ("a", "A", "i", "I") or number < 1:
+        return str(number)
+    text = letters(number) if style in "aA" else roman(number)
+    return text.upper() if style.isupper() else text

@@ -1,0 +1,1 @@
+"""Recognises the words in a picture, on this computer."""

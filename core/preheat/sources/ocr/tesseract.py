@@ -1,0 +1,55 @@
+"""Tesseract, which stands in for Apple's Vision on other systems."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from itertools import groupby
+
+from preheat.events import Stage
+from preheat.sources.recognitions import SeenWord
+from preheat.steps import Steps
+
+_POLL_SECONDS = 0.1
+_MOST_LANGUAGES = 4
+
+
+class UnavailableError(Exception):
+    """The engine is missing, or gave up on a picture."""
+
+
+@cache
+def languages() -> str:
+    """Each one slows it down, so only the first few that are installed are used."""
+    try:
+        listing = subprocess.run(["tesseract", "--list-langs"], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise UnavailableError("Tesseract is not installed") from error
+    names = [name for name in listing.splitlines()[1:] if name != "osd"]
+    return "+".join(sorted(names, key=lambda name: name != "eng")[:_MOST_LANGUAGES])
+
+
+def recognise(png: bytes, size: tuple[int, int], stage: Stage) -> Steps[list[list[SeenWord]]]:
+    command = ["tesseract", "stdin", "stdout", "-l", languages(), "-c", "tessedit_create_tsv=1"]
+    # Its own threads only slow it down, and would take the model's cores.
+    environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
+    with process, ThreadPoolExecutor(1) as pool:
+        exchange = pool.submit(process.communicate, png)
+        try:
+            while wait([exchange], _POLL_SECONDS).not_done:
+                yield stage
+        finally:
+            process.kill()
+    output = exchange.result()[0]
+    if process.returncode:
+        raise UnavailableError("Tesseract failed")
+    rows = [row for line in output.decode(errors="replace").splitlines()[1:] if (row := line.split("\t"))[-1].strip()]
+    return [[_word(row, size) for row in line] for _, line in groupby(rows, lambda row: row[1:5])]
+
+
+def _word(row: list[str], size: tuple[int, int]) -> SeenWord:
+    left, top, width, height = map(int, row[6:10])
+    box = (left / size[0], top / size[1], (left + width) / size[0], (top + height) / size[1])
+    return SeenWord(row[11].strip(), box, float(row[10]) / 100)

@@ -1,0 +1,154 @@
+"""Looks at a source's file again, to show a passage on its real page."""
+
+import os
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from preheat import macos
+from preheat.errors import reason
+from preheat.sources.changes import has_changed
+from preheat.sources.document import Span
+from preheat.sources.layout.words import Box, Word
+from preheat.sources.opening import file_at
+from preheat.sources.readers import formats
+from preheat.sources.refusals import UnreadableError
+from preheat.steps import finish
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+    from preheat.sources.layout.margins import Page
+
+_PATIENCE_SECONDS = 5.0
+_LONGEST_SIDE = 2200
+_PLAIN_SUFFIXES = (".txt", ".md", ".markdown", ".csv", ".tsv", ".log", ".rst")
+
+
+class Presence(Enum):
+    SAME = auto()
+    CHANGED = auto()
+    GONE = auto()
+    PASTED = auto()
+
+
+@dataclass(frozen=True)
+class PagePicture:
+    """`pixels` are rows of red, green and blue bytes. The boxes are shares of the page; `written` holds its text."""
+
+    width: int
+    height: int
+    pixels: bytes = field(repr=False)
+    marks: tuple[Box, ...]
+    written: Box
+
+
+def presence_of(span: Span, recognised: Path) -> Presence:
+    if span.is_pasted:
+        return Presence.PASTED
+    if not os.path.isfile(span.path) or macos.is_only_in_the_cloud(os.stat(span.path)):
+        return Presence.GONE
+    return Presence.CHANGED if has_changed(span, recognised, _PATIENCE_SECONDS) else Presence.SAME
+
+
+def is_prose(span: Span) -> bool:
+    """Otherwise it is code. Caches from before sources had kinds go by the suffix."""
+    suffix = Path(span.path).suffix.lower()
+    is_text = span.kind == formats.TEXT.kind if span.kind else formats.by_suffix(suffix) is formats.TEXT
+    return span.is_pasted or not is_text or suffix in _PLAIN_SUFFIXES
+
+
+def is_safe_to_open(span: Span) -> bool:
+    """Opening a script could run it, and an imported cache may name any path."""
+    suffix = Path(os.path.realpath(span.path)).suffix.lower()
+    return is_prose(span) and (suffix in _PLAIN_SUFFIXES or formats.by_suffix(suffix) is not formats.TEXT)
+
+
+def page_at(span: Span, position: int) -> int:
+    return max(0, bisect_right(span.pages, position) - 1)
+
+
+def page_picture(span: Span, text: str, index: int, marked: tuple[int, int], recognised: Path) -> PagePicture:
+    """`text` is the source's, and `marked` a stretch of it."""
+    from preheat.sources.layout.flow import page_blocks
+
+    try:
+        page, image, size = _drawn(span, index, recognised)
+    except OSError as error:
+        raise UnreadableError(span.name, f"cannot be read: {reason(error)}", "Check its permissions.") from error
+    words = [word for blocks in page_blocks(page, page.pieces) for block in blocks for word in block.words]
+    first, last = span.pages[index], [*span.pages, len(text)][index + 1]
+    start, end = max(marked[0], first), min(marked[1], last)
+    marks = _in_lines(_words_of(text[start:end], text[first:start], words)) if start < end else []
+    written = _around([word.box for word in words]) if words else (0.0, 0.0, *size)
+
+    def share(box: Box) -> Box:
+        return (box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1])
+
+    return PagePicture(image.width, image.height, image.tobytes(), tuple(map(share, marks)), share(written))
+
+
+def _drawn(span: Span, index: int, recognised: Path) -> tuple["Page", "Image.Image", tuple[float, float]]:
+    from preheat.sources.ocr.recognise import Recogniser
+    from preheat.sources.readers import picture
+    from preheat.sources.readers.pdf.pages import opened
+
+    file = file_at(span.path, span.name, recognised)
+    if span.kind == formats.PICTURE.kind:
+        image = picture.opened(file)
+        page, shown = finish(picture.page(file, image, index, Recogniser(file))), picture.drawn(file, image, index)
+        return page, shown, picture.in_points(shown)
+    with opened(file) as pages:
+        return finish(pages.read(index)), *pages.drawn(index, _LONGEST_SIDE)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _words_of(passage: str, before: str, words: Sequence[Word]) -> Sequence[Word]:
+    """If a page says the same twice, the text `before` the passage tells which is meant."""
+    spellings, wanted = [_letters(word.text) for word in words], _letters(passage)
+    places = [match.start() for match in re.finditer(re.escape(wanted), "".join(spellings))] if wanted else []
+    if not places:
+        return _densest(Counter(filter(None, map(_letters, re.split(r"[\s|]+|<br>", passage)))), spellings, words)
+    at, ends = places[min(_letters(before).count(wanted), len(places) - 1)], list(accumulate(map(len, spellings)))
+    return words[bisect_right(ends, at) : bisect_right(ends, at + len(wanted) - 1) + 1]
+
+
+def _densest(wanted: Counter[str], spellings: list[str], words: Sequence[Word]) -> list[Word]:
+    """A table's cells and right-to-left words are not on the page in the order of the text."""
+    length = wanted.total() + 2
+    starts = [at for at, spelling in enumerate(spellings) if spelling in wanted]
+    shared = {at: (Counter(spellings[at : at + length]) & wanted).total() for at in starts}
+    best = max(shared, key=shared.__getitem__, default=None)
+    if best is None or shared[best] < 0.6 * wanted.total():
+        return []
+    found = []
+    for word, spelling in zip(words[best : best + length], spellings[best:], strict=False):
+        if wanted[spelling] > 0:
+            wanted[spelling] -= 1
+            found.append(word)
+    return found
+
+
+def _in_lines(words: Sequence[Word]) -> list[Box]:
+    lines: list[list[Word]] = []
+    for word in words:
+        if lines and abs(lines[-1][-1].base - word.base) < word.size / 2:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return [_around([word.box for word in line]) for line in lines]
+
+
+def _around(boxes: list[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)

@@ -1,0 +1,1 @@
+"""Ties a reply to the places in the document that it came from."""

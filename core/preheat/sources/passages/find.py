@@ -1,0 +1,123 @@
+"""Chooses an answer's passages: those that it quotes, those that it repeats, or else the closest."""
+
+import math
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from preheat.sources.document import Document
+from preheat.sources.passages import terms
+from preheat.sources.passages.index import Hit, index_of
+from preheat.sources.passages.quotes import Quote, find_quotes
+from preheat.sources.passages.sentences import is_title
+
+NOTHING_CLOSE = "No passage in the sources is close to this reply."
+MOST_REPEATED = 5
+MOST_CLOSEST = 3
+_CANDIDATES = 60
+_RUN = 5
+_LIST_NUMBER = re.compile(r"(?m)^\W*\d+[.)] ")
+_NUMBER_WORDS_LIST = """
+two three four five six seven eight nine ten eleven twelve fourteen fifteen eighteen twenty thirty forty fifty sixty
+seventy eighty ninety hundred thousand
+"""
+_NUMBER_WORDS = frozenset(_NUMBER_WORDS_LIST.split())
+
+
+class Kind(StrEnum):
+    QUOTED = "quoted"
+    REPEATED = "repeated"
+    CLOSEST = "closest"
+
+    @property
+    def label(self) -> str:
+        return "Closest words, not proof" if self is Kind.CLOSEST else self.capitalize()
+
+
+@dataclass(frozen=True)
+class Passage:
+    """`text` lies at `start:end` in the cache's document. `source` is the name with which `place` begins."""
+
+    cache: str
+    text: str
+    place: str
+    start: int
+    end: int
+    kind: Kind
+    source: str = ""
+
+    @property
+    def spot(self) -> str:
+        return self.place.removeprefix(self.source).strip()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    quotes: tuple[Quote, ...] = ()
+    passages: tuple[Passage, ...] = ()
+
+
+def find_evidence(cache: str, document: Document, reach: int, question: str, reply: str) -> Evidence:
+    """Only the first `reach` characters count: the part that the model has read."""
+    if not document.spans or not reply.strip():
+        return Evidence()
+    index = index_of(document, reach)
+    quotes = find_quotes(reply, document, index.read)
+    asked, said = terms.words_of(question), terms.words_of(_LIST_NUMBER.sub("", reply))
+    wanted = {word for word in asked if terms.is_telling(word)}
+    counts = index.counts(dict.fromkeys(filter(terms.is_telling, [*said[:200], *asked, *said])))
+    weights = {word: math.log(1 + len(index) / count) * (2 if word in wanted else 1) for word, count in counts.items()}
+
+    def score(hit: Hit) -> float:
+        return sum(weights[word] for word in hit.words) * (0.5 if is_title(document.text[hit.start : hit.end]) else 1)
+
+    hits = sorted(index.search(counts, _CANDIDATES), key=score, reverse=True)
+    quoted = list(dict.fromkeys(index.around(quote.start, quote.end) for quote in quotes if quote.found))
+    chosen = dict.fromkeys(quoted, Kind.QUOTED)
+    free = [hit for hit in hits if not any(start < hit.end and hit.start < end for start, end in quoted)]
+    echo = _Echo(asked, said)
+    for start, end in quoted:
+        echo.is_from(document.text[start:end], wanted)
+    repeated = [hit for hit in free if echo.is_from(document.text[hit.start : hit.end], hit.words)]
+    chosen |= {(hit.start, hit.end): Kind.REPEATED for hit in repeated[:MOST_REPEATED]}
+    if not chosen:
+        close = [hit for hit in hits if _is_close(hit, wanted) and score(hit) >= 0.6 * score(hits[0])]
+        chosen = {(hit.start, hit.end): Kind.CLOSEST for hit in close[:MOST_CLOSEST]}
+    passages = (
+        Passage(cache, document.text[start:end], document.place(start), start, end, kind, document.span_at(start).name)
+        for (start, end), kind in chosen.items()
+    )
+    return Evidence(quotes, tuple(passages))
+
+
+class _Echo:
+    """What a reply says that its question did not. Each run of words and each figure is credited to one sentence."""
+
+    def __init__(self, asked: list[str], said: list[str]) -> None:
+        self._said = f" {' '.join(said)} "
+        self._runs = _runs(said) - _runs(asked)
+        self._figures = {word for word in said if _is_figure(word)} - set(asked)
+
+    def is_from(self, sentence: str, shared: frozenset[str] | set[str]) -> bool:
+        words = terms.words_of(sentence)
+        runs = self._runs & _runs(words)
+        # A figure alone could be anyone's, so the sentence must share a telling word as well.
+        figures = self._figures.intersection(words) if any(not _is_figure(word) for word in shared) else set()
+        self._runs -= runs
+        self._figures -= figures
+        is_whole = 3 <= len(words) < _RUN and not is_title(sentence) and f" {' '.join(words)} " in self._said
+        return bool(runs or figures or is_whole)
+
+
+def _runs(words: list[str]) -> set[tuple[str, ...]]:
+    runs = (tuple(words[at : at + _RUN]) for at in range(len(words) - _RUN + 1))
+    return {run for run in runs if sum(map(terms.is_telling, run)) >= 2}
+
+
+def _is_figure(word: str) -> bool:
+    return word[0].isdigit() or word in _NUMBER_WORDS
+
+
+def _is_close(hit: Hit, wanted: set[str]) -> bool:
+    """One word in common is chance, unless the question has hardly more."""
+    return len(hit.words) > 1 or (len(wanted) <= 3 and bool(hit.words & wanted))

@@ -1,0 +1,117 @@
+"""An index of the part of a document that the model has read. It lives in memory, so it can never be stale."""
+
+import sqlite3
+import threading
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from preheat.sources.document import Document
+from preheat.sources.passages import terms
+from preheat.sources.passages.folded import Folded
+from preheat.sources.passages.sentences import is_title, sentences
+
+_MOST_TERMS = 120
+# Ranking costs by the sentences that match, so the commonest words go once these are used up.
+_MOST_MATCHES = 12_000
+_KEPT_CHARACTERS = 20_000_000
+_KEPT_INDEXES = 32
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`words` are those of the search that the sentence or its title has, in any inflection."""
+
+    start: int
+    end: int
+    words: frozenset[str]
+
+
+class PassageIndex:
+    def __init__(self, document: Document, reach: int) -> None:
+        self.read = Folded(document.text[:reach])
+        ranges = [(span.start, min(span.end, reach)) for span in document.spans if span.start < reach]
+        self._sentences: list[tuple[int, int]] = [
+            place for start, end in ranges for place in sentences(self.read.original, start, end)
+        ]
+        self._lock = threading.Lock()
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._database.execute(
+            "CREATE VIRTUAL TABLE sentences USING fts5"
+            "(words, title, content='', tokenize='porter unicode61 remove_diacritics 2')"
+        )
+        self._database.executemany("INSERT INTO sentences (rowid, words, title) VALUES (?, ?, ?)", self._rows())
+
+    def __len__(self) -> int:
+        return len(self._sentences)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_database"):
+            self._database.close()
+
+    def around(self, start: int, end: int) -> tuple[int, int]:
+        """The whole sentences that hold a stretch."""
+        first = bisect_right(self._sentences, start, key=lambda place: place[1])
+        last = bisect_left(self._sentences, end, key=lambda place: place[0]) - 1
+        if first > last:
+            return start, end
+        return min(start, self._sentences[first][0]), max(end, self._sentences[last][1])
+
+    def counts(self, words: Iterable[str]) -> dict[str, int]:
+        """In how many sentences each word is, for those that are in any."""
+        sql = "SELECT count(*) FROM sentences WHERE sentences MATCH ?"
+        with self._lock:
+            found = {
+                word: self._database.execute(sql, [_phrase(word)]).fetchone()[0] for word in list(words)[:_MOST_TERMS]
+            }
+        return {word: count for word, count in found.items() if count}
+
+    def search(self, counts: dict[str, int], most: int) -> list[Hit]:
+        """The best sentences for words that `counts` gave."""
+        words, matches = list[str](), 0
+        for word in sorted(counts, key=counts.__getitem__):
+            if words and (matches := matches + counts[word]) > _MOST_MATCHES:
+                break
+            words.append(word)
+        if not words:
+            return []
+        sql = "SELECT rowid FROM sentences WHERE sentences MATCH ? ORDER BY bm25(sentences, 1, 0.3) LIMIT ?"
+        with self._lock:
+            rows = [row for (row,) in self._database.execute(sql, [" OR ".join(map(_phrase, words)), most])]
+            holders = {word: self._holders(word, rows) for word in counts}
+        shared = [frozenset(word for word in counts if row in holders[word]) for row in rows]
+        return [Hit(*self._sentences[row], words=held) for row, held in zip(rows, shared, strict=True)]
+
+    def _holders(self, word: str, rows: Sequence[int]) -> set[int]:
+        sql = f"SELECT rowid FROM sentences WHERE sentences MATCH ? AND +rowid IN ({', '.join('?' * len(rows))})"
+        return {row for (row,) in self._database.execute(sql, [_phrase(word), *rows])}
+
+    def _rows(self) -> Iterator[tuple[int, str, str]]:
+        """A sentence is also found by the title just above it, and a table's row by the table's first."""
+        above, was_row = "", False
+        for number, (start, end) in enumerate(self._sentences):
+            sentence = self.read.original[start:end]
+            words, is_row = terms.searchable(sentence), sentence.startswith("|")
+            yield number, words, above if is_row or not was_row else ""
+            if not (is_row and was_row):
+                above = words if is_row or is_title(sentence) else ""
+            was_row = is_row
+
+
+_recent: dict[tuple[str, int, tuple[int, ...]], PassageIndex] = {}
+_making = threading.Lock()
+
+
+def index_of(document: Document, reach: int) -> PassageIndex:
+    """The few that were used last are kept."""
+    key = (document.text, reach, tuple(span.start for span in document.spans))
+    with _making:
+        index = _recent.pop(key, None)
+        _recent[key] = index = PassageIndex(document, reach) if index is None else index
+        while len(_recent) > _KEPT_INDEXES or sum(len(text) for text, _, _ in list(_recent)[:-1]) > _KEPT_CHARACTERS:
+            del _recent[next(iter(_recent))]
+        return index
+
+
+def _phrase(word: str) -> str:
+    return '"' + word.replace('"', '""') + '"'

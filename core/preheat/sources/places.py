@@ -1,0 +1,76 @@
+"""Names a position in a source as a person would cite it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from preheat import phrases
+
+# The kinds whose text a reader has laid out, so that its lines mean nothing to the person.
+_STRUCTURED = ("word", "old-word", "rtf", "open-document", "html", "epub", "slides", "sheets", "old-office")
+_HEADING = re.compile(r"#{1,6} +(.+)")
+_SLIDE_OR_SHEET = re.compile(r"## (?:Slide (\d+)|Sheet: (.+))")
+_CLAUSE = re.compile(
+    r" *(?:(?i:article|section|clause|§) ([\dIVXLC]+(?:\.\d+)*)\b|(\d{1,3}(?:\.\d{1,3})+)\.?\s|(\d{1,3})[.)]\s)"
+)
+_SUBCLAUSE = re.compile(r" *\(?([a-z]{1,2}|[ivx]{1,5})[.)]\s")
+_ROMAN = re.compile("[ivx]+")
+_LONGEST_TITLE = 80
+_FURTHEST_CLAUSE = 200
+
+
+def spot(text: str, position: int, kind: str, pages: Sequence[int], page_names: Sequence[str]) -> str:
+    """Such as “p. iv”, “clause 3.2(a)”, “slide 4” or “line 40”."""
+    if pages:
+        page = max(0, bisect_right(pages, position) - 1)
+        return f"p. {phrases.one_line(page_names[page], 20) if page_names else page + 1}"
+    if kind == "notebook" and (cell := _last(text, position, "[Cell ")):
+        return cell.strip("[]").lower()
+    if kind in _STRUCTURED and (name := _slide_or_sheet(text, position) or _clause_or_heading(text, position)):
+        return name
+    return f"line {text.count(chr(10), 0, position) + 1:,}"
+
+
+def _last(text: str, position: int, opening: str) -> str:
+    """The last line that starts so, up to the line of the position."""
+    start = text.rfind(f"\n{opening}", 0, position + len(opening)) + 1
+    return next(_lines_back(text, start)) if text.startswith(opening, start) else ""
+
+
+def _slide_or_sheet(text: str, position: int) -> str:
+    for opening in ("## Slide ", "## Sheet: "):
+        if found := _SLIDE_OR_SHEET.match(_last(text, position, opening)):
+            return f"slide {found[1]}" if found[1] else f"sheet {found[2]}"
+    return ""
+
+
+def _clause_or_heading(text: str, position: int) -> str:
+    items: list[str] = []
+    for distance, line in zip(range(_FURTHEST_CLAUSE), _lines_back(text, position), strict=False):
+        heading = _HEADING.match(line)
+        clause = _CLAUSE.match(heading[1] if heading else line)
+        if clause and (heading or not clause[3] or not distance or items or len(line) <= _LONGEST_TITLE):
+            number = (clause[1] or clause[2] or clause[3]) + "".join(f"({item})" for item in items)
+            # A plain “3.” under a heading may be one of many lists.
+            title = _heading(text, position) if clause[3] and not heading else ""
+            return f"{title}, no. {number}" if title else f"clause {number}"
+        if heading:
+            break
+        if item := _SUBCLAUSE.match(line):
+            is_parent = len(items) == 1 and _ROMAN.fullmatch(items[0]) and not _ROMAN.fullmatch(item[1])
+            items = [item[1], *items] if not distance or is_parent else items
+    return _heading(text, position)
+
+
+def _heading(text: str, position: int) -> str:
+    found = _HEADING.match(_last(text, position, "#"))
+    return f"“{phrases.one_line(found[1], 40)}”" if found else ""
+
+
+def _lines_back(text: str, position: int) -> Iterator[str]:
+    end = text.find("\n", position)
+    end = len(text) if end < 0 else end
+    while end >= 0:
+        start = text.rfind("\n", 0, end) + 1
+        yield text[start:end]
+        end = start - 1

@@ -1,0 +1,151 @@
+"""The formats that Preheat reads, and how to tell which one a file is in."""
+
+import importlib
+import re
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from preheat import phrases
+from preheat.sources import limits
+from preheat.sources.file import File, Reading
+from preheat.sources.readers.text import tidy
+from preheat.sources.refusals import NoTextError, UnreadableError, damaged, locked, too_much
+from preheat.steps import Steps
+
+# Raise it when a reader gives another text for the same file, so that older caches are offered an update.
+READER_VERSION = 1
+_HEAD_BYTES = 2048
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_IWORK = {".pages": "Pages", ".numbers": "Numbers", ".key": "Keynote"}
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|table|meta|head|body)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Format:
+    """`module` has the reader, and is imported when first needed. `gains` is what older caches lack.
+
+    A file is known by the `signature` that it starts with, or by one of the `members` of its container.
+    """
+
+    kind: str
+    what: str
+    module: str
+    suffixes: str = ""
+    signature: bytes = b""
+    members: tuple[str, ...] = ()
+    is_text: bool = False
+    gains: str = "files of this kind"
+
+
+TEXT = Format("text", "text file", "text", is_text=True, gains="text encodings, and HTML as source code")
+HTML = Format("html", "web page", "web.page", ".html .htm .xhtml", is_text=True, gains="lists, tables and hidden text")
+PDF = Format("pdf", "PDF", "pdf.reader", ".pdf", rb"\s*%PDF-\d", gains="tables, forms, columns and scanned pages")
+PICTURE = Format(
+    "picture",
+    "picture",
+    "picture",
+    ".png .jpg .jpeg .tif .tiff .heic .heif .webp .bmp .gif",
+    rb"\x89PNG\r\n|\xff\xd8\xff|II\*\x00|MM\x00\*|GIF8[79]a|RIFF....WEBP|....ftyphei[cx]",
+)
+MAIL = Format(
+    "mail", "mail", "mail", ".eml .emlx .mbox .mht .mhtml", rb"From \S+ +\w{3} \w{3} +\d+ \d\d:|MIME-Version:"
+)
+FORMATS = (
+    HTML,
+    PDF,
+    PICTURE,
+    MAIL,
+    Format(
+        "word",
+        "Word file",
+        "office.word",
+        ".docx .docm .dotx",
+        members=("word/",),
+        gains="clause numbers, raised text, headers and comments",
+    ),
+    Format("sheets", "Excel file", "office.sheets", ".xlsx .xlsm .xltx .xlsb", members=("xl/",)),
+    Format("slides", "PowerPoint file", "office.slides", ".pptx .pptm .ppsx .potx", members=("ppt/",)),
+    Format("open-document", "OpenDocument file", "office.open_document", ".odt .ods .odp", members=("content.xml",)),
+    Format("epub", "EPUB book", "web.book", ".epub", members=("META-INF/container.xml",)),
+    Format("rtf", "RTF file", "office.rtf", ".rtf", rb"(\xef\xbb\xbf)?\{\\rtf"),
+    Format("old-word", "Word file", "office.old_word", ".doc", members=("WordDocument",)),
+    Format("old-office", "Office file", "office.old_office", ".xls .ppt", members=("Workbook", "PowerPoint Document")),
+    Format("outlook", "Outlook mail", "outlook", ".msg", members=("__substg1.0_",)),
+    Format("notebook", "notebook", "notebook", ".ipynb", gains="notebooks, without their image data"),
+)
+
+
+def by_suffix(suffix: str) -> Format:
+    return next((format for format in FORMATS if suffix in format.suffixes.split()), TEXT)
+
+
+def format_of(file: File) -> Format:
+    """What a file says of itself counts for more than its name."""
+    with file.open() as stream:
+        head = stream.read(_HEAD_BYTES)
+    named, members = by_suffix(file.suffix), _members(file, head)
+    if (file.suffix in _IWORK and head.startswith(_ZIP)) or any(name.endswith(".iwa") for name in members):
+        raise made_by_iwork(file.name, file.suffix)
+    if "EncryptedPackage" in members:
+        raise locked(file.name)
+    for format in FORMATS:
+        if format.signature and re.match(format.signature, head, re.DOTALL):
+            return format
+        if format.members and any(name.startswith(format.members) for name in members):
+            return format
+    # Web apps export pages and tab-separated text under the suffixes of old Office formats.
+    if file.suffix in (".doc", ".xls") and _WEB_PAGE.match(head):
+        return HTML
+    if file.suffix in (".xls", ".msg") and not head.startswith(_OLE):
+        return TEXT
+    if named.members and head and "_rels/.rels" not in members:
+        raise damaged(file.name, named.what)
+    return named
+
+
+def read(file: File, format: Format | None = None) -> Steps[Reading]:
+    format = format or format_of(file)
+    size, most = file.size(), limits.MAX_TEXT_FILE_BYTES if format.is_text else limits.MAX_DOCUMENT_BYTES
+    if size > most:
+        raise too_much(file.name, f"is larger than the limit of {phrases.size(most)}")
+    reader = importlib.import_module(f"preheat.sources.readers.{format.module}")
+    try:
+        reading: Reading = (yield from reader.read(file)) if size else Reading("")
+    except RecursionError as error:
+        raise too_much(file.name, "nests its parts more deeply than Preheat follows") from error
+    if len(reading.text) > limits.MAX_CHARACTERS:
+        raise too_much(file.name, f"has over {limits.MAX_CHARACTERS:,} characters")
+    if not reading.text.strip():
+        why = f"gave no text: it {reading.notes[0]}" if reading.notes else "is empty"
+        raise NoTextError(file.name, why, "Choose a file with text in it.")
+    return replace(
+        reading, text=tidy(reading.text), notes=tuple(map(phrases.well_formed, dict.fromkeys(reading.notes)))
+    )
+
+
+def gains(kind: str) -> str:
+    return next(format.gains for format in (TEXT, *FORMATS) if format.kind == kind)
+
+
+def is_iwork(suffix: str) -> bool:
+    return suffix in _IWORK
+
+
+def made_by_iwork(name: str, suffix: str) -> UnreadableError:
+    app = _IWORK.get(suffix, "Pages, Numbers or Keynote")
+    target = {".pages": "Word", ".numbers": "Excel", ".key": "PowerPoint"}.get(suffix, "an Office format")
+    remedy = f"Open it in {app}, choose File > Export To, and pick {target} or PDF."
+    return UnreadableError(name, f"is in the format of {app}, which Preheat does not read", remedy)
+
+
+def _members(file: File, head: bytes) -> list[str]:
+    if head.startswith((_ZIP, _OLE)):
+        import olefile
+
+        # Both libraries fail in many ways on a damaged container, which then has no members.
+        with file.open() as stream, suppress(Exception):
+            if head.startswith(_ZIP):
+                return zipfile.ZipFile(stream).namelist()
+            return [path[0] for path in olefile.OleFileIO(stream).listdir()]
+    return []

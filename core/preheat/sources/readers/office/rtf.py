@@ -1,0 +1,117 @@
+"""RTF, and the text of an RTFD package."""
+
+import re
+from dataclasses import dataclass, replace
+
+from preheat.sources import limits, notation
+from preheat.sources.file import File, Reading
+from preheat.sources.notation import END, Look
+from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.refusals import damaged, too_much
+from preheat.steps import Steps
+
+_WHAT = "RTF file"
+_TOKEN = re.compile(
+    rb"(?P<text>(?:[^\\{}]+|\\'[0-9a-fA-F]{2}|\\[\\{}~_-]|\\(?:uc?-?\d+|(?:e[mn]dash|[lr](?:dbl)?quote)(?![a-z])) ?)+)"
+    rb"|(?P<brace>[{}])|\\(?P<word>[a-zA-Z]+)(?P<number>-?\d{1,10})? ?|\\.?",
+    re.DOTALL,
+)
+_ATTACHMENT = re.compile(rb"\{\{\\NeXTGraphic ([^\\{}]*[^\\{} ])[^{}]*\}[^{}]*\}")
+_MARGINS = {b"%s%s" % (kind, side): kind for kind in (b"header", b"footer") for side in (b"", b"l", b"r", b"f")}
+_MOVED = {name: kind.decode().capitalize() for name, kind in _MARGINS.items()} | {b"annotation": "Comment"}
+_NOT_TEXT = (b"pict", b"objdata", b"fldinst", b"fonttbl", b"stylesheet", b"listtable", b"bkmkstart", b"bkmkend")
+_PAGE_NUMBER = re.compile(
+    rb"(\\fldinst\b(?:[^{}]|\{)*?\b(?:NUM)?PAGES?\b.{0,400}?\\fldrslt\b.{0,400}?[ }])\d+(?=\})", re.S
+)
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A header or a comment is taken out from `start` on, and read as a document of its own."""
+
+    shift: Look | None = None
+    is_hidden: bool = False
+    is_deleted: bool = False
+    is_text: bool = True
+    label: str = ""
+    start: int = 0
+
+
+def read(file: File) -> Steps[Reading]:
+    data, additions = file.data().removeprefix(b"\xef\xbb\xbf"), Additions()
+    if not data.startswith(b"{\\rtf"):
+        raise damaged(file.name, _WHAT)
+    pieces, moved = _marked(file, _ATTACHMENT.sub(rb"[Attachment: \1]", data), additions)
+    opening = b"{\\rtf1" + b"".join(re.findall(rb"\\ansicpg\d+", data[:200])) + _font_table(data)
+    for label, body, at in moved:
+        story = opening + _PAGE_NUMBER.sub(rb"\1#", body) + b"}"
+        text = notation.remark(label, (yield from convert(file, _WHAT, story, "rtf", Additions())).text.strip("# \n"))
+        if label == "Comment":
+            pieces[at] = _escaped(additions.aside(text))
+        else:
+            (additions.before if label == "Header" else additions.after).append(text)
+    if b"\\objdata" in data:
+        additions.notes.append("has embedded objects, of which only what they show was read")
+    return (yield from convert(file, _WHAT, b"".join(pieces), "rtf", additions))
+
+
+def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes], list[tuple[str, bytes, int]]]:
+    """The file in pieces, with its looks marked; and the stories that were taken out, with their places."""
+    pieces: list[bytes] = []
+    moved: list[tuple[str, bytes, int]] = []
+    groups, at = [_Group()], 0
+    while token := _TOKEN.match(data, at):
+        piece, at, group = token[0], token.end(), groups[-1]
+        if token["brace"] == b"{":
+            groups.append(replace(group, label="", start=len(pieces)))
+            if len(groups) > limits.MAX_MARKUP_DEPTH:
+                raise too_much(file.name, f"nests its markup more than {limits.MAX_MARKUP_DEPTH} levels deep")
+        elif token["brace"] and groups[1:]:
+            if groups.pop().label:
+                body = b"".join(pieces[group.start + 1 :]).lstrip(b"\r\n").removeprefix(b"\\*")
+                moved = [story for story in moved if story[2] < group.start] + [(group.label, body, group.start)]
+                pieces[group.start :], piece = [], b""
+        elif token["word"] == b"bin":
+            end = at + max(0, int(token["number"] or 0))
+            piece, at = piece + data[at:end], end
+        elif token["word"]:
+            groups[-1] = _after(token["word"], int(token["number"] or 6), group)
+            piece = b"" if token["word"] in _MOVED else piece
+        elif token["text"] and group.is_text and piece.strip(b"\r\n"):
+            if group.is_deleted:
+                additions.notes.append("has tracked deletions, which were left out")
+                piece = b"{}"
+            elif look := Look.HIDDEN if group.is_hidden else group.shift:
+                piece = _escaped(look) + piece + _escaped(END)
+        pieces.append(piece)
+    if groups[1:]:
+        additions.notes.append("ends too soon, so some of its text may be missing")
+    return pieces, moved
+
+
+def _after(word: bytes, number: int, group: _Group) -> _Group:
+    """A word without a number is given 6: the usual shift in half points, and “on” for a switch."""
+    is_on = number != 0
+    if word in (b"super", b"sub", b"nosupersub"):
+        return replace(group, shift={b"super": Look.RAISED, b"sub": Look.LOWERED}.get(word) if is_on else None)
+    if word in (b"up", b"dn"):
+        return replace(group, shift=notation.shifted(number / (2 if word == b"up" else -2)))
+    if word == b"v":
+        return replace(group, is_hidden=is_on)
+    if word == b"deleted":
+        return replace(group, is_deleted=is_on)
+    if word == b"plain":
+        return replace(group, shift=None, is_hidden=False, is_deleted=False)
+    if word in _MOVED:
+        return replace(group, label=_MOVED[word], shift=None, is_hidden=False)
+    return replace(group, is_text=False) if word in _NOT_TEXT else group
+
+
+def _font_table(data: bytes) -> bytes:
+    """Fonts say which code page a story's bytes are in."""
+    found = re.search(rb"\{\\fonttbl(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}", data)
+    return found[0] if found else b""
+
+
+def _escaped(text: str) -> bytes:
+    return b"{\\uc0" + b"".join(b"\\u%d " % ord(sign) for sign in text) + b"}"

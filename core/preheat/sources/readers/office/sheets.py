@@ -1,0 +1,111 @@
+"""Excel files: each sheet by name, with its values as they are shown."""
+
+import re
+from dataclasses import replace
+
+from preheat import phrases
+from preheat.sources import notation
+from preheat.sources.file import File, Reading
+from preheat.sources.notation import Look
+from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.package import RELATED, Element, Package, whole_number
+from preheat.steps import Steps
+
+_WHAT = "Excel file"
+_S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_TRUE = ("1", "true")
+ONLY_CELLS = "is in a format of which only the visible cells are read, without comments, charts or struck-out looks"
+
+
+def read(file: File) -> Steps[Reading]:
+    package, additions = Package(file, _WHAT), Additions()
+    main = package.related("", "officeDocument", "xl/workbook.xml")
+    if main.endswith(".bin"):
+        additions.notes.append(ONLY_CELLS)
+        return named((yield from convert(file, _WHAT, package, "xlsx", additions)))
+    targets, struck_styles = package.targets(main), _struck_styles(package, main)
+    if strings := package.related(main, "sharedStrings"):
+        _mark_looks(package.xml(strings))
+    shown = []
+    for item in package.xml(main).iter(f"{_S}sheet"):
+        name, part = phrases.one_line(item.get("name", "")), targets.get(item.get(f"{RELATED}id", ""), "")
+        if item.get("state") in ("hidden", "veryHidden"):
+            additions.notes.append(f"has the hidden sheet “{name}”, which was left out")
+            continue
+        shown.append(name)
+        _mark_looks(sheet := package.xml(part))
+        additions.notes += [f"has {what} on the sheet “{name}”, {fate}" for what, fate in _gaps(package, part)]
+        additions.after += _remarks(package, part, name)
+        if cells := [cell.get("r", "") for cell in _filled(sheet, struck_styles)] if struck_styles else []:
+            where = f"on the sheet “{name}” ({phrases.listing(cells, 10)})"
+            additions.notes.append(f"has struck-out cells {where}, which were left out")
+            for cell in _filled(sheet, struck_styles):
+                _strike(cell)
+    reading = named((yield from convert(file, _WHAT, package, "xlsx", additions)))
+    # anydoc 0.2 names sheets only if there are several.
+    is_unnamed = len(shown) == 1 and reading.text
+    return replace(reading, text=f"## Sheet: {shown[0]}\n\n{reading.text}") if is_unnamed else reading
+
+
+def named(reading: Reading) -> Reading:
+    return replace(reading, text=re.sub(r"(?m)^## ", "## Sheet: ", reading.text))
+
+
+def _mark_looks(root: Element) -> None:
+    for run in root.iter(f"{_S}r"):
+        text, shift = run.find(f"{_S}t"), run.find(f"{_S}rPr/{_S}vertAlign")
+        look = (
+            None if shift is None else {"superscript": Look.RAISED, "subscript": Look.LOWERED}.get(shift.get("val", ""))
+        )
+        look = Look.STRUCK if _is_struck(run.find(f"{_S}rPr")) else look
+        if text is not None and look:
+            text.text = look.around(text.text or "")
+
+
+def _is_struck(font: Element | None) -> bool:
+    return font is not None and any(strike.get("val", "1") in _TRUE for strike in font.iter(f"{_S}strike"))
+
+
+def _struck_styles(package: Package, main: str) -> set[int]:
+    if not (name := package.related(main, "styles")):
+        return set()
+    styles = package.xml(name)
+    fonts = {number for number, font in enumerate(styles.iterfind(f"{_S}fonts/{_S}font")) if _is_struck(font)}
+    looks = enumerate(styles.iterfind(f"{_S}cellXfs/{_S}xf"))
+    return {number for number, look in looks if whole_number(look.get("fontId")) in fonts}
+
+
+def _filled(sheet: Element, styles: set[int]) -> list[Element]:
+    return [cell for cell in sheet.iter(f"{_S}c") if len(cell) and whole_number(cell.get("s")) in styles]
+
+
+def _strike(cell: Element) -> None:
+    cell[:] = [value := cell.makeelement(f"{_S}v")]
+    cell.set("t", "str")
+    value.text = "[struck out]"
+
+
+def _gaps(package: Package, part: str) -> list[tuple[str, str]]:
+    sheet, gaps = package.xml(part), []
+    if any(line.get("hidden") in _TRUE for line in sheet.iter(f"{_S}row", f"{_S}col")):
+        gaps.append(("hidden rows or columns", "which were left out"))
+    formulas = (cell for formula in sheet.iter(f"{_S}f") if (cell := formula.getparent()) is not None)
+    if any(not cell.findtext(f"{_S}v") and cell.get("t") not in ("str", "inlineStr") for cell in formulas):
+        gaps.append(("formulas without a stored result", "which read as empty until Excel saves the file"))
+    if any(package.targets(drawing) for drawing in package.targets(part, "drawing").values()):
+        gaps.append(("charts or pictures", "which were not read"))
+    return gaps
+
+
+def _remarks(package: Package, part: str, sheet: str) -> list[str]:
+    remarks = []
+    for name in package.targets(part, "comments").values():
+        for comment in package.xml(name).iter(f"{_S}comment"):
+            text = "".join(text.text or "" for text in comment.iter(f"{_S}t"))
+            remarks.append(notation.remark(f"Comment on cell {comment.get('ref')} of {sheet}", text))
+    for name in package.targets(part, "drawing").values():
+        for box in package.xml(name).iter("{*}txBody"):
+            text = "".join(item.text or " " for item in box.iter(f"{_A}t", f"{_A}p"))
+            remarks.append(notation.remark(f"Text box on {sheet}", text))
+    return remarks

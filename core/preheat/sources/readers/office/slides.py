@@ -1,0 +1,87 @@
+"""PowerPoint files, slide by slide, with the speaker's notes."""
+
+from lxml import etree
+
+from preheat.sources import notation
+from preheat.sources.file import File, Reading
+from preheat.sources.notation import Look
+from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.package import RELATED, Element, Package, remove, whole_number
+from preheat.sources.refusals import damaged
+from preheat.steps import Steps
+
+_WHAT = "PowerPoint file"
+_P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
+_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_NOT_NOTES = ("sldImg", "sldNum", "hdr", "ftr", "dt")
+
+
+def read(file: File) -> Steps[Reading]:
+    package, additions = Package(file, _WHAT), Additions()
+    main = package.related("", "officeDocument", "ppt/presentation.xml")
+    root, targets = package.xml(main), package.targets(main)
+    slides = root.iterfind(f"{_P}sldIdLst/{_P}sldId")
+    for number, item in enumerate(slides, whole_number(root.get("firstSlideNum"), 1)):
+        name = targets.get(item.get(f"{RELATED}id", ""), "")
+        slide = package.xml(name)
+        if (shapes := slide.find(f"{_P}cSld/{_P}spTree")) is None:
+            raise damaged(file.name, _WHAT)
+        _rewrite(shapes, additions)
+        skipped = " (skipped in the show)" if slide.get("show") in ("0", "false") else ""
+        shapes.insert(0, _shape(additions.aside(f"## Slide {number}{skipped}")))
+        shapes.append(_shape(additions.aside(notation.paragraphs(*_remarks(package, name, additions)))))
+    return (yield from convert(file, _WHAT, package, "pptx", additions))
+
+
+def _rewrite(shapes: Element, additions: Additions) -> None:
+    for properties in list(shapes.iter(f"{_P}cNvPr")):
+        shape = next(properties.iterancestors(f"{_P}sp", f"{_P}grpSp", f"{_P}graphicFrame", f"{_P}pic"), None)
+        if properties.get("hidden") in ("1", "true") and shape is not None:
+            additions.notes += [notation.HIDDEN_NOTE] if _text(shape).strip() else []
+            remove(shape)
+    for placeholder in list(shapes.iter(f"{_P}ph")):
+        if placeholder.get("type") in ("ftr", "dt"):  # anydoc drops these, though the slide shows them.
+            remove(placeholder)
+    for run in shapes.iter(f"{_A}r"):
+        style, text = run.find(f"{_A}rPr"), run.find(f"{_A}t")
+        if style is not None and text is not None and (look := _look(style)):
+            text.text = look.around(text.text or "")
+    if next(shapes.iter(f"{_P}oleObj", f"{_A}videoFile", f"{_A}audioFile"), None) is not None:
+        additions.notes.append("has embedded objects, sound or video, which were not read")
+
+
+def _look(properties: Element) -> Look | None:
+    if properties.get("strike", "noStrike") != "noStrike":
+        return Look.STRUCK
+    shift = whole_number(properties.get("baseline", "").removesuffix("%"))
+    return Look.RAISED if shift > 0 else Look.LOWERED if shift < 0 else None
+
+
+def _remarks(package: Package, slide: str, additions: Additions) -> list[str]:
+    remarks = []
+    if name := package.related(slide, "notesSlide"):
+        shapes = [shape for shape in package.xml(name).iter(f"{_P}sp") if _role(shape) not in _NOT_NOTES]
+        for shape in shapes:
+            _rewrite(shape, additions)
+            remarks.append(notation.remark("Speaker’s notes", _text(shape)))
+            remove(shape)
+    for name in package.targets(slide, "comments").values():
+        for text in package.xml(name).iter(f"{_P}text", "{*}txBody"):
+            remarks.append(notation.comment("", text.text or _text(text)))
+    return remarks
+
+
+def _role(shape: Element) -> str | None:
+    return next((placeholder.get("type") for placeholder in shape.iter(f"{_P}ph")), None)
+
+
+def _text(shape: Element) -> str:
+    return notation.written_out("".join(part.text or " " for part in shape.iter(f"{_A}t", f"{_A}p", f"{_A}br")))
+
+
+def _shape(text: str) -> Element:
+    shape = etree.Element(f"{_P}sp")
+    paragraph = etree.SubElement(etree.SubElement(shape, f"{_P}txBody"), f"{_A}p")
+    etree.SubElement(etree.SubElement(paragraph, f"{_A}pPr"), f"{_A}buNone")
+    etree.SubElement(etree.SubElement(paragraph, f"{_A}r"), f"{_A}t").text = text
+    return shape

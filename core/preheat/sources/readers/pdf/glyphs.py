@@ -1,0 +1,180 @@
+"""A PDF page's glyphs as words. Each call into PDFium costs as much as a line of Python, so most work is on arrays."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import groupby, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pypdfium2 import raw
+
+from preheat.sources.layout.words import RIGHT_TO_LEFT, Box, Word
+from preheat.sources.readers.office import symbols
+from preheat.sources.readers.pdf.drawing import Drawing, address
+from preheat.sources.readers.pdf.geometry import holds_middle, shown_matrix
+
+SLANTED = 4
+# The same function with plain addresses for arguments, so that it can fill an array.
+_LOOSE_BOX = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
+    address(raw.FPDFText_GetLooseCharBox) or 0
+)
+_LINE_END_HYPHENS = str.maketrans({"\ufffe": "-", "\x02": "-", "\xad": "-"})
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\uffff]")
+_SHAPED = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")
+_BLANKS = [ord(sign) for sign in " \t\r\n\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"]
+
+
+@dataclass
+class Typed:
+    """`words` are by the quarter turns of their direction, or `SLANTED`. `unmapped` are glyphs without a letter."""
+
+    words: dict[int, list[Word]] = field(default_factory=dict)
+    unmapped: list[Box] = field(default_factory=list)
+    has_hidden_text: bool = False
+    has_recognised_text: bool = False
+
+    @property
+    def all_words(self) -> list[Word]:
+        return [word for words in self.words.values() for word in words]
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What holds for glyphs that are set alike. `origin` is in shown coordinates."""
+
+    turns: int
+    size: float
+    origin: tuple[float, float]
+    font: str
+    lacks_map: bool
+
+
+def typed_on(page: Any, drawing: Drawing) -> Typed:
+    text_page = page.get_textpage()
+    try:
+        return _Glyphs(page, text_page, drawing).typed()
+    finally:
+        text_page.close()
+
+
+class _Glyphs:
+    def __init__(self, page: Any, text_page: Any, drawing: Drawing) -> None:
+        self._handle, self._drawing, self._matrix = text_page.raw, drawing, shown_matrix(page)
+        self._size, count = page.get_size(), text_page.count_chars()
+        text = text_page.get_text_range(errors="replace") if count else ""
+        if len(text) != count:
+            text = "".join(chr(min(raw.FPDFText_GetUnicode(self._handle, at), 0x10FFFF)) for at in range(count))
+        self._text = text.translate(_LINE_END_HYPHENS)
+        codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32)
+        self._inked = np.flatnonzero(~np.isin(codes, _BLANKS))
+        self._is_space = codes == ord(" ")
+        self._boxes = self._shown_boxes(count)[self._inked]
+
+    def typed(self) -> Typed:
+        typed = Typed()
+        if not len(self._inked):
+            return typed
+        run_starts = self._run_starts()
+        runs = [self._run(int(self._inked[at])) for at in run_starts]
+        run_of = np.searchsorted(run_starts, np.arange(len(self._inked)), "right") - 1
+        turns, sizes = np.array([run.turns for run in runs])[run_of], np.array([run.size for run in runs])[run_of]
+        bases = np.array([_upright(*run.origin, run.turns)[1] for run in runs])[run_of]
+        left, top, right, bottom = self._boxes.T
+        lefts = np.choose(turns, [left, top, -right, -bottom, left])
+        rights = np.choose(turns, [right, bottom, -left, -top, right])
+        gaps = np.maximum(lefts[1:] - rights[:-1], lefts[:-1] - rights[1:])
+        is_other = (abs(np.diff(bases)) > 0.05 * sizes[1:]) | (abs(np.diff(sizes)) > 0.05 * sizes[1:])
+        is_apart = ((gaps > 0.15 * sizes[1:]) | is_other) & (turns[1:] != SLANTED)
+        unseen = self._unseen()
+        breaks = (np.diff(self._inked) > 1) | is_apart | (np.diff(turns) != 0) | (np.diff(unseen) != 0)
+        starts = np.flatnonzero(np.concatenate([[True], breaks]))
+        lasts = np.append(starts[1:], len(self._inked)) - 1
+        lows = np.minimum.reduceat(np.column_stack([lefts, left, top]), starts).tolist()
+        highs = np.maximum.reduceat(np.column_stack([rights, right, bottom]), starts).tolist()
+        columns = (self._inked[starts], self._inked[lasts], run_of[starts], bases[starts], unseen[starts])
+        for low, high, first, last, number, base, hiding in zip(
+            lows, highs, *(c.tolist() for c in columns), strict=True
+        ):
+            run, box = runs[number], (low[1], low[2], high[1], high[2])
+            if self._is_seen(box, hiding, typed):
+                text = self._word_text(first, last, run, box, typed)
+                follows_space = bool(self._is_space[first - 1]) and not RIGHT_TO_LEFT.search(text)
+                word = Word(text, low[0], high[0], base, run.size, box, follows_space)
+                typed.words.setdefault(run.turns, []).append(word)
+        return typed
+
+    def _shown_boxes(self, count: int) -> NDArray[np.float64]:
+        edges = np.zeros((count, 4), np.float32)
+        places = range(edges.ctypes.data, edges.ctypes.data + edges.nbytes, 16)
+        deque(map(_LOOSE_BOX, repeat(address(self._handle)), range(count), places), 0)
+        edges = np.nan_to_num(edges, posinf=0, neginf=0)
+        a, b, c, d, e, f = self._matrix.get()
+        xs, ys = a * edges[:, ::2] + c * edges[:, 1::2] + e, b * edges[:, ::2] + d * edges[:, 1::2] + f
+        return np.column_stack([xs.min(1), ys.min(1), xs.max(1), ys.max(1)]).astype(np.float64)
+
+    def _run_starts(self) -> NDArray[np.intp]:
+        """A loose box is as high as its font, so glyphs of one font on one line share two of its edges."""
+        changes = abs(np.diff(self._boxes, axis=0)) > 0.01
+        is_new = (changes[:, 1] | changes[:, 3]) & (changes[:, 0] | changes[:, 2])
+        return np.flatnonzero(np.concatenate([[True], is_new]))
+
+    def _run(self, at: int) -> _Run:
+        x, y, own, name = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX(), ctypes.create_string_buffer(128)
+        raw.FPDFText_GetCharOrigin(self._handle, at, x, y)
+        raw.FPDFText_GetMatrix(self._handle, at, own)
+        raw.FPDFText_GetFontInfo(self._handle, at, name, len(name), None)
+        size, page = raw.FPDFText_GetFontSize(self._handle, at), self._matrix
+        along = (size * (own.a * page.a + own.b * page.c), size * (own.a * page.b + own.b * page.d))
+        quarters = math.atan2(along[1], along[0]) / (math.pi / 2)
+        turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.06 else SLANTED
+        size = abs(size) * math.hypot(own.c, own.d)
+        if not 2 < size < 1000:  # A bitmap font's size is in its glyphs.
+            box = self._boxes[np.searchsorted(self._inked, at)]
+            size = max(1.0, float(box[2] - box[0] if turns % 2 else box[3] - box[1]))
+        lacks_map = raw.FPDFText_HasUnicodeMapError(self._handle, at) == 1
+        return _Run(turns, size, page.on_point(x.value, y.value), name.value.decode("latin-1"), lacks_map)
+
+    def _unseen(self) -> NDArray[np.int8]:
+        """For each glyph: 1 if it is invisible, 2 if it is white."""
+        kinds = dict.fromkeys(self._drawing.invisible, 1) | dict.fromkeys(self._drawing.white, 2)
+        if not kinds:
+            return np.zeros(len(self._inked), np.int8)
+        objects = (raw.FPDFText_GetTextObject(self._handle, at) for at in self._inked.tolist())
+        return np.array([kinds.get(address(item), 0) for item in objects], np.int8)
+
+    def _is_seen(self, box: Box, hiding: int, typed: Typed) -> bool:
+        """Invisible text over a picture is what a scanner's own software has recognised."""
+        is_seen = box[2] >= 0 and box[3] >= 0 and box[0] <= self._size[0] and box[1] <= self._size[1]
+        if is_seen and hiding:
+            is_seen = any(holds_middle(ground, box) for ground in self._drawing.grounds)
+            typed.has_recognised_text |= is_seen and hiding == 1
+        typed.has_hidden_text |= not is_seen
+        return is_seen
+
+    def _right_to_left(self, first: int, last: int) -> str:
+        """PDFium turns a word around letter by letter, and with it the letters of one glyph, such as lam and alef."""
+        start = int(np.searchsorted(self._inked, first))
+        signs = zip(self._text[first : last + 1], self._boxes[start:, 0].tolist(), strict=False)
+        glyphs = ("".join(sign for sign, _ in glyph) for _, glyph in groupby(signs, lambda sign: sign[1]))
+        return "".join(glyph[::-1] if glyph.isalpha() and RIGHT_TO_LEFT.match(glyph) else glyph for glyph in glyphs)
+
+    def _word_text(self, first: int, last: int, run: _Run, box: Box, typed: Typed) -> str:
+        text = self._text[first : last + 1]
+        if not text.isascii():
+            text = self._right_to_left(first, last) if RIGHT_TO_LEFT.search(text) else text
+            text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+            text = _SHAPED.sub(lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
+            if font := re.search("Symbol|Wingdings", run.font):
+                text = re.sub("[\uf020-\uf0ff]", lambda sign: symbols.as_shown(sign[0], font[0]), text)
+        if run.lacks_map or _UNMAPPED.search(text):
+            typed.unmapped.append(box)
+        return _UNMAPPED.sub("\ufffd", text)
+
+
+def _upright(x: float, y: float, turns: int) -> tuple[float, float]:
+    return [(x, y), (y, -x), (-x, -y), (-y, x), (x, y)][turns]

@@ -1,0 +1,79 @@
+"""Keeps what was recognised, so that an unchanged page is recognised once."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+_KEEP_UNUSED_SECONDS = 365 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class SeenWord:
+    """`box` is left, top, right and bottom, as shares of the picture. `confidence` is from 0 to 1."""
+
+    text: str
+    box: tuple[float, float, float, float]
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """The boxes are those of the picture after it was given `turns` quarter turns anticlockwise."""
+
+    lines: tuple[tuple[SeenWord, ...], ...] = ()
+    turns: int = 0
+
+    @property
+    def words(self) -> list[SeenWord]:
+        return [word for line in self.lines for word in line]
+
+    @property
+    def confidence(self) -> float:
+        letters = sum(len(word.text) for word in self.words)
+        return sum(word.confidence * len(word.text) for word in self.words) / letters if letters else 0
+
+
+@dataclass(frozen=True)
+class Recognitions:
+    """Those of the source at `path`. All of it can be made again, so a write that fails is no loss."""
+
+    folder: Path
+    path: str
+
+    def get(self, key: str) -> Recognition | None:
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            found = msgspec.json.decode((self._own / key).read_bytes(), type=Recognition)
+            with suppress(OSError):
+                os.utime(self._own)
+            return found
+        return None
+
+    def keep(self, key: str, recognition: Recognition) -> None:
+        with suppress(OSError):
+            if not self._own.exists():
+                for folder in (self.folder.parent, self.folder, self._own):
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                _forget_unused(self.folder)
+            (self._own / key).write_bytes(msgspec.json.encode(recognition))
+
+    @property
+    def _own(self) -> Path:
+        return self.folder / xxhash.xxh3_128_hexdigest(self.path.encode())
+
+
+def forget(folder: Path, paths: Iterable[str]) -> None:
+    for path in paths:
+        shutil.rmtree(Recognitions(folder, path)._own, ignore_errors=True)
+
+
+def _forget_unused(folder: Path) -> None:
+    for item in os.scandir(folder):
+        if item.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS:
+            shutil.rmtree(item.path, ignore_errors=True)

@@ -1,0 +1,72 @@
+"""Makes a document's next version from its files."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import filterfalse
+from pathlib import Path
+
+from preheat.errors import NotFoundError
+from preheat.sources.document import Document, Skipped, Source, assemble
+from preheat.sources.gather import Gathering, gather, report
+from preheat.steps import Steps
+
+_PUT_IT_BACK = "Connect the disk, or put the files back. The cache keeps its text meanwhile."
+
+
+def refreshed(old: Document, recognised: Path) -> Steps[Document]:
+    """A file that was deleted drops out. One that is merely out of reach, as on an unplugged disk, is a refusal."""
+    if gone := out_of_reach(old):
+        raise NotFoundError(f"“{gone}” is missing or empty, so an update would drop its text.", _PUT_IT_BACK)
+    gathering = yield from gather(old.selection, recognised, old.sources(), reread=True)
+    if not gathering.sources and not any(item.is_failure for item in gathering.skipped):
+        raise NotFoundError("All the sources are gone, so an update would leave no text.", _PUT_IT_BACK)
+    holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
+    unreadable = {item.path for item in gathering.skipped if item.is_failure}
+    # What is skipped by rule was mentioned when the cache was made.
+    news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)
+    yield from report(replace(gathering, skipped=news), required=unreadable & holders)
+    return assemble(gathering.sources, old.selection, old, gathering.skipped)
+
+
+def out_of_reach(old: Document) -> Path | None:
+    """A disk that is unplugged leaves a missing folder, an empty one, or a link that leads nowhere."""
+    files = [Path(span.path) for span in old.spans if not span.is_pasted]
+    folders = {folder for file in files for folder in file.parents}
+    gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
+    for root in map(Path, old.selection.roots):
+        if (root in folders and _is_missing_or_empty(root)) or (root in files and _is_missing_or_empty(root.parent)):
+            gone.append(root)
+    return next(iter(gone), None)
+
+
+def _is_missing_or_empty(folder: Path) -> bool:
+    try:
+        return all(name.startswith(".") for name in os.listdir(folder))
+    except PermissionError:  # The scan says so in its own words.
+        return False
+    except OSError:
+        return True
+
+
+def extended(old: Document, inputs: Sequence[str | Source], recognised: Path) -> Steps[Document]:
+    """The old text stays as it is, whatever has become of its files."""
+    paths = tuple(item for item in inputs if isinstance(item, str))
+    selection = replace(
+        old.selection,
+        roots=tuple(dict.fromkeys(old.selection.roots + paths)),
+        excluded=tuple(path for path in old.selection.excluded if path not in paths),
+    )
+    sources = old.sources()
+    # All the roots are gathered, so that the new ones get names of their own.
+    gathering = yield from gather(selection, recognised, sources)
+
+    def is_added(item: Source | Skipped) -> bool:
+        return any(Path(item.path).is_relative_to(path) for path in paths)
+
+    added = [*filter(is_added, gathering.sources), *(item for item in inputs if isinstance(item, Source))]
+    yield from report(Gathering(tuple(added), tuple(filter(is_added, gathering.skipped))), required=paths)
+    known = {source.path for source in sources}
+    skipped = [*filterfalse(is_added, old.skipped), *filter(is_added, gathering.skipped)]
+    document = assemble(sources + [source for source in added if source.path not in known], selection, old, skipped)
+    return replace(document, more_skipped=document.more_skipped + old.more_skipped)

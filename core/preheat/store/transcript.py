@@ -1,0 +1,84 @@
+"""A reply with its citations, and a chat as a Markdown file."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from preheat import phrases
+from preheat.conversation import Ending
+from preheat.errors import DiskError, reason
+from preheat.sources.passages.find import NOTHING_CLOSE
+from preheat.store import atomic
+from preheat.store.chats import LOST_TURN, SOURCES_CHANGED, Chat, Turn, sources_changed_before
+
+_CODE_SPAN_OR_MARKUP = re.compile(r"\\.|(?<!`)(`+)(?!`)[^\n|]*?(?<!`)\1(?!`)|<|!(?=\[)|`")
+_MARKUP = re.compile(r"[\\`*_\[\]<~$]")
+
+
+def cited(turn: Turn) -> str:
+    """What Copy gives."""
+    lines = citations(turn)
+    return (
+        "\n".join([turn.reply.strip(), "", "Passages:", *(f"- {line}" for line in lines)])
+        if lines
+        else turn.reply.strip()
+    )
+
+
+def citations(turn: Turn) -> list[str]:
+    passages = [
+        f"{item.place} ({item.kind.label.lower()}): “{' '.join(item.text.split())}”" for item in turn.passages or ()
+    ]
+    # A turn from before there were passages has only its quotations.
+    doubtful = [quote for quote in turn.quotes if turn.passages is None or quote.shortened or not quote.found]
+    nothing = [NOTHING_CLOSE] if turn.passages == () and turn.reply.strip() else []
+    return passages + [f"“{phrases.one_line(quote.text, 120)}”: {quote.label}" for quote in doubtful] + nothing
+
+
+def export_chat(chat: Chat, turns: Sequence[Turn], about: str, path: Path) -> None:
+    try:
+        with atomic.replacing(path) as file:
+            file.write(as_markdown(chat, turns, about).encode())
+    except OSError as error:
+        raise DiskError(f"“{path.name}” could not be saved: {reason(error)}.", "Choose another place.") from error
+
+
+def as_markdown(chat: Chat, turns: Sequence[Turn], about: str = "") -> str:
+    blocks = [f"# {_literal(chat.title)}", _literal(about)]
+    for position, turn in enumerate(turns):
+        if turn.is_lost:
+            blocks.append(f"*{LOST_TURN}*")
+            continue
+        if sources_changed_before(turns, position):
+            blocks.append(f"*{SOURCES_CHANGED}*")
+        blocks += ["## Question", _contained(turn.question), "## Reply"]
+        if reasoning := _contained(turn.reasoning):
+            blocks.append("\n".join(f"> {line}" for line in ["Reasoning:", "", *reasoning.split("\n")]))
+        blocks.append(_contained(turn.reply))
+        if turn.ending is not Ending.FINISHED:
+            blocks.append("*This reply was stopped before its end.*")
+        if lines := citations(turn):
+            blocks += ["### Passages", "\n".join(f"- {_literal(line)}" for line in lines)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _literal(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def _contained(markdown: str) -> str:
+    """Its HTML and pictures become text, and a code block that it leaves open is closed, so it ends where it ends."""
+    from markdown_it import MarkdownIt
+
+    lines = re.split(r"\r\n?|\n", markdown.strip())
+    in_code, closing = set[int](), list[str]()
+    for token in MarkdownIt("commonmark", {"html": False}).parse("\n".join([*lines, "", "end"])):
+        if token.type in ("fence", "code_block") and token.map:
+            in_code.update(range(*token.map))
+            closing = [token.markup] if token.map[1] > len(lines) + 1 else closing
+
+    def escaped(match: re.Match[str]) -> str:
+        return match[0] if len(match[0]) > 1 else f"\\{match[0]}"
+
+    safe = [line if number in in_code else _CODE_SPAN_OR_MARKUP.sub(escaped, line) for number, line in enumerate(lines)]
+    return "\n".join(safe + closing)

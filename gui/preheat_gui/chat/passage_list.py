@@ -1,0 +1,88 @@
+"""The passages under a reply, each saying what kind it is. A click opens its source."""
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
+
+from preheat import phrases
+from preheat.sources.passages.find import NOTHING_CLOSE, Kind, Passage
+from preheat.store.chats import Turn
+from preheat_gui import theme
+from preheat_gui.source.citation import Citation
+from preheat_gui.widgets.buttons import flat_button
+from preheat_gui.widgets.labels import caption, tooltip
+from preheat_gui.widgets.layout import clear, column, panel, row
+from preheat_gui.widgets.messages import Banner
+
+_SHOWN_AT_FIRST = 3
+
+
+class PassageRow(QToolButton):
+    def __init__(self, passage: Passage) -> None:
+        super().__init__()
+        self.passage = passage
+        self._words = " ".join(passage.text.split())
+        self.setProperty("look", "icon")
+        self.setAccessibleName(f"{passage.kind.label}, {passage.place}: {self._words}")
+        self.setToolTip(tooltip(f"{passage.place}\n{phrases.one_line(self._words, 600)}"))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFont(theme.font())
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def sizeHint(self) -> QSize:
+        return QSize(100, 2 * self.fontMetrics().height() + 6)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        colours, passage = theme.colours(), self.passage
+        link = theme.mix(colours.accent, colours.text, 0.25 * colours.is_dark)
+        area, top = self.rect().adjusted(12, 4, -6, -4), Qt.AlignmentFlag.AlignTop
+        with QPainter(self) as painter:
+            painter.fillRect(2, 5, 3, self.height() - 10, colours.line if passage.kind is Kind.CLOSEST else link)
+            painter.setFont(theme.font(0.92))
+            painter.setPen(colours.text)
+            words = painter.fontMetrics().elidedText(self._words, Qt.TextElideMode.ElideRight, area.width())
+            painter.drawText(area, Qt.AlignmentFlag.AlignBottom, words)
+            painter.setFont(theme.font(0.86))
+            parts = (
+                (phrases.one_line(passage.spot, 32), link),
+                (f" · {passage.kind.label} · ", colours.quiet),
+                (passage.source, colours.quiet),
+            )
+            for text, colour in parts:
+                shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
+                painter.setPen(colour)
+                painter.drawText(area, top, shown)
+                area.setLeft(area.left() + painter.fontMetrics().horizontalAdvance(shown))
+
+
+class PassageList(QWidget):
+    cited = Signal(Citation)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[PassageRow] = []
+        self._column = column(spacing=2, margins=(0, 8, 0, 0))
+        self.setLayout(self._column)
+        self.hide()
+
+    def show_turn(self, turn: Turn, most: int | None = _SHOWN_AT_FIRST) -> None:
+        clear(self._column)
+        passages = turn.passages or ()
+        for quote in turn.quotes:
+            if quote.shortened:
+                text = f"A quotation is shortened. It leaves out “{phrases.one_line(quote.omitted, 200)}”."
+                self._column.addWidget(Banner("warning", text))
+        self.rows = [PassageRow(passage) for passage in passages[:most]]
+        for item in self.rows:
+            citation = Citation(item.passage.text, item.passage.start, item.passage.kind)
+            item.clicked.connect(lambda _=False, citation=citation: self.cited.emit(citation))
+            self._column.addWidget(item)
+        if rest := len(passages) - len(self.rows):
+            more = flat_button(f"Show {rest} More", "chip")
+            more.clicked.connect(lambda: self.show_turn(turn, None))
+            self._column.addWidget(panel(row(more, None)))
+        if turn.passages == () and turn.reply.strip():
+            self._column.addWidget(caption(NOTHING_CLOSE, wrap=True))
+        self.setVisible(self._column.count() > 0)

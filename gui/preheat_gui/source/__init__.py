@@ -1,0 +1,1 @@
+"""The source of a passage, shown beside the chat."""

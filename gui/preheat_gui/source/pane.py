@@ -1,0 +1,213 @@
+"""Shows one source at a passage: its real page if it has one and is unchanged, or else its stored text."""
+
+import re
+from bisect import bisect_left
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QGuiApplication, QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
+
+from preheat import phrases
+from preheat.errors import PreheatError
+from preheat.sources import original
+from preheat.sources.document import Document
+from preheat.sources.original import PagePicture, Presence
+from preheat.sources.passages.find import Kind
+from preheat.store.record import Record
+from preheat_gui.commands import REVEAL, reveal
+from preheat_gui.source.citation import Citation, Located, locate
+from preheat_gui.source.page_view import PageView
+from preheat_gui.state.app import AppState
+from preheat_gui.widgets.buttons import IconButton, Segments, flat_button
+from preheat_gui.widgets.labels import LineLabel, caption
+from preheat_gui.widgets.layout import clear, column, named, row, rule
+from preheat_gui.widgets.messages import Banner
+from preheat_gui.widgets.text_viewer import TextViewer
+
+_KINDS = {Kind.QUOTED: "Quoted in the reply", Kind.REPEATED: "Repeated in the reply", Kind.CLOSEST: Kind.CLOSEST.label}
+_ABSENT = {
+    Presence.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
+    Presence.GONE: "The file is no longer there. This is the text as it was stored.",
+}
+_MOST_MATCHES = 10_000
+_ZOOM_STEP = 1.3
+
+
+class SourcePane(QWidget):
+    opened = Signal()
+    closed = Signal()
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._located: Located | None = None
+        self._document, self._marked, self._page = Document(), (0, 0), 0
+        self._matches: list[tuple[int, int]] = []
+        self._match = self._asked = 0
+        self.name, self.place = LineLabel(bold=True, middle=True), LineLabel(quiet=True, scale=0.88)
+        self.field = named(QLineEdit(placeholderText="Find", clearButtonEnabled=True), "Find in the source")
+        self.count, self.page_name = caption(), LineLabel(quiet=True, scale=0.88)
+        self.page, self.text, self.forms = PageView(), TextViewer(), Segments(["Page", "Text"])
+        self.open_original = flat_button("Open Original", "chip")
+        self._banners, self._stack = column(), QStackedWidget()
+        self._stack.addWidget(self.page)
+        self._stack.addWidget(self.text)
+        self._previous = IconButton("left", "Previous page", lambda: self._show_page(self._page - 1))
+        self._next = IconButton("right", "Next page", lambda: self._show_page(self._page + 1))
+        self._for_pages = [
+            self._previous,
+            self._next,
+            IconButton("minus", "Zoom out", lambda: self.page.zoom(1 / _ZOOM_STEP)),
+            IconButton("plus", "Zoom in", lambda: self.page.zoom(_ZOOM_STEP)),
+        ]
+        self._steps = [
+            IconButton("up", "Previous match", lambda: self._step(-1)),
+            IconButton("down", "Next match", lambda: self._step(1)),
+        ]
+        title = row(
+            (column(self.name, self.place, spacing=0), 1), IconButton("close", "Close the source", self.dismiss)
+        )
+        tools = row((self.field, 1), self.count, *self._steps, self.forms, spacing=4)
+        bottom = row(*self._for_pages, (self.page_name, 1), self.open_original, spacing=0, margins=(8, 4, 12, 6))
+        top = column(title, tools, self._banners, margins=(12, 8, 8, 8))
+        self.setLayout(column(top, rule(), (self._stack, 1), rule(), bottom, spacing=0))
+        self.text.box.setProperty("look", "bare")
+        self.field.textChanged.connect(self._find)
+        self.field.returnPressed.connect(self._step_by_key)
+        self.forms.changed.connect(self._show_marked)
+        self.open_original.clicked.connect(self._open_original)
+        self.hide()
+
+    def show_citation(self, citation: Citation, record: Record) -> None:
+        self._asked += 1
+        work = partial(locate, citation, record, self._state.home.recognised)
+        self._state.viewing.run(work, self, partial(self._take, self._asked))
+
+    def dismiss(self) -> None:
+        self._asked += 1
+        if not self.isHidden():
+            self.hide()
+            self.closed.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.dismiss()
+        else:
+            super().keyPressEvent(event)
+
+    def _take(self, asked: int, located: Located | None) -> None:
+        if asked != self._asked:
+            return
+        if located is None:
+            self._state.noticed.emit("That passage is no longer in the sources.")
+            return
+        self._located, span = None, located.span
+        self.field.clear()
+        self._document = Document(located.text, (replace(span, start=0, end=len(located.text)),))
+        self.name.setText(span.name)
+        self.open_original.setText("Open Original" if original.is_safe_to_open(span) else REVEAL)
+        self.open_original.setVisible(located.presence in (Presence.SAME, Presence.CHANGED))
+        is_code = not original.is_prose(span)
+        self.text.set_look(is_code=is_code, has_line_numbers=is_code or span.kind == "text")
+        self.text.set_document(self._document, located.reach)
+        has_pages = bool(span.pages) and located.presence is Presence.SAME
+        self.forms.setVisible(has_pages)
+        self.forms.choose(0 if has_pages else 1)
+        self._located = located
+        if self.isHidden():
+            self.show()
+            self.opened.emit()
+        self._find("")
+
+    def _find(self, words: str) -> None:
+        if not (located := self._located):
+            return
+        # The page may break a line, or a word, where the person typed none.
+        pattern = r"\s+".join("(?:-\n)?".join(map(re.escape, word)) for word in words[:200].split())
+        found = re.finditer(pattern, located.text, re.IGNORECASE) if pattern else ()
+        self._matches = [match.span() for match, _ in zip(found, range(_MOST_MATCHES), strict=False)]
+        self._match = bisect_left(self._matches, located.marked[:1])
+        self._step(0)
+
+    def _step_by_key(self) -> None:
+        self._step(-1 if QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+
+    def _step(self, by: int) -> None:
+        if not (located := self._located):
+            return
+        self._match = (self._match + by) % max(len(self._matches), 1)
+        self._marked = self._matches[self._match] if self._matches else located.marked
+        self.count.setText(f"{self._match + 1:,} of {len(self._matches):,}" if self._matches else "Not found")
+        self.count.setVisible(bool(self.field.text().strip()))
+        for step in self._steps:
+            step.setVisible(len(self._matches) > 1)
+        spot = self._document.place(self._marked[0]).removeprefix(located.span.name).strip()
+        self.place.setText(spot if self._matches else f"{spot} · {_KINDS[located.citation.kind]}")
+        self._show_marked()
+
+    def _show_marked(self) -> None:
+        if not (located := self._located):
+            return
+        is_page = self.forms.current == 0
+        self._stack.setCurrentIndex(self.forms.current)
+        for tool in self._for_pages:
+            tool.setVisible(is_page)
+        self._say()
+        self.page_name.setText("")
+        if is_page:
+            self._show_page(original.page_at(located.span, self._marked[0]))
+        else:
+            self._asked += 1
+            self.text.show_passage(*self._marked)
+
+    def _show_page(self, index: int) -> None:
+        assert self._located
+        located, marked, count = self._located, self._marked, len(self._located.span.pages)
+        self._page, self._asked = index, (asked := self._asked + 1)
+        self._previous.setEnabled(index > 0)
+        self._next.setEnabled(index < count - 1)
+        goes_on = original.page_at(located.span, marked[1] - 1) > index >= original.page_at(located.span, marked[0])
+        self.page_name.setText(f" {index + 1:,} of {count:,}" + (" · goes on overleaf" if goes_on else ""))
+
+        def draw() -> PagePicture | None:
+            is_wanted = asked == self._asked
+            recognised = self._state.home.recognised
+            return original.page_picture(located.span, located.text, index, marked, recognised) if is_wanted else None
+
+        self._state.viewing.run(draw, self, partial(self._take_page, asked), self._fall_back)
+
+    def _take_page(self, asked: int, picture: PagePicture | None) -> None:
+        if picture and self._located and asked == self._asked:
+            self.page.show_picture(picture)
+            is_expected = original.page_at(self._located.span, self._marked[0]) == self._page
+            self._say(
+                "The words could not be marked on this page. Text shows them."
+                if is_expected and not picture.marks
+                else ""
+            )
+
+    def _fall_back(self, error: PreheatError) -> None:
+        self.forms.choose(1)
+        self._say(f"{error.cause} This is the text as it was stored.")
+
+    def _say(self, trouble: str = "") -> None:
+        assert self._located
+        omitted = phrases.one_line(self._located.citation.omitted, 300)
+        clear(self._banners)
+        for text in (
+            _ABSENT.get(self._located.presence),
+            omitted and f"The quotation leaves out “{omitted}”.",
+            trouble,
+        ):
+            if text:
+                self._banners.addWidget(Banner("warning", text))
+
+    def _open_original(self) -> None:
+        if self._located and original.is_safe_to_open(span := self._located.span):
+            path = Path(span.path)
+            QDesktopServices.openUrl(QUrl.fromLocalFile(path.parent if path.parent.suffix == ".rtfd" else path))
+        elif self._located:
+            reveal(Path(self._located.span.path))

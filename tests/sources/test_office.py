@@ -1,0 +1,156 @@
+"""The Office formats other than DOCX."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.documents import RELATED, make_zip, notes, read, relations, write
+
+ROOT = Path(__file__).parents[2]
+SHEET = f'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" xmlns:r="{RELATED}"'
+SLIDE = (
+    'xmlns:p="http://schemas.openxmlformats.org/presentationml/2006/main" '
+    f'xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main" xmlns:r="{RELATED}"'
+)
+
+
+def make_xlsx(path, sheets, more=None):
+    """Styles 1 to 3 are a date, a percentage and a struck-out font."""
+    states = {name: 'state="hidden"' if name == "Secret" else "" for name in sheets}
+    listed = "".join(f'<sheet name="{name}" r:id="{name}" {state}/>' for name, state in states.items())
+    looks = '<xf/><xf numFmtId="164"/><xf numFmtId="9"/><xf fontId="1"/>'
+    parts = {
+        "xl/workbook.xml": f"<workbook {SHEET}><sheets>{listed}</sheets></workbook>",
+        "xl/_rels/workbook.xml.rels": relations(
+            s="styles styles.xml", **{name: f"worksheet {name}.xml" for name in sheets}
+        ),
+        "xl/styles.xml": f'<styleSheet {SHEET}><numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/></numFmts>'
+        f"<fonts><font/><font><strike/></font></fonts><cellXfs>{looks}</cellXfs></styleSheet>",
+    }
+    parts |= {
+        f"xl/{name}.xml": f"<worksheet {SHEET}><sheetData>{rows}</sheetData></worksheet>"
+        for name, rows in sheets.items()
+    }
+    return make_zip(path, parts | (more or {}))
+
+
+def words(place, text):
+    return f'<c r="{place}" t="inlineStr"><is><t>{text}</t></is></c>'
+
+
+def test_sheets_have_their_names_and_values_as_shown(tmp_path):
+    row = f'<row r="1">{words("A1", "North")}<c r="C1" s="1"><v>46085</v></c><c r="D1" s="2"><v>0.25</v></c></row>'
+    document = read(make_xlsx(tmp_path / "a.xlsx", {"Rents": row, "Keys": f"<row>{words('A1', 'Spare')}</row>"}))
+    assert document.text.startswith("## Sheet: Rents\n\n| North | | 2026-03-04 | 25% |") and not document.notices()
+    assert document.place(document.text.index("Spare")) == "a.xlsx sheet Keys"
+
+
+def test_what_a_sheet_does_not_show_is_said(tmp_path):
+    rows = f'<row r="1">{words("A1", "Sum")}<c r="B1"><f>1+1</f></c><c r="C1" s="3"><v>700</v></c></row>'
+    rows += f'<row r="2" hidden="1">{words("A2", "Folded")}</row>'
+    comment = (
+        f'<comments {SHEET}><commentList><comment ref="A1"><text><t>Ask</t></text></comment></commentList></comments>'
+    )
+    more = {"xl/_rels/Rents.xml.rels": relations(c="comments c.xml"), "xl/c.xml": comment}
+    document = read(
+        make_xlsx(tmp_path / "a.xlsx", {"Rents": rows, "Secret": f"<row>{words('A1', 'Margin')}</row>"}, more)
+    )
+    assert document.text.startswith("## Sheet: Rents\n\n| Sum | | [struck out] |")
+    assert document.text.endswith("[Comment on cell A1 of Rents: Ask]") and not re.search(
+        "Folded|Margin", document.text
+    )
+    assert all(said in notes(document) for said in ("sheet “Secret”", "hidden rows", "without a stored result", "(C1)"))
+
+
+def test_slides_have_their_numbers_and_notes(tmp_path):
+    def slide(runs, root="sld", keys=""):
+        shape = f"<p:sp><p:txBody><a:p>{runs}</a:p></p:txBody></p:sp>"
+        return f"<p:{root} {SLIDE} {keys}><p:cSld><p:spTree>{shape}</p:spTree></p:cSld></p:{root}>"
+
+    def run(text, look=""):
+        return f"<a:r><a:rPr {look}/><a:t>{text}</a:t></a:r>"
+
+    order = "".join(f'<p:sldId r:id="{id}"/>' for id in "cab")
+    parts = {
+        "ppt/presentation.xml": f"<p:presentation {SLIDE}><p:sldIdLst>{order}</p:sldIdLst></p:presentation>",
+        "ppt/_rels/presentation.xml.rels": relations(**{id: f"slide {id}.xml" for id in "abc"}),
+        "ppt/c.xml": slide(run("80 m") + run("2", 'baseline="30000"')),
+        "ppt/_rels/c.xml.rels": relations(n="notesSlide n.xml"),
+        "ppt/n.xml": slide(run("Mention the yard."), "notes"),
+        "ppt/a.xml": slide(""),
+        "ppt/b.xml": slide(run("Spare"), keys='show="0"'),
+    }
+    document = read(make_zip(tmp_path / "a.pptx", parts))
+    expected = ["## Slide 1", "80 m²", "[Speaker’s notes: Mention the yard.]", "## Slide 2"]
+    assert document.text.split("\n\n") == [*expected, "## Slide 3 (skipped in the show)", "Spare"]
+    assert document.place(document.text.index("Spare")) == "a.pptx slide 3"
+
+
+def test_open_document_text(tmp_path):
+    names = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text", "style")
+    )
+    looks = {"up": 'style:text-position="super 58%"', "off": 'text:display="none"'}
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in looks.items()
+    )
+    body = (
+        '<text:p>10<text:span text:style-name="up">6</text:span><text:span text:style-name="off"> or less</text:span>'
+        "<office:annotation><text:p>Sure?</text:p></office:annotation> cycles.</text:p>"
+    )
+    parts = {
+        "content.xml": f"<office:document-content {names}><office:automatic-styles>{styles}</office:automatic-styles>"
+        f"<office:body><office:text>{body}</office:text></office:body></office:document-content>",
+        ("styles.xml": f"<office:document-styles {names}><style:header><text:p>DRAFT</text:p>"
+"</style:header></office:document-styles>"),
+    }
+    document = read(make_zip(tmp_path / "a.odt", parts))
+    assert document.text == "[Header: DRAFT]\n\n10⁶ cycles.\n\n[Comment: Sure?]" and "hidden text" in notes(document)
+
+
+@pytest.mark.parametrize(
+    ("body", "text", "note"),
+    [
+        (r"10\super 6\nosupersub  caf\'e9 \u8364? H{\sub 2}O", "10⁶ café € H₂O", ""),
+        (r"is {\deleted not }due", "is due", "tracked deletions"),
+        (r"is \v not \v0 due", "is due", "hidden text"),
+        (r"is {\strike not} due", "is [struck out: not] due", ""),
+        (
+            r"{\header DRAFT\par}Pay{\*\annotation Sure?} now.\par",
+            "[Header: DRAFT]\n\nPay now.\n\n[Comment: Sure?]",
+            "",
+        ),
+        ("One\\\ntwo", "One\n\ntwo", ""),
+    ],
+)
+def test_rtf(tmp_path, body, text, note):
+    document = read(write(tmp_path, {"a.rtf": f"{{\\rtf1\\ansi\\ansicpg1252 {body}}}"}) / "a.rtf")
+    assert document.text == text and note in notes(document) and bool(note) == bool(document.notices())
+
+
+def test_an_rtfd_package_is_its_text_and_its_attachments(tmp_path):
+    text = rb"{\rtf1\ansi See {{\NeXTGraphic list.txt \width10 \height10}" + b"\xac}.}"
+    document = read(write(tmp_path / "Note.rtfd", {"TXT.rtf": text, "list.txt": "Milk"}))
+    assert [(source.name, source.text) for source in document.sources()] == [
+        ("Note.rtfd", "See [Attachment: list.txt]."),
+        ("Note.rtfd/list.txt", "Milk"),
+    ]
+
+
+def test_a_word_97_file():
+    document = read(ROOT / "tests/data/lease.doc")
+    assert document.text.split("\n\n") == [
+        "1. Limits\n  1.1 At most 10⁶ cycles.",
+        "Smoking is [struck out: not] allowed. The rent is 900.",
+        "[Header or footer: DRAFT]",
+        "[Comment: Too low?]",
+    ]
+    assert "hidden text" in notes(document) and "tracked deletions" in notes(document)
+
+
+def test_nothing_calls_the_part_of_anydoc_that_can_upload_a_file():
+    code = "".join(path.read_text() for folder in ("core", "gui") for path in (ROOT / folder).rglob("*.py"))
+    assert set(re.findall(r"anydoc\.([a-z_]+)\(", code)) == {"to_document", "format_from_bytes"}
+    assert not re.search(r"from anydoc|import anydoc as|ocr=", code)

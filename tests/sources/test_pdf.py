@@ -1,0 +1,177 @@
+import random
+
+import pytest
+
+from tests.support.documents import lines, make_pdf, notes, read, stream, stroke, typed
+
+LEFT = [
+    "The tenant keeps the garden tidy and",
+    "waters the lawn in each dry week of",
+    "the summer, and then sweeps all the",
+]
+RIGHT = [
+    "paths that lead to the door of the flat.",
+    "The landlord mends the roof and also",
+    "clears the gutters once in each year.",
+]
+
+
+@pytest.fixture
+def pdf(tmp_path):
+    return lambda *pages, **options: read(make_pdf(tmp_path / "a.pdf", pages, **options))
+
+
+def cells(y, *placed):
+    return "".join(typed(x, y, text) for x, text in placed)
+
+
+def font(letters):
+    """A font, and its map from A, B, C and so on to these letters."""
+    pairs = " ".join(f"<{65 + at:02x}> <{letter.encode('utf-16-be').hex()}>" for at, letter in enumerate(letters))
+    ranges = f"1 begincodespacerange <00> <ff> endcodespacerange {len(letters)} beginbfchar {pairs} endbfchar"
+    return [
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 5 0 R >>",
+        stream(f"begincmap {ranges} endcmap"),
+    ]
+
+
+def test_pages_are_named_and_empty_ones_are_said(pdf):
+    document = pdf(["First page."], [], ["The land-", "lord may enter."], [])
+    assert document.text == "First page.\n\nThe land-\nlord may enter."
+    assert document.place(document.text.index("enter")) == "a.pdf p. 3" and "no text on pages 2 and 4" in notes(
+        document
+    )
+
+
+@pytest.mark.parametrize("order", ["left first", "right first", "line by line"])
+def test_columns_are_read_in_order_however_they_were_drawn(pdf, order):
+    left, right = lines(72, 200, LEFT), lines(320, 200, RIGHT)
+    across = "".join(cells(200 + 14.4 * at, (72, LEFT[at]), (320, RIGHT[at])) for at in range(3))
+    body = {"left first": left + right, "right first": right + left, "line by line": across}[order]
+    text = pdf(typed(150, 150, "A title that runs across both of the columns", 16) + body).text
+    assert text.split() == " ".join(["A title that runs across both of the columns", *LEFT, *RIGHT]).split()
+    assert "sweeps all the paths" in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_without_lines_keeps_its_empty_cells(pdf, seed):
+    placed = [(72, 200, "Item"), (200, 200, "Paid"), (330, 200, "Owed"), (72, 220, "Water"), (260, 220, "40")]
+    placed += [(72, 240, "Power"), (384, 240, "140"), (72, 260, "Gas"), (260, 260, "15"), (390, 260, "25")]
+    random.Random(seed).shuffle(placed)
+    text = pdf("".join(typed(*item) for item in placed)).text
+    assert text == "| Item | Paid | Owed |\n| --- | --- | --- |\n| Water | 40 | |\n| Power | | 140 |\n| Gas | 15 | 25 |"
+
+
+def test_a_ruled_table_keeps_wrapped_and_merged_cells(pdf):
+    grid = "".join(stroke(x, 180, x, 280) for x in (70, 170, 300, 400))
+    grid += "".join(stroke(170 if y == 250 else 70, y, 400, y) for y in (180, 205, 250, 280))
+    body = cells(198, (75, "Flat"), (175, "Terms"), (305, "Rent")) + typed(75, 245, "North") + typed(370, 270, "950")
+    text = pdf(grid + body + lines(175, 222, ["Paid monthly", "In advance"]) + typed(72, 320, "After.")).text
+    assert text.split("\n")[2:] == ["| North | Paid monthly In advance | |", "| North | | 950 |", "", "After."]
+
+
+def test_a_frame_around_a_form_is_no_table(pdf):
+    frame = "".join(stroke(x, 100, x, 400) for x in (60, 450, 550)) + "".join(
+        stroke(60, y, 550, y) for y in (100, 130, 400)
+    )
+    form = (
+        cells(120, (72, "Lease"), (460, "No. 4"))
+        + lines(72, 200, ["Monthly rent:", "Late fee:"])
+        + lines(200, 200, ["900", "25"])
+    )
+    assert pdf(frame + form).text.endswith("Monthly rent: 900\nLate fee: 25")
+
+
+def test_raised_lowered_and_struck_out_text(pdf):
+    line = ("BT /F 12 Tf 72 600 Td (10) Tj /F 8 Tf 4 Ts (6) Tj /F 12 Tf 0 Ts ( of H) Tj"
+" /F 8 Tf -2 Ts (2) Tj /F 12 Tf 0 Ts (O.) Tj ET ")
+    marked = typed(72, 300, "It is not due now.") + stroke(94, 296.5, 111, 296.5) + stroke(114, 302, 134, 302)
+    assert pdf(line + marked).text == "10⁶ of H₂O.\n\nIt is [struck out: not] due now."
+
+
+def test_a_sentence_runs_on_over_headers_footnotes_and_page_numbers(pdf):
+    def page(number, body):
+        return typed(72, 50, "Garden lease") + lines(72, 200, body) + typed(280, 750, f"- {number} -")
+
+    first = page(
+        7, ["It is agreed by both of the parties to this lease that the", "tenant may not sublet the flat or any"]
+    )
+    document = pdf(
+        first + typed(72, 650, "1 See the Act.", 8), page(8, ["part of it without consent."]), page(9, ["The end."])
+    )
+    assert document.text.startswith("[Header: Garden lease]\n\n") and document.text.count("Garden") == 1
+    assert "flat or any part of it without consent.\n\n1 See the Act.\n\nThe end." in document.text
+    assert [document.place(document.text.index(word)) for word in ("sublet", "part of")] == ["a.pdf p. 7", "a.pdf p. 8"]
+
+
+def test_headings_and_totals_that_merely_count_or_repeat_are_kept(pdf):
+    pages = [
+        typed(72, 60, f"Article {n}") + lines(72, 200, ["Same.", "Words."]) + typed(72, 740, f"Total {n}00")
+        for n in (1, 2, 3)
+    ]
+    assert pdf(*pages).text == "\n\n".join(f"Article {n}\n\nSame.\nWords.\n\nTotal {n}00" for n in (1, 2, 3))
+
+
+def test_page_labels_name_the_pages(pdf):
+    document = pdf(["Preface."], ["Boiler."], catalogue="/PageLabels << /Nums [0 << /S /r >> 1 << /S /D >>] >>")
+    assert [document.place(at) for at in (0, len(document.text) - 1)] == ["a.pdf p. i", "a.pdf p. 1"]
+
+
+def test_form_values_and_annotations_stand_where_they_are_seen(pdf):
+    items = [
+        "/Subtype /Widget /FT /Tx /T (rent) /V (1,275 euros) /Rect [160 586 300 604]",
+        "/Subtype /Widget /FT /Btn /T (pets) /V /Yes /AS /Yes /Rect [160 570 172 584] /AP << /N << /Yes 10 0 R >> >>",
+        ("
+"       "/Subtype /Widget /FT /Ch /Ff 131072 /T (term) /V (q) /Opt [[(m) (monthly)] [(q) (quarterly)]] /Rect [160 555 300 571]"),
+        "/Subtype /Widget /FT /Tx /T (secret) /V (unseen) /F 2 /Rect [160 400 300 420]",
+        "/Subtype /Highlight /T (Legal) /Contents (Too high?) /Rect [70 588 110 604]",
+        "/Subtype /FreeText /Contents (Now 45 days) /Rect [72 300 300 320]",
+    ]
+    options = {
+        "objects": [*(f"<< /Type /Annot {item} >>" for item in items), stream("")],
+        "catalogue": "/AcroForm << /Fields [4 0 R 5 0 R 6 0 R 7 0 R] >>",
+        "page_keys": f"/Annots [{' '.join(f'{number} 0 R' for number in range(4, 10))}]",
+    }
+    assert pdf(lines(72, 200, ["Rent:", "Pets:", "Paid:"]), **options).text.split("\n\n") == [
+        "Rent: 1,275 euros\nPets: ☒\nPaid: quarterly",
+        "[Added: Now 45 days]",
+        "[Comment on “Rent:” by Legal: Too high?]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("letters", "drawn", "text"),
+    [
+        ("אבגדה", "ED 900 CBA", "אבג 900 דה"),
+        ("אבגדה", "ED acme ltd CBA", "אבג acme ltd דה"),
+        (["إ", "لا"], "BA", "إلا"),
+    ],
+)
+def test_right_to_left_text_is_in_reading_order(pdf, letters, drawn, text):
+    assert pdf(typed(300, 200, drawn, font="G"), objects=font(letters)).text == text
+
+
+@pytest.mark.parametrize(
+    ("turn", "matrix"), [(90, "0 1 -1 0 300 72"), (0, "0 -1 1 0 300 700"), (180, "-1 0 0 -1 500 300")]
+)
+def test_turned_pages_and_text(pdf, turn, matrix):
+    page = f"BT /F 12 Tf 14 TL {matrix} Tm (The rent is 900.) Tj T* (It is due monthly.) Tj ET"
+    assert pdf(page, page_keys=f"/Rotate {turn}").text == "The rent is 900.\nIt is due monthly."
+
+
+def test_text_that_cannot_be_seen_is_left_out_and_said(pdf):
+    page = typed(72, 100, "Shown.") + typed(700, 100, "Outside.") + "0 0 200 100 re f 1 g " + typed(72, 200, "White.")
+    document = pdf(page + typed(72, 750, "On black.") + "0 g 3 Tr " + typed(72, 300, "Invisible."))
+    assert document.text == "Shown.\n\nOn black." and "hidden text" in notes(document)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_word_is_lost_whatever_the_layout(pdf, seed):
+    chance = random.Random(seed)
+    spots = chance.sample([(x, y) for x in range(40, 500, 115) for y in range(110, 680, 14)], chance.randint(5, 150))
+    words = [[f"w{number}x{part}" for part in range(chance.randint(1, 2))] for number in range(len(spots))]
+    rules = [stroke(35, y + 4, 590, y + 4) + stroke(x - 4, 100, x - 4, y) for x, y in chance.sample(spots, seed % 5)]
+    text = pdf(
+        "".join(rules) + "".join(typed(*spot, " ".join(own)) for spot, own in zip(spots, words, strict=True))
+    ).text
+    assert {word for own in words for word in own} <= set(text.split())
