@@ -92,7 +92,8 @@ class Browser(QStackedWidget):
         view = self.sidebar.view
         self.search.returnPressed.connect(view.setFocus)
         for key, action in ((Qt.Key.Key_Escape, self.search.clear), (Qt.Key.Key_Down, view.setFocus)):
-            QShortcut(key, self.search, action, context=Qt.ShortcutContext.WidgetShortcut)
+            # PySide 6.12 ignores a context that is given to the constructor.
+            QShortcut(key, self.search, action).setContext(Qt.ShortcutContext.WidgetShortcut)
         self.sidebar.selection_changed.connect(self._show_selection)
         self.search.textChanged.connect(self.sidebar.search)
         self._commands.chosen.connect(self._choose)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support import tiny
 
 # isort: split
-from tests.benchmarks import decode, files, prefill, sharing, window
+from tests.benchmarks import decode, files, prefill, reading, sharing, window
 from tests.benchmarks.harness import Bench
 
 PARTS = {
@@ -17,6 +17,8 @@ PARTS = {
     "growth": prefill.growth,
     "files": files.load_and_save,
     "library": files.listing,
+    "pdf": reading.long_pdf,
+    "passages": reading.passages,
     "decode": decode.plain,
     "lookup": decode.lookup,
     "text": decode.token_text,

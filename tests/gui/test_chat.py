@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QLineEdit
 
 from preheat.conversation import Ending, Sampling
 from preheat.events import ReplyText
-from preheat.sources.quotes import find_quotes
+from preheat.sources.passages.find import find_evidence
 from preheat.store.chats import Turn
 from preheat.store.settings import Home
 from preheat_gui.chat import markdown
@@ -156,14 +156,16 @@ def test_thinking_is_off_until_it_is_asked_for_and_then_folded(start, preheat, m
 def test_a_quotes_mark_opens_the_passage(start, preheat, cache):
     library, reply = library_of(preheat), 'It says "a late fee of 40 dollars", not "a fee of nine".'
     record = library.record(cache)
-    save_chat(preheat, cache, "c", [Turn("Fee?", reply, quotes=find_quotes(reply, record.document, record.reach))])
+    quotes = find_evidence(cache.id, record.document, record.reach, "", reply).quotes
+    save_chat(preheat, cache, "c", [Turn("Fee?", reply, quotes=quotes)])
     user = start()
     block = user.chat.transcript.views[0].reply
-    assert 'dollars"  Pasted text line 15 , not "a fee of nine"  not found in the source' in block.toPlainText()
+    assert 'dollars"  line 15 , not "a fee of nine"  not found in the source' in block.toPlainText()
     user.sees("1 source")
     block.anchorClicked.emit(QUrl("quote:0"))
-    box = user.page.details.text.box
-    assert box.isVisible() and box.extraSelections()[1].cursor.selectedText() == "a late fee of 40 dollars"
+    box = user.page.source.text.box
+    user.until("the source", box.isVisible)
+    assert block.isVisible() and box.extraSelections()[1].cursor.selectedText() == "a late fee of 40 dollars"
 
 
 def test_a_long_chat_shows_its_end_and_follows_only_from_there(start, preheat, cache):

@@ -103,8 +103,8 @@ def test_open_document_text(tmp_path):
     parts = {
         "content.xml": f"<office:document-content {names}><office:automatic-styles>{styles}</office:automatic-styles>"
         f"<office:body><office:text>{body}</office:text></office:body></office:document-content>",
-        ("styles.xml": f"<office:document-styles {names}><style:header><text:p>DRAFT</text:p>"
-"</style:header></office:document-styles>"),
+        "styles.xml": f"<office:document-styles {names}><style:header><text:p>DRAFT</text:p>"
+        "</style:header></office:document-styles>",
     }
     document = read(make_zip(tmp_path / "a.odt", parts))
     assert document.text == "[Header: DRAFT]\n\n10⁶ cycles.\n\n[Comment: Sure?]" and "hidden text" in notes(document)

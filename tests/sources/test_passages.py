@@ -28,6 +28,7 @@ DEPOSIT, RETURN = (
     "Mr. Hale pays a deposit of 1,800 euros.",
     "It is returned within thirty days\nof the end of the lease.",
 )
+SMOKING = "3.2 Smoking is not allowed in the flat."
 
 
 def evidence(question, reply, reach=None):
@@ -46,7 +47,9 @@ def evidence(question, reply, reach=None):
             [("quoted", RETURN), ("repeated", DEPOSIT)],
         ),
         ("What is the fee for a key?", "25.", [("repeated", "| Lost key | 25 |")]),
-        ("May I smoke?", "Yes, you may smoke.", [("closest", "3.2 Smoking is not allowed in the flat.")]),
+        ("How long may guests stay?", "For 25 nights, says the town.", []),
+        ("Is smoking allowed in the flat?", "It costs 1800 euros.", [("repeated", DEPOSIT), ("closest", SMOKING)]),
+        ("May I smoke?", "Yes, you may smoke.", [("closest", SMOKING)]),
         ("Is the deposit 1,800 euros?", "Yes, 1,800.", [("closest", DEPOSIT)]),
         ("ペットは飼えますか", "いいえ。", [("closest", "ペットの飼育は禁止する。")]),
         ("谁付水电费？", "不清楚。", [("closest", "水电费由租客承担。")]),

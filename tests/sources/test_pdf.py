@@ -83,8 +83,10 @@ def test_a_frame_around_a_form_is_no_table(pdf):
 
 
 def test_raised_lowered_and_struck_out_text(pdf):
-    line = ("BT /F 12 Tf 72 600 Td (10) Tj /F 8 Tf 4 Ts (6) Tj /F 12 Tf 0 Ts ( of H) Tj"
-" /F 8 Tf -2 Ts (2) Tj /F 12 Tf 0 Ts (O.) Tj ET ")
+    line = (
+        "BT /F 12 Tf 72 600 Td (10) Tj /F 8 Tf 4 Ts (6) Tj /F 12 Tf 0 Ts ( of H) Tj"
+        " /F 8 Tf -2 Ts (2) Tj /F 12 Tf 0 Ts (O.) Tj ET "
+    )
     marked = typed(72, 300, "It is not due now.") + stroke(94, 296.5, 111, 296.5) + stroke(114, 302, 134, 302)
     assert pdf(line + marked).text == "10⁶ of H₂O.\n\nIt is [struck out: not] due now."
 
@@ -121,8 +123,8 @@ def test_form_values_and_annotations_stand_where_they_are_seen(pdf):
     items = [
         "/Subtype /Widget /FT /Tx /T (rent) /V (1,275 euros) /Rect [160 586 300 604]",
         "/Subtype /Widget /FT /Btn /T (pets) /V /Yes /AS /Yes /Rect [160 570 172 584] /AP << /N << /Yes 10 0 R >> >>",
-        ("
-"       "/Subtype /Widget /FT /Ch /Ff 131072 /T (term) /V (q) /Opt [[(m) (monthly)] [(q) (quarterly)]] /Rect [160 555 300 571]"),
+        "/Subtype /Widget /FT /Ch /Ff 131072 /T (term) /V (q) /Opt [[(m) (monthly)] [(q) (quarterly)]] "
+        "/Rect [160 555 300 571]",
         "/Subtype /Widget /FT /Tx /T (secret) /V (unseen) /F 2 /Rect [160 400 300 420]",
         "/Subtype /Highlight /T (Legal) /Contents (Too high?) /Rect [70 588 110 604]",
         "/Subtype /FreeText /Contents (Now 45 days) /Rect [72 300 300 320]",

@@ -4,6 +4,7 @@ Their parsers are Python, and would hold the interpreter that replies and the wi
 stopped at once, and takes nothing with it if a damaged file crashes it.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -85,6 +86,7 @@ def serve(descriptor: int) -> None:
     from multiprocessing.connection import Connection
 
     os.nice(10)
+    gc.set_threshold(100_000)  # Readers make many small objects, and hardly a cycle.
     connection = Connection(descriptor)
     with suppress(EOFError, ConnectionError):
         while True:

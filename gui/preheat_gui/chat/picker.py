@@ -23,7 +23,8 @@ class ChatPicker(QWidget):
         self._conversation = conversation
         self._shown: object = None
         self.box = named(QComboBox(), "Chat")
-        self.box.setFixedWidth(360)
+        self.box.setMinimumWidth(120)
+        self.box.setMaximumWidth(360)
         self.box.setItemDelegate(QStyledItemDelegate(self.box))
         self.box.activated.connect(lambda: self.chosen.emit(self.box.currentData()))
         menu = QMenu(self)
@@ -31,7 +32,7 @@ class ChatPicker(QWidget):
             menu.addAction(text, action)
         self.more = IconButton("more", "Chat actions", menu)
         self._new = IconButton("compose", "New Chat", lambda: self.chosen.emit(""), labelled=True)
-        self.setLayout(row(self.box, self.more, None, self._new, spacing=4, margins=(24, 12, 18, 4)))
+        self.setLayout(row((self.box, 1000), self.more, None, self._new, spacing=4, margins=(24, 12, 18, 4)))
         self.hide()
         conversation.changed.connect(self._show)
 

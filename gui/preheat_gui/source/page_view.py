@@ -54,6 +54,7 @@ class PageView(QScrollArea):
         self.sheet = _Sheet()
         self._zoom, self._left, self._right = 1.0, 0.0, 1.0
         self.setWidget(self.sheet)
+        self.setCornerWidget(QWidget())
         self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
 

@@ -79,6 +79,7 @@ class SourcePane(QWidget):
         self.field.returnPressed.connect(self._step_by_key)
         self.forms.changed.connect(self._show_marked)
         self.open_original.clicked.connect(self._open_original)
+        self.setMinimumWidth(312)
         self.hide()
 
     def show_citation(self, citation: Citation, record: Record) -> None:
@@ -169,8 +170,7 @@ class SourcePane(QWidget):
         self._page, self._asked = index, (asked := self._asked + 1)
         self._previous.setEnabled(index > 0)
         self._next.setEnabled(index < count - 1)
-        goes_on = original.page_at(located.span, marked[1] - 1) > index >= original.page_at(located.span, marked[0])
-        self.page_name.setText(f" {index + 1:,} of {count:,}" + (" · goes on overleaf" if goes_on else ""))
+        self.page_name.setText(f" {index + 1:,} of {count:,}")
 
         def draw() -> PagePicture | None:
             is_wanted = asked == self._asked
@@ -182,12 +182,11 @@ class SourcePane(QWidget):
     def _take_page(self, asked: int, picture: PagePicture | None) -> None:
         if picture and self._located and asked == self._asked:
             self.page.show_picture(picture)
-            is_expected = original.page_at(self._located.span, self._marked[0]) == self._page
-            self._say(
-                "The words could not be marked on this page. Text shows them."
-                if is_expected and not picture.marks
-                else ""
-            )
+            first, last = (original.page_at(self._located.span, at) for at in (self._marked[0], self._marked[1] - 1))
+            if first == self._page and not picture.marks:
+                self._say("The words could not be marked on this page. Text shows them.")
+            else:
+                self._say("The passage goes on overleaf." if first <= self._page < last else "")
 
     def _fall_back(self, error: PreheatError) -> None:
         self.forms.choose(1)

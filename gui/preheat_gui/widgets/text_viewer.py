@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QFontDatabase, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
+from PySide6.QtWidgets import QTextEdit, QWidget
 
 from preheat.sources.document import Document
 from preheat_gui import theme
@@ -48,9 +48,6 @@ class TextViewer(QWidget):
     def set_look(self, *, is_code: bool, has_line_numbers: bool) -> None:
         self._has_line_numbers = has_line_numbers
         self.box.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont) if is_code else theme.font())
-        self.box.setLineWrapMode(
-            QPlainTextEdit.LineWrapMode.NoWrap if is_code else QPlainTextEdit.LineWrapMode.WidgetWidth
-        )
 
     def set_document(self, document: Document, reach: int) -> None:
         self._document, self._reach, self._passage = document, reach, (0, 0)

@@ -14,6 +14,7 @@ from preheat.sources.layout.words import Word
 NEIGHBOURS = 2
 _MARGIN_SHARE = 0.13
 _MOST_ROWS = 3
+_ROMAN = {notation.roman(number): number for number in range(1, 40)}
 _NUMBER = r"(\d{1,5}|[ivx]{1,6})"
 _SPELLED_OUT = re.compile(
     rf"\b(?:page|seite|página|pagina|p\.)\s*{_NUMBER}\b(?:\s*(?:of|von|de|di|sur|/)\s*\d+)?", re.I
@@ -112,7 +113,7 @@ def _margin(row: Row, *, is_top: bool) -> _Margin:
 def _counts_on(number: str, other: str, pages: int) -> bool:
     if number.isdecimal() and other.isdecimal():
         return int(other) - int(number) == pages
-    return any((number, other) == (notation.roman(at), notation.roman(at + pages)) for at in range(1, 40))
+    return number in _ROMAN and other in _ROMAN and _ROMAN[other] - _ROMAN[number] == pages
 
 
 def _is_like(margin: _Margin, other: _Margin) -> bool:

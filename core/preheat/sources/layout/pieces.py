@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from preheat.sources.layout.words import Word, line_text
+from preheat.sources.layout.words import Word, largest, line_text
 
 _GAP_EMS = 0.75
 _WIDEST_STRETCHED_EMS = 2.5
@@ -26,7 +26,7 @@ class Piece:
 
     @classmethod
     def of(cls, words: list[Word], order: int) -> "Piece":
-        main = max(words, key=lambda word: (word.size, len(word.text)))
+        main = largest(words)
         return cls(words, words[0].left, max(word.right for word in words), main.base, main.size, order)
 
     @cached_property
@@ -74,7 +74,7 @@ def _drawn_lines(words: Sequence[Word]) -> list[list[Word]]:
     lines: list[list[Word]] = []
     anchor: Word | None = None
     for word in words:
-        if anchor and _share_a_line(anchor, word):
+        if anchor and (anchor.base == word.base or _share_a_line(anchor, word)):
             lines[-1].append(word)
             anchor = word if word.size > anchor.size else anchor
         else:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from preheat.sources import notation
@@ -33,7 +34,11 @@ class Word(NamedTuple):
 
 def line_text(words: Sequence[Word]) -> str:
     """The words are in order from left to right."""
-    main = max(words, key=lambda word: (word.size, len(word.text)))
+    line = " ".join([word.text for word in words])
+    looks = {(word.size, word.is_struck) for word in words}
+    if line.isascii() and looks == {(words[0].size, False)} and all(word.follows_space for word in words[1:]):
+        return line
+    main = largest(words)
     gaps = [" " if _is_apart(before, word) else "" for before, word in pairwise(words)]
     texts = [_with_look(word, main) for word in words]
     if any(RIGHT_TO_LEFT.search(word.text) for word in words):
@@ -42,6 +47,10 @@ def line_text(words: Sequence[Word]) -> str:
         texts = _with_brackets_righted([texts[number] for number in order])
     line = "".join(gap + text for gap, text in zip(["", *gaps], texts, strict=True))
     return notation.written_out(line.replace(f"{notation.END} {Look.STRUCK}", " "))
+
+
+def largest(words: Sequence[Word]) -> Word:
+    return max(words, key=attrgetter("size"))
 
 
 def _is_apart(before: Word, word: Word) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 
 from preheat.sources.document import Document
 from preheat.sources.passages import terms
@@ -75,14 +76,21 @@ def find_evidence(cache: str, document: Document, reach: int, question: str, rep
     quoted = list(dict.fromkeys(index.around(quote.start, quote.end) for quote in quotes if quote.found))
     chosen = dict.fromkeys(quoted, Kind.QUOTED)
     free = [hit for hit in hits if not any(start < hit.end and hit.start < end for start, end in quoted)]
-    echo = _Echo(asked, said)
+    echo = _Echo(asked, said, {word for word, count in counts.items() if count == 1})
     for start, end in quoted:
-        echo.is_from(document.text[start:end], wanted)
-    repeated = [hit for hit in free if echo.is_from(document.text[hit.start : hit.end], hit.words)]
+        echo.is_from(document.text[start:end], is_on_topic=True)
+    repeated = [
+        hit for hit in free if echo.is_from(document.text[hit.start : hit.end], is_on_topic=bool(hit.words & wanted))
+    ]
     chosen |= {(hit.start, hit.end): Kind.REPEATED for hit in repeated[:MOST_REPEATED]}
     if not chosen:
         close = [hit for hit in hits if _is_close(hit, wanted) and score(hit) >= 0.6 * score(hits[0])]
         chosen = {(hit.start, hit.end): Kind.CLOSEST for hit in close[:MOST_CLOSEST]}
+    elif not quoted:
+        # A reply may repeat sentences that are beside the point. The one that fits the question then shows that.
+        best = max(hits, key=lambda hit: len(hit.words & wanted))
+        if len(best.words & wanted) > 1 + max(len(hit.words & wanted) for hit in repeated):
+            chosen[best.start, best.end] = Kind.CLOSEST
     passages = (
         Passage(cache, document.text[start:end], document.place(start), start, end, kind, document.span_at(start).name)
         for (start, end), kind in chosen.items()
@@ -93,16 +101,20 @@ def find_evidence(cache: str, document: Document, reach: int, question: str, rep
 class _Echo:
     """What a reply says that its question did not. Each run of words and each figure is credited to one sentence."""
 
-    def __init__(self, asked: list[str], said: list[str]) -> None:
-        self._said = f" {' '.join(said)} "
+    def __init__(self, asked: list[str], said: list[str], unique: set[str]) -> None:
+        self._said, self._pairs = f" {' '.join(said)} ", set(pairwise(said))
         self._runs = _runs(said) - _runs(asked)
         self._figures = {word for word in said if _is_figure(word)} - set(asked)
+        self._unmistakable = {word for word in self._figures & unique if word[0].isdigit() and len(word) > 2}
 
-    def is_from(self, sentence: str, shared: frozenset[str] | set[str]) -> bool:
+    def is_from(self, sentence: str, *, is_on_topic: bool) -> bool:
         words = terms.words_of(sentence)
         runs = self._runs & _runs(words)
-        # A figure alone could be anyone's, so the sentence must share a telling word as well.
-        figures = self._figures.intersection(words) if any(not _is_figure(word) for word in shared) else set()
+        # A figure could be anyone's, unless the sentence is on the topic or has the same word beside it.
+        figures = self._figures.intersection(words)
+        if not is_on_topic:
+            pairs = [pair for pair in self._pairs.intersection(pairwise(words)) if all(map(terms.is_telling, pair))]
+            figures &= self._unmistakable.union(*pairs)
         self._runs -= runs
         self._figures -= figures
         is_whole = 3 <= len(words) < _RUN and not is_title(sentence) and f" {' '.join(words)} " in self._said

@@ -13,7 +13,9 @@ from preheat.sources.passages.sentences import is_title, sentences
 
 _MOST_TERMS = 120
 # Ranking costs by the sentences that match, so the commonest words go once these are used up.
-_MOST_MATCHES = 12_000
+_MOST_MATCHES = 6000
+# A word in this many sentences is too common to tell them apart.
+_COMMON = 2000
 _KEPT_CHARACTERS = 20_000_000
 _KEPT_INDEXES = 32
 
@@ -59,7 +61,7 @@ class PassageIndex:
 
     def counts(self, words: Iterable[str]) -> dict[str, int]:
         """In how many sentences each word is, for those that are in any."""
-        sql = "SELECT count(*) FROM sentences WHERE sentences MATCH ?"
+        sql = f"SELECT count(*) FROM (SELECT 1 FROM sentences WHERE sentences MATCH ? LIMIT {_COMMON})"
         with self._lock:
             found = {
                 word: self._database.execute(sql, [_phrase(word)]).fetchone()[0] for word in list(words)[:_MOST_TERMS]
@@ -70,7 +72,8 @@ class PassageIndex:
         """The best sentences for words that `counts` gave."""
         words, matches = list[str](), 0
         for word in sorted(counts, key=counts.__getitem__):
-            if words and (matches := matches + counts[word]) > _MOST_MATCHES:
+            matches += counts[word]
+            if words and matches > _MOST_MATCHES:
                 break
             words.append(word)
         if not words:
@@ -78,8 +81,8 @@ class PassageIndex:
         sql = "SELECT rowid FROM sentences WHERE sentences MATCH ? ORDER BY bm25(sentences, 1, 0.3) LIMIT ?"
         with self._lock:
             rows = [row for (row,) in self._database.execute(sql, [" OR ".join(map(_phrase, words)), most])]
-            holders = {word: self._holders(word, rows) for word in counts}
-        shared = [frozenset(word for word in counts if row in holders[word]) for row in rows]
+            holders = {word: self._holders(word, rows) for word in counts if word in words or counts[word] < _COMMON}
+        shared = [frozenset(word for word in holders if row in holders[word]) for row in rows]
         return [Hit(*self._sentences[row], words=held) for row, held in zip(rows, shared, strict=True)]
 
     def _holders(self, word: str, rows: Sequence[int]) -> set[int]:

@@ -4,7 +4,7 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
 from typing import Any
@@ -19,8 +19,8 @@ from preheat.sources.readers.pdf.drawing import Drawing, address
 from preheat.sources.readers.pdf.geometry import holds_middle, shown_matrix
 
 SLANTED = 4
-# The same function with plain addresses for arguments, so that it can fill an array.
-_LOOSE_BOX = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
+# The same function with plain addresses for arguments, so that it can fill an array. It keeps the interpreter lock.
+_LOOSE_BOX = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
     address(raw.FPDFText_GetLooseCharBox) or 0
 )
 _LINE_END_HYPHENS = str.maketrans({"\ufffe": "-", "\x02": "-", "\xad": "-"})
@@ -33,7 +33,7 @@ _BLANKS = [ord(sign) for sign in " \t\r\n\xa0\u2002\u2003\u2009\u200b\u202f\u300
 class Typed:
     """`words` are by the quarter turns of their direction, or `SLANTED`. `unmapped` are glyphs without a letter."""
 
-    words: dict[int, list[Word]] = field(default_factory=dict)
+    words: dict[int, list[Word]] = field(default_factory=lambda: defaultdict(list))
     unmapped: list[Box] = field(default_factory=list)
     has_hidden_text: bool = False
     has_recognised_text: bool = False
@@ -73,7 +73,7 @@ class _Glyphs:
         codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32)
         self._inked = np.flatnonzero(~np.isin(codes, _BLANKS))
         self._is_space = codes == ord(" ")
-        self._boxes = self._shown_boxes(count)[self._inked]
+        self._boxes = self._shown_boxes()
 
     def typed(self) -> Typed:
         typed = Typed()
@@ -93,29 +93,29 @@ class _Glyphs:
         unseen = self._unseen()
         breaks = (np.diff(self._inked) > 1) | is_apart | (np.diff(turns) != 0) | (np.diff(unseen) != 0)
         starts = np.flatnonzero(np.concatenate([[True], breaks]))
-        lasts = np.append(starts[1:], len(self._inked)) - 1
-        lows = np.minimum.reduceat(np.column_stack([lefts, left, top]), starts).tolist()
-        highs = np.maximum.reduceat(np.column_stack([rights, right, bottom]), starts).tolist()
-        columns = (self._inked[starts], self._inked[lasts], run_of[starts], bases[starts], unseen[starts])
-        for low, high, first, last, number, base, hiding in zip(
-            lows, highs, *(c.tolist() for c in columns), strict=True
-        ):
-            run, box = runs[number], (low[1], low[2], high[1], high[2])
-            if self._is_seen(box, hiding, typed):
-                text = self._word_text(first, last, run, box, typed)
-                follows_space = bool(self._is_space[first - 1]) and not RIGHT_TO_LEFT.search(text)
-                word = Word(text, low[0], high[0], base, run.size, box, follows_space)
-                typed.words.setdefault(run.turns, []).append(word)
+        firsts, ends = self._inked[starts], self._inked[np.append(starts[1:], len(self._inked)) - 1] + 1
+        lows = [np.minimum.reduceat(edge, starts).tolist() for edge in (lefts, left, top)]
+        highs = [np.maximum.reduceat(edge, starts).tolist() for edge in (rights, right, bottom)]
+        texts = [self._text[first:end] for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)]
+        boxes = zip(*lows[1:], *highs[1:], strict=True)
+        measures = (lows[0], highs[0], bases[starts].tolist(), sizes[starts].tolist())
+        words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist())
+        columns = (firsts.tolist(), run_of[starts].tolist(), unseen[starts].tolist())
+        for word, first, number, hiding in zip(words, *columns, strict=True):
+            run = runs[number]
+            if self._is_seen(word.box, hiding, typed):
+                is_plain = word.text.isascii() and word.text.isprintable() and not run.lacks_map
+                typed.words[run.turns].append(word if is_plain else self._spelled(word, first, run, typed))
         return typed
 
-    def _shown_boxes(self, count: int) -> NDArray[np.float64]:
-        edges = np.zeros((count, 4), np.float32)
+    def _shown_boxes(self) -> NDArray[np.float64]:
+        edges = np.zeros((len(self._inked), 4), np.float32)
         places = range(edges.ctypes.data, edges.ctypes.data + edges.nbytes, 16)
-        deque(map(_LOOSE_BOX, repeat(address(self._handle)), range(count), places), 0)
+        deque(map(_LOOSE_BOX, repeat(address(self._handle)), self._inked.tolist(), places), 0)
         edges = np.nan_to_num(edges, posinf=0, neginf=0)
         a, b, c, d, e, f = self._matrix.get()
         xs, ys = a * edges[:, ::2] + c * edges[:, 1::2] + e, b * edges[:, ::2] + d * edges[:, 1::2] + f
-        return np.column_stack([xs.min(1), ys.min(1), xs.max(1), ys.max(1)]).astype(np.float64)
+        return np.column_stack([pick(*ends.T) for pick in (np.minimum, np.maximum) for ends in (xs, ys)]).astype(float)
 
     def _run_starts(self) -> NDArray[np.intp]:
         """A loose box is as high as its font, so glyphs of one font on one line share two of its edges."""
@@ -156,24 +156,26 @@ class _Glyphs:
         typed.has_hidden_text |= not is_seen
         return is_seen
 
-    def _right_to_left(self, first: int, last: int) -> str:
+    def _right_to_left(self, text: str, first: int) -> str:
         """PDFium turns a word around letter by letter, and with it the letters of one glyph, such as lam and alef."""
         start = int(np.searchsorted(self._inked, first))
-        signs = zip(self._text[first : last + 1], self._boxes[start:, 0].tolist(), strict=False)
+        signs = zip(text, self._boxes[start : start + len(text), 0].tolist(), strict=True)
         glyphs = ("".join(sign for sign, _ in glyph) for _, glyph in groupby(signs, lambda sign: sign[1]))
         return "".join(glyph[::-1] if glyph.isalpha() and RIGHT_TO_LEFT.match(glyph) else glyph for glyph in glyphs)
 
-    def _word_text(self, first: int, last: int, run: _Run, box: Box, typed: Typed) -> str:
-        text = self._text[first : last + 1]
+    def _spelled(self, word: Word, first: int, run: _Run, typed: Typed) -> Word:
+        text, is_right_to_left = word.text, RIGHT_TO_LEFT.search(word.text)
         if not text.isascii():
-            text = self._right_to_left(first, last) if RIGHT_TO_LEFT.search(text) else text
+            text = self._right_to_left(text, first) if is_right_to_left else text
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
             text = _SHAPED.sub(lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
             if font := re.search("Symbol|Wingdings", run.font):
                 text = re.sub("[\uf020-\uf0ff]", lambda sign: symbols.as_shown(sign[0], font[0]), text)
         if run.lacks_map or _UNMAPPED.search(text):
-            typed.unmapped.append(box)
-        return _UNMAPPED.sub("\ufffd", text)
+            typed.unmapped.append(word.box)
+        return word._replace(
+            text=_UNMAPPED.sub("\ufffd", text), follows_space=word.follows_space and not is_right_to_left
+        )
 
 
 def _upright(x: float, y: float, turns: int) -> tuple[float, float]:
