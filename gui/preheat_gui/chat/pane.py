@@ -82,7 +82,7 @@ class ChatPane(QWidget):
         self.conversation.show_cache(id)
         if cache:
             self.picker.about = f"A chat about “{cache.name}”, with {cache.model}."
-            self.composer.field.setPlaceholderText(f"Ask about {phrases.one_line(cache.name, 40)}")
+            self.composer.field.setPlaceholderText(f"Ask about {phrases.one_line(cache.name, 18)}")
         self._refresh()
 
     def new_chat(self) -> None:

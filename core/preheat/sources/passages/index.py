@@ -83,7 +83,8 @@ class PassageIndex:
             rows = [row for (row,) in self._database.execute(sql, [" OR ".join(map(_phrase, words)), most])]
             holders = {word: self._holders(word, rows) for word in counts if word in words or counts[word] < _COMMON}
         shared = [frozenset(word for word in holders if row in holders[word]) for row in rows]
-        return [Hit(*self._sentences[row], words=held) for row, held in zip(rows, shared, strict=True)]
+        places = (self._sentences[row] for row in rows)
+        return [Hit(start, end, held) for (start, end), held in zip(places, shared, strict=True)]
 
     def _holders(self, word: str, rows: Sequence[int]) -> set[int]:
         sql = f"SELECT rowid FROM sentences WHERE sentences MATCH ? AND +rowid IN ({', '.join('?' * len(rows))})"
