@@ -10,7 +10,7 @@ from preheat.sources.gather import stamp_of
 from preheat.sources.helper import Helper
 from tests.cli.test_commands import run, value
 from tests.jobs.test_update import changes_of
-from tests.support.documents import clause, make_docx, numbering, printed, write
+from tests.support.documents import clause, make_docx, make_pdf, numbering, printed, write
 from tests.support.driving import ask, library_of
 from tests.support.formats import script_reply
 from tests.support.oracle import stock_model
@@ -61,6 +61,18 @@ def test_a_released_cache_keeps_its_text_and_is_offered_todays_reading(preheat, 
     assert "reads papers/lease.docx" in ask(preheat, cache).notices[0] and preheat.text(cache) == document.text
     preheat.update(cache)
     assert "Clause 1 Rent" in preheat.text(cache) and not changes_of(preheat, cache)
+
+
+def test_a_released_caches_large_pdf_and_photos_are_offered_without_being_read(preheat, llama, tmp_path, monkeypatch):
+    root = write(tmp_path / "papers", {"photo.png": "x"})
+    pdf = make_pdf(root / "a.pdf", [["Rent."]], objects=[f"({'x' * 60_000})"])
+    document = assemble([replace(as_released(pdf, root, "Rent."), pages=(0,))], Selection((str(root),)))
+    cache = preheat._run(Create(document, str(llama)))
+    with monkeypatch.context() as patch:
+        patch.setattr(Helper, "read", None)
+        assert changes_of(preheat, cache).reread == ("papers/a.pdf", "papers/photo.png")
+    (root / "photo.png").unlink()
+    assert preheat.update(cache).reused_tokens == cache.offset and not changes_of(preheat, cache)
 
 
 def test_a_file_without_text_is_not_opened_again_and_an_evicted_one_is_not_gone(preheat, llama, folder, monkeypatch):

@@ -94,6 +94,9 @@ def test_without_the_engine_a_scan_is_named(scan, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(tesseract, "languages", tesseract.languages.__wrapped__)
     assert "on page 2 whose text was not recognised (OCR): Tesseract is not installed" in notes(read(scan))
+    printed(LEASE).save(scan.with_name("photo.png"))
+    (skipped,) = read(scan.parent).skipped
+    assert skipped.is_failure and not skipped.stamp, "it must be tried again once the engine is there"
 
 
 def test_a_picture_without_text_is_refused(tmp_path):

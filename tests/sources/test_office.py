@@ -16,16 +16,17 @@ SLIDE = (
 
 
 def make_xlsx(path, sheets, more=None):
-    """Styles 1 to 3 are a date, a percentage and a struck-out font."""
+    """Styles 1 to 4 are a date, a percentage, a struck-out font, and red for a minus."""
     states = {name: 'state="hidden"' if name == "Secret" else "" for name in sheets}
     listed = "".join(f'<sheet name="{name}" r:id="{name}" {state}/>' for name, state in states.items())
-    looks = '<xf/><xf numFmtId="164"/><xf numFmtId="9"/><xf fontId="1"/>'
+    looks = '<xf/><xf numFmtId="164"/><xf numFmtId="9"/><xf fontId="1"/><xf numFmtId="165"/>'
     parts = {
         "xl/workbook.xml": f"<workbook {SHEET}><sheets>{listed}</sheets></workbook>",
         "xl/_rels/workbook.xml.rels": relations(
             s="styles styles.xml", **{name: f"worksheet {name}.xml" for name in sheets}
         ),
-        "xl/styles.xml": f'<styleSheet {SHEET}><numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/></numFmts>'
+        "xl/styles.xml": f'<styleSheet {SHEET}><numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>'
+        '<numFmt numFmtId="165" formatCode="0.00;[Red]0.00"/></numFmts>'
         f"<fonts><font/><font><strike/></font></fonts><cellXfs>{looks}</cellXfs></styleSheet>",
     }
     parts |= {
@@ -40,9 +41,12 @@ def words(place, text):
 
 
 def test_sheets_have_their_names_and_values_as_shown(tmp_path):
-    row = f'<row r="1">{words("A1", "North")}<c r="C1" s="1"><v>46085</v></c><c r="D1" s="2"><v>0.25</v></c></row>'
+    row = f'<row r="1">{words("A1", "North")}<c r="C1" s="1"><v>46085</v></c><c r="D1" s="2"><v>0.25</v></c>'
+    row += '<c r="E1" s="4"><v>-5</v></c></row>'
     document = read(make_xlsx(tmp_path / "a.xlsx", {"Rents": row, "Keys": f"<row>{words('A1', 'Spare')}</row>"}))
-    assert document.text.startswith("## Sheet: Rents\n\n| North | | 2026-03-04 | 25% |") and not document.notices()
+    assert (
+        document.text.startswith("## Sheet: Rents\n\n| North | | 2026-03-04 | 25% | -5.00 |") and not document.notices()
+    )
     assert document.place(document.text.index("Spare")) == "a.xlsx sheet Keys"
 
 
@@ -87,6 +91,33 @@ def test_slides_have_their_numbers_and_notes(tmp_path):
     assert document.place(document.text.index("Spare")) == "a.pptx slide 3"
 
 
+def test_a_slide_is_read_as_the_eye_goes_with_its_charts_values_as_shown(tmp_path):
+    def box(x, y, text):
+        place = f'<a:xfrm><a:off x="{x}000000" y="{y}000000"/><a:ext cx="9" cy="9"/></a:xfrm>'
+        return f"<p:sp><p:spPr>{place}</p:spPr><p:txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>"
+
+    def series(kind, style, number):
+        numbers = f"<numCache><formatCode>{style}</formatCode><pt idx='0'><v>{number}</v></pt></numCache>"
+        return f"<{kind}><numRef>{numbers}</numRef></{kind}>"
+
+    charts = 'xmlns="http://schemas.openxmlformats.org/drawingml/2006/chart"'
+    shapes = box(4, 2, "$20") + box(1, 2, "$5") + box(30, 1, "Old") + box(4, 1, "Pro") + box(1, 1, "Basic")
+    shapes += f'<p:graphicFrame><a:graphic><chart {charts} r:id="c"/></a:graphic></p:graphicFrame>'
+    slides = '<p:sldIdLst><p:sldId r:id="a"/></p:sldIdLst><p:sldSz cx="9000000" cy="6000000"/>'
+    values = series("cat", "yyyy-mm-dd", 45292) + series("val", "0%", 0.25)
+    parts = {
+        "ppt/presentation.xml": f"<p:presentation {SLIDE}>{slides}</p:presentation>",
+        "ppt/_rels/presentation.xml.rels": relations(a="slide a.xml"),
+        "ppt/a.xml": f"<p:sld {SLIDE}><p:cSld><p:spTree>{shapes}</p:spTree></p:cSld></p:sld>",
+        "ppt/_rels/a.xml.rels": relations(c="chart c.xml"),
+        "ppt/c.xml": f"<chartSpace {charts}><chart><barChart><ser>{values}</ser></barChart></chart></chartSpace>",
+    }
+    document = read(make_zip(tmp_path / "a.pptx", parts))
+    assert document.text.endswith(
+        "| 2024-01-01 | 25% |\n| --- | --- |\n\nBasic\n\nPro\n\n$5\n\n$20"
+    ) and "beside its" in notes(document)
+
+
 def test_open_document_text(tmp_path):
     names = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text", "style")
@@ -122,6 +153,8 @@ def test_open_document_text(tmp_path):
             "[Header: DRAFT]\n\nPay now.\n\n[Comment: Sure?]",
             "",
         ),
+        (r"{\fonttbl{\f0 Arial;}{\f1\fcharset2 Symbol;}}\f0 50 {\f1 m}g {\f1\'b3} 5", "50 μg ≥ 5", ""),
+        (r"{\footer Page {\field{\*\fldinst PAGE}{\fldrslt 4}}}Body", "Body", ""),
         ("One\\\ntwo", "One\n\ntwo", ""),
     ],
 )

@@ -49,6 +49,7 @@ def evidence(question, reply, reach=None):
         ("What is the fee for a key?", "25.", [("repeated", "| Lost key | 25 |")]),
         ("How long may guests stay?", "For 25 nights, says the town.", []),
         ("Is smoking allowed in the flat?", "It costs 1800 euros.", [("repeated", DEPOSIT), ("closest", SMOKING)]),
+        ("What is in 3.2?", "It is returned within thirty days.", [("repeated", RETURN), ("closest", SMOKING)]),
         ("May I smoke?", "Yes, you may smoke.", [("closest", SMOKING)]),
         ("Is the deposit 1,800 euros?", "Yes, 1,800.", [("closest", DEPOSIT)]),
         ("ペットは飼えますか", "いいえ。", [("closest", "ペットの飼育は禁止する。")]),
@@ -65,6 +66,11 @@ def test_an_answer_gets_its_passages_by_kind(question, reply, expected):
 
 def test_a_place_in_plain_text_is_the_passages_first_line():
     assert evidence("", '"the end of the lease"').passages[0].place == "lease.txt line 3"
+
+
+def test_a_title_takes_along_what_follows_it():
+    document = assemble([pasted("Basic\n\n$5\n\nPro\n\n$20")], Selection())
+    assert find_evidence("", document, 99, "How much is Pro?", "A lot.").passages[0].text == "Pro\n\n$20"
 
 
 def test_passages_come_only_from_what_was_read():

@@ -114,6 +114,37 @@ def test_headings_and_totals_that_merely_count_or_repeat_are_kept(pdf):
     assert pdf(*pages).text == "\n\n".join(f"Article {n}\n\nSame.\nWords.\n\nTotal {n}00" for n in (1, 2, 3))
 
 
+def test_invoice_numbers_and_headers_that_come_back_are_kept(pdf):
+    def pages(*headers):
+        return pdf(
+            *(typed(72, 50, words) + typed(400, 50, end) + lines(72, 200, ["Body.", "More."]) for words, end in headers)
+        )
+
+    invoices = pages(("Invoice no.", "1041"), ("Invoice no.", "1042"))
+    assert "1041" in invoices.text and "1042" in invoices.text and invoices.place(0) == "a.pdf p. 1"
+    tenants = pages(*(("Tenant:", name) for name in ("Ada", "Ada", "Bob", "Bob", "Ada", "Ada"))).text
+    assert [word for word in tenants.split() if word in ("Ada]", "Bob]")] == ["Ada]", "Bob]", "Ada]"]
+
+
+def test_years_and_amounts_are_never_taken_for_page_furniture(pdf):
+    pages = [
+        typed(72, 60, str(year)) + lines(72, 200, ["A.", "B."]) + typed(72, 740, "Due: $5") for year in (2022, 2023)
+    ]
+    assert pdf(*pages).text == "2022\n\nA.\nB.\n\nDue: $5\n\n2023\n\nA.\nB.\n\nDue: $5"
+
+
+def test_drawn_check_boxes_and_the_symbol_font(pdf):
+    boxes = "72 592 10 10 re S 130 592 10 10 re S " + stroke(131, 191, 139, 199) + cells(200, (86, "Yes"), (144, "No"))
+    symbol = "<< /Type /Font /Subtype /Type1 /BaseFont /Symbol /ToUnicode 5 0 R >>"
+    text = pdf(boxes + typed(72, 300, "A", font="G"), objects=[symbol, font("m")[1]]).text
+    assert text.split() == ["☐", "Yes", "☒", "No", "μ"]
+
+
+def test_line_numbers_in_the_margin_stay_out_of_sentences(pdf):
+    document = pdf(lines(30, 120, [str(number) for number in range(1, 21)]) + lines(72, 120, [LEFT[1]] * 20))
+    assert document.text == " ".join([LEFT[1]] * 20) and "line numbers" in notes(document)
+
+
 def test_page_labels_name_the_pages(pdf):
     document = pdf(["Preface."], ["Boiler."], catalogue="/PageLabels << /Nums [0 << /S /r >> 1 << /S /D >>] >>")
     assert [document.place(at) for at in (0, len(document.text) - 1)] == ["a.pdf p. i", "a.pdf p. 1"]

@@ -14,6 +14,8 @@ It lasts 10–12 weeks — at most. Add 2*3 parts to 1 500 litres for 10⁶ cycl
 The key fee is non-
 refundable in any case. Pay for water[^1] and the [house rules](rules.md) apply. Le dépôt est dû : cent euros.
 押金应于签约当日支付，不得拖欠，并附收据。
+温度是-18度以下的环境。 It is down ‑7 dollars or -¥50 today, at .5 percent a month. [struck out: Cats may stay in.]
+3.1 250 dollars are due.
 The very last line is here."""
 DOCUMENT = assemble([pasted(TEXT, "lease.txt")], Selection())
 
@@ -51,6 +53,8 @@ def labels(reply, reach=None):
         ('"water and the house rules apply"', 9),
         ("« Le de\u0301po\u0302t est dû: cent »", 9),
         ("“押金应于签约当日支付,不得拖欠。”", 10),
+        ('".5 percent a month"', 11),
+        ('"250 dollars are due"', 12),
     ],
 )
 def test_a_faithful_quotation_is_found(reply, line):
@@ -80,6 +84,11 @@ def test_a_faithful_quotation_is_found(reply, line):
         "refundable in any case",
         "The first fee is returned",
         "Guests may [not] use the yard",
+        "[Tenants] may use the yard",
+        "温度是18度以下的环境",
+        "is down 7 dollars",
+        "dollars or ¥50 today",
+        "5 percent a month",
     ],
 )
 def test_other_words_are_not_found(words):
@@ -92,6 +101,8 @@ def test_other_words_are_not_found(words):
         ("The first fee is ... returned after May", "not"),
         ("Guests may use […] cellar", "the yard. The"),
         ("Tenants … keep dogs", "can't"),
+        ("may use the yard … stays shut", ". The cellar"),
+        ("Cats may stay in", "[struck out: …]"),
         ("押金应于签约当日支付……并附收据", "，不得拖欠，"),
     ],
 )

@@ -24,11 +24,24 @@ def test_every_encoding_and_line_end_gives_the_same_text(tmp_path, encoding, lin
 
 
 @pytest.mark.parametrize(
-    "text", ["The rent is due.\n" * 50 + "+WARRANTY 20 +AGE-\n", "BMI,age\n20,30\n", "A PDF starts with %PDF-1.4.", "é"]
+    "text",
+    [
+        "The rent is due.\n" * 50 + "+WARRANTY 20 +AGE-\n",
+        "BMI,age\n20,30\n",
+        "A PDF starts with %PDF-1.4.",
+        "é",
+        "GIF89a is old.",
+        "MIME-Version: 1.0\n\nx",
+    ],
 )
 def test_valid_utf_8_is_read_as_it_is(tmp_path, text):
     document = read(write(tmp_path, {"a.csv": text}) / "a.csv")
     assert (document.text, document.notices()) == (text, ())
+
+
+def test_a_stray_zero_byte_leaves_utf_8_what_it_is(tmp_path):
+    document = read(write(tmp_path, {"a.csv": "café,9\0\nthé,5\n"}) / "a.csv")
+    assert document.text == "café,9\nthé,5\n" and "zero bytes" in notes(document)
 
 
 def test_colour_codes_do_not_make_a_log_a_binary(tmp_path):
@@ -66,6 +79,7 @@ def test_a_files_signature_counts_for_more_than_its_suffix(tmp_path, name, make)
             "damaged",
         ),
         ("broken.png", lambda path: path.write_text("nonsense"), "damaged picture"),
+        ("broken.eml", lambda path: path.write_text("Content-Type: a/b; name*0*=utf-8''a; name*=b"), "as a mail"),
         ("broken.ipynb", lambda path: path.write_text("{"), "damaged notebook"),
         ("deep.html", lambda path: path.write_text("<div>" * 5000 + "x"), "levels deep"),
         ("deep.rtf", lambda path: path.write_text(r"{\rtf1" + "{" * 5000), "levels deep"),

@@ -7,6 +7,8 @@ from preheat import PreheatError
 from preheat.sources import limits
 from tests.support.documents import make_compound_file, make_docx, make_zip, notes, read, write
 
+HIDING = "@media screen { p > .x, #y, [data-z] { display: none !important } }"
+
 
 @pytest.fixture
 def saved(tmp_path):
@@ -37,6 +39,10 @@ def saved(tmp_path):
             "<style>@media print{p{display:none}} .t{display:none} .t.on{display:block}</style><p class='t on'>Shown",
             "Shown",
         ),
+        ("<table style='text-decoration:line-through'><tr><td>a</table>", "[struck out: a]"),
+        ("<p style='display:flex'><span>Qty 2</span><span>15.00</span></p>", "Qty 2 15.00"),
+        ("<style>.n::before{content:'-'}</style><b class=n>40</b> <svg aria-label=Yes></svg>", "-40 [Picture: Yes]"),
+        ("<style>p{display:none} @media (min-width:600px){p{display:block}}</style><p>Wide", "Wide"),
         ("<table><tr><td><table><tr><td>a<td>b</table></table>", "| a | b |\n| --- | --- |"),
         (
             (
@@ -52,10 +58,14 @@ def test_a_page_reads_as_it_looks(saved, html, text):
     assert (document.text, document.notices()) == (text, ())
 
 
-@pytest.mark.parametrize("hiding", ["hidden", 'style="DISPLAY: none"', 'style="visibility:hidden"', "class=x", "id=y"])
+@pytest.mark.parametrize(
+    "hiding",
+    ["hidden", 'style="DISPLAY: none"', 'style="visibility:hidden"', "class=x", "id=y style=display:inline", "data-z"],
+)
 def test_what_a_page_hides_is_left_out_and_said(saved, hiding):
     document = saved(
-        "a.html", f"<style>p > .x, #y {{ display: none !important }}</style><p>900<b {hiding}> or 700</b>."
+        "a.html",
+        f"<style>{HIDING}</style><p>900<b {hiding}> or 700</b>.",
     )
     assert document.text == "900." and "hidden text" in notes(document)
 
@@ -114,6 +124,23 @@ def test_mail_is_decoded_and_its_attachments_are_read_or_named(saved, tmp_path):
     assert document.notices() == ("“a.eml” has the attachment “photos.zip”, which was not read: it is a binary file.",)
 
 
+@pytest.mark.parametrize(
+    ("charset", "codec", "body"), [("iso-2022-jp",) * 2 + ("家賃は毎月",), ("iso-8859-1", "cp1252", "€ 5")]
+)
+def test_a_body_is_read_in_the_charset_that_it_means(saved, charset, codec, body):
+    document = saved("a.eml", f"Content-Type: text/plain; charset={charset}\n\n{body}".encode(codec))
+    assert (document.text, document.notices()) == (body, ())
+
+
+def test_an_empty_alternative_hides_no_body_and_a_related_attachment_is_read(saved):
+    mail = message("Fee")
+    mail.add_alternative("", subtype="html")
+    assert saved("a.eml", mail.as_bytes()).text.endswith("It rises to 950 €.")
+    mail = message("Fee")
+    mail.add_related("No pets.", disposition="attachment", filename="terms.txt")
+    assert saved("a.eml", mail.as_bytes()).text.endswith("No pets.")
+
+
 def test_a_mailbox_and_apple_mails_own_files(saved):
     one, two = message("One").as_bytes(), message("Two").as_bytes()
     box = b"".join(b"From z@example.invalid Mon Jan  5 10:00:00 2026\n" + mail + b"\n" for mail in (one, two))
@@ -140,11 +167,14 @@ def test_an_outlook_message(tmp_path):
 
 
 def test_a_notebook_loses_its_image_data(saved):
-    outputs = [{"text": ["900\n"]}, {"data": {"image/png": "iVBORw0KGgo", "text/plain": "<Figure>"}}]
+    outputs = [{"text": ["900\n"]}, {"data": {"image/png": "iVBORw0KGgo", "text/plain": "A chart"}}]
     cells = [
         {"cell_type": "markdown", "source": ["# Rents\n", "![map](data:image/png;base64,iVBORw0KGgo=)"]},
         {"cell_type": "code", "source": "plot(rents)", "outputs": outputs},
     ]
     document = saved("a.ipynb", json.dumps({"cells": cells}))
-    assert document.text == "[Cell 1]\n# Rents\n![map]()\n\n[Cell 2]\n```\nplot(rents)\n```\n\n[Output]\n900"
+    assert (
+        document.text
+        == "[Cell 1]\n# Rents\n![map]()\n\n[Cell 2]\n```\nplot(rents)\n```\n\n[Output]\n900\n\n[Output]\nA chart"
+    )
     assert "2 pictures" in notes(document) and document.place(len(document.text) - 1) == "a.ipynb cell 2"

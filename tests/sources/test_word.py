@@ -24,11 +24,19 @@ def field(data, instruction, result=""):
 def test_clauses_have_the_numbers_that_word_shows_and_are_cited_by_them(word):
     levels = numbering(("decimal", "%1."), ("decimalZero", "%1.%2"), ("lowerLetter", "(%3)"), ("lowerRoman", "(%4)"))
     depths = {"Term": 0, "Start": 1, "Fees": 0, "Rent": 1, "Late": 1, "cards": 2, "cheques": 2, "foreign": 3}
-    document = word(*(clause(*item) for item in depths.items()), "It is due monthly.", numbering=levels)
+    document = word(
+        *(clause(*item) for item in depths.items()),
+        "It is due monthly.",
+        "Schedule 1 - Prices",
+        "Keys",
+        numbering=levels,
+    )
     labels = ["1.", "1.01", "2.", "2.01", "2.02", "(a)", "(b)", "(i)"]
-    assert document.text.split("\n\n")[:-1] == [f"{label} {text}" for label, text in zip(labels, depths, strict=True)]
+    assert document.text.split("\n\n")[:-3] == [f"{label} {text}" for label, text in zip(labels, depths, strict=True)]
     places = [document.place(document.text.index(words)) for words in ("Fees", "cheques", "foreign", "monthly")]
     assert places == [f"a.docx clause {number}" for number in ("2", "2.02(b)", "2.02(b)(i)", "2.02")]
+
+    assert document.place(len(document.text) - 1) == "a.docx “Schedule 1 - Prices”"
 
 
 def test_a_second_list_of_one_definition_counts_on_unless_it_restarts(word):
@@ -119,6 +127,7 @@ def test_a_heading_takes_its_number_from_its_style_and_a_deleted_clause_takes_no
             ["Pay ", f"<w:r><w:pict><w:txbxContent>{paragraph('Boxed')}</w:txbxContent></w:pict></w:r>", "now."],
             "Pay now.\n\nBoxed",
         ),
+        (["<w:r><w:tab/></w:r>", "For Acme", "<w:r><w:tab/></w:r>", "For Birch"], "\tFor Acme\tFor Birch"),
         (["a_b *c* <d> 1."], None),
     ],
 )
@@ -131,11 +140,23 @@ def test_a_paragraph_reads_as_it_looks(word, parts, text):
     assert (document.text, document.notices()) == (text or parts[0], ())
 
 
+def test_a_deleted_paragraph_end_joins_two_clauses(word):
+    joined = clause("First ").replace("</w:pPr>", "<w:rPr><w:del/></w:rPr></w:pPr>")
+    document = word(joined, clause("goes on"), clause("Second"), numbering=numbering(("decimal", "%1.")))
+    assert document.text == "1. First goes on\n\n2. Second" and "tracked deletions" in notes(document)
+
+
 def test_hidden_text_is_left_out_and_said(word):
     styles = '<w:style w:styleId="Secret"><w:rPr><w:vanish/></w:rPr></w:style>'
     aside = paragraph("Go lower.", run("Shown.", '<w:vanish w:val="0"/>'), look='<w:pStyle w:val="Secret"/>')
     document = word(paragraph("It costs ", run("700 or ", "<w:vanish/>"), "900."), aside, styles=styles)
     assert document.text == "It costs 900.\n\nShown." and "hidden text" in notes(document)
+
+
+def test_white_text_is_hidden_unless_it_has_a_ground(word):
+    white = run("White.", '<w:color w:val="FFFFFF"/>')
+    document = word(paragraph("Shown.", white), paragraph(white, look='<w:shd w:val="clear" w:fill="000080"/>'))
+    assert document.text == "Shown.\n\nWhite." and "hidden text" in notes(document)
 
 
 def test_merged_and_missing_cells_keep_their_columns(word):

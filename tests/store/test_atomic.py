@@ -60,3 +60,12 @@ def test_a_failure_removes_the_temporary_file(tmp_path):
     with pytest.raises(KeyboardInterrupt), atomic.replacing(tmp_path / "a"):
         raise KeyboardInterrupt
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("folder", ["outbox", "waiting", "drafts"])
+def test_typed_text_that_a_kill_left_in_the_home_folder_is_swept(preheat, home, folder):
+    (home / folder).mkdir(parents=True)
+    left = home / folder / f"a.json.999999999.0123abcd{atomic.TEMPORARY_SUFFIX}"
+    left.write_text("Typed.")
+    preheat.caches()
+    assert not left.exists()

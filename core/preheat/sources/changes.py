@@ -10,7 +10,7 @@ from pathlib import Path
 from preheat import phrases
 from preheat.sources.document import Document, Skipped, Span, digest
 from preheat.sources.gather import stamp_of
-from preheat.sources.helper import Helper
+from preheat.sources.helper import SMALL_BYTES, Helper
 from preheat.sources.readers import formats
 from preheat.sources.refusals import UnreadableError
 from preheat.sources.scan import Found, refused, scan
@@ -77,15 +77,15 @@ def find_changes(document: Document, recognised: Path, patience_seconds: float =
                     reread[item.name] = _now_left_out(item)
             elif (span := before.pop(item.path, None)) is None:
                 is_known = item.path in opened_in_vain and opened_in_vain[item.path] == stamp_of(item.path)
-                if not is_known and ((now := trial.read(item)) is None or now.digest):
+                if is_old and formats.by_suffix(Path(item.path).suffix.lower()) is formats.PICTURE:
+                    reread[item.name] = f"now handles {formats.PICTURE.gains}"
+                elif not is_known and ((now := trial.read(item)) is None or now.digest):
                     appeared.append(item.name)
             elif stamp_of(span.path) != (span.size, span.modified_ns):
                 if (now := trial.read(item)) is None or now.digest != span.digest:
                     changed.append(span.name)
-            elif span.reader < formats.READER_VERSION:
-                now = trial.read(item)
-                if now and now.digest != span.digest and not now.is_failure:
-                    reread[span.name] = now.reason
+            elif span.reader < formats.READER_VERSION and (reason := _gain(span, item, trial)):
+                reread[span.name] = reason
     vanished = tuple(span.name for span in before.values())
     return Changes(tuple(changed), tuple(appeared), vanished, tuple(reread), tuple(dict.fromkeys(reread.values())))
 
@@ -132,6 +132,14 @@ class _Trial:
     def _watch(self, event: object = None) -> None:
         if time.monotonic() > self._deadline:
             raise Stop
+
+
+def _gain(span: Span, found: Found, trial: _Trial) -> str:
+    """Why today's reader gives another text, if it does. A large PDF all but surely differs, and is slow to compare."""
+    if span.size >= SMALL_BYTES and formats.by_suffix(Path(span.path).suffix.lower()) is formats.PDF:
+        return f"now handles {formats.PDF.gains}"
+    now = trial.read(found)
+    return now.reason if now and now.digest != span.digest and not now.is_failure else ""
 
 
 def _now_left_out(item: Skipped) -> str:

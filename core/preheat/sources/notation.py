@@ -14,6 +14,9 @@ _SIGNS = "0123456789+-−=()"
 _ABOVE = str.maketrans(_SIGNS, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾")
 _BELOW = str.maketrans(_SIGNS, "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")
 _CLEAR_AS_IT_IS = re.compile(r"st|nd|rd|th|e|er|re|ème|[®™©°*†‡′″ºª⁰¹²³⁴-⁹]+|\[.*\]")
+_ONLY_A_PAGE_NUMBER = re.compile(
+    r"[\s#–—-]*(?:page|p\.)?[\s#–—-]*(?:\d{1,3}\s*)?(?:(?:of|/)[\s#\d]*)?[–—-]?\s*", re.IGNORECASE
+)
 _LONGEST_REPEATED_CELL = 100
 _LONGEST_SHIFTED = 40
 _ROMAN = tuple(
@@ -87,6 +90,11 @@ def remark(label: str, text: str) -> str:
     """Something that stands beside the running text, such as a header."""
     words = " ".join(text.split())
     return f"[{label}: {words}]" if words else ""
+
+
+def margin(label: str, text: str) -> str:
+    """A header or a footer, unless it is only a page number."""
+    return "" if _ONLY_A_PAGE_NUMBER.fullmatch(text) else remark(label, text)
 
 
 def comment(author: str, text: str, about: str = "") -> str:

@@ -34,7 +34,7 @@ def read_file(found: Found, recognised: Path) -> Steps[Source]:
     except OSError as error:
         why = f"cannot be read: {reason(error)}"
         raise UnreadableError(found.name, why, "Check the file and its permissions.") from error
-    if format is formats.TEXT and not found.is_wanted and (why := clutter.by_text(path, reading.text)):
+    if format.kind in ("text", "notebook") and not found.is_wanted and (why := clutter.by_text(path, reading.text)):
         raise WithheldError(found.name, why, "Add it as a source of its own.")
     return Source(
         path=found.path,

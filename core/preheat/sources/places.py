@@ -11,9 +11,10 @@ _STRUCTURED = ("word", "old-word", "rtf", "open-document", "html", "epub", "slid
 _HEADING = re.compile(r"#{1,6} +(.+)")
 _SLIDE_OR_SHEET = re.compile(r"## (?:Slide (\d+)|Sheet: (.+))")
 _CLAUSE = re.compile(
-    r" *(?:(?i:article|section|clause|§) ([\dIVXLC]+(?:\.\d+)*)\b|(\d{1,3}(?:\.\d{1,3})+)\.?\s|(\d{1,3})[.)]\s)"
+    r"\s*(?:(?i:article|section|clause|§) ([\dIVXLC]+(?:\.\d+)*)\b|(\d{1,3}(?:\.\d{1,3})+)\.?\s|(\d{1,3})[.)]\s)"
 )
-_SUBCLAUSE = re.compile(r" *\(?([a-z]{1,2}|[ivx]{1,5})[.)]\s")
+_SUBCLAUSE = re.compile(r"\s*\(?([a-z]{1,2}|[ivx]{1,5})[.)]\s")
+_APPENDIX = re.compile(r"(?i:schedule|annex|appendix|exhibit|anlage|anhang) \w{1,4}\b.{0,60}(?<![.,;])")
 _ROMAN = re.compile("[ivx]+")
 _LONGEST_TITLE = 80
 _FURTHEST_CLAUSE = 200
@@ -47,6 +48,8 @@ def _slide_or_sheet(text: str, position: int) -> str:
 def _clause_or_heading(text: str, position: int) -> str:
     items: list[str] = []
     for distance, line in zip(range(_FURTHEST_CLAUSE), _lines_back(text, position), strict=False):
+        if _APPENDIX.fullmatch(line):
+            return f"“{phrases.one_line(line, 40)}”"
         heading = _HEADING.match(line)
         clause = _CLAUSE.match(heading[1] if heading else line)
         if clause and (heading or not clause[3] or not distance or items or len(line) <= _LONGEST_TITLE):

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from preheat.errors import DiskError, NotFoundError, PreheatError
 from preheat.sources import recognitions
+from preheat.store import atomic
 from preheat.store.chats import Revision
 from preheat.store.library import Library
 from preheat.store.listing import Cache
@@ -33,6 +34,7 @@ class Store:
         with self._lock:
             if self._library is None or place != self._place or not self._library.places.folder.is_dir():
                 self._library, self._place = Library.open(self.home), place
+                self._sweep_home()
                 self.outbox.collect()
                 with suppress(PreheatError):
                     self.outbox.send(self._library)
@@ -85,6 +87,12 @@ class Store:
         library.catalogue.mention_damaged_copies()
         for chat in chats:
             self.outbox.discard(chat.id)
+
+    def _sweep_home(self) -> None:
+        """A kill can leave a temporary file with what someone typed, which no erasure would find."""
+        for name in ("outbox", "waiting", "drafts"):
+            with suppress(OSError):
+                atomic.sweep(self.home.path / name)
 
     def take_notices(self) -> Iterator[str]:
         return self._library.catalogue.take_notices() if self._library else iter(())

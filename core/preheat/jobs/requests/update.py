@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from preheat.jobs.request import EngineRequest
 from preheat.jobs.requests.building import Building
 from preheat.sources.document import Document, Source
+from preheat.sources.readers.formats import READER_VERSION
 from preheat.sources.versions import extended, refreshed
 from preheat.steps import OnStop, Steps, aside, call_aside
 from preheat.store.library import Library
@@ -70,7 +71,10 @@ class PreviewUpdate(EngineRequest[UpdatePreview]):
 
 
 def _is_same(new: Document, old: Document) -> bool:
-    return (new.text, new.selection, set(new.notices())) == (old.text, old.selection, set(old.notices()))
+    """A paged source that an older reader read is saved again in any case, or its update would be offered for ever."""
+    is_outdated = any(span.pages and span.reader < READER_VERSION for span in old.spans)
+    is_equal = (new.text, new.selection, set(new.notices())) == (old.text, old.selection, set(old.notices()))
+    return is_equal and not is_outdated
 
 
 def _reuse(library: Library, cache: Cache) -> "Reuse":

@@ -30,7 +30,7 @@ class Flow:
         self._starts: list[int] = []
         self._labels: list[str] = []
         self._printed: list[str] = []
-        self._said: set[str] = set()
+        self._said: deque[list[str]] = deque(maxlen=margins.NEIGHBOURS)
         self._last = Block("")
         self._waiting: list[str] = []
 
@@ -58,8 +58,8 @@ class Flow:
         self._printed.append(stripped.number)
         blocks, turned = page_blocks(page, stripped.pieces)
         blocks, small_print = _without_small_print(blocks)
-        running = [remark for remark in stripped.remarks if remark and remark not in self._said]
-        self._said.update(running)
+        running = [remark for remark in stripped.remarks if remark and not any(remark in said for said in self._said)]
+        self._said.append(stripped.remarks)
         headers = [remark for remark in running if remark.startswith("[Header")]
         asides = [block.text for block in (*small_print, *turned)] + [*page.remarks, *running[len(headers) :]]
         if blocks and goes_on(self._last, blocks[0]):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from preheat.sources import notation
 from preheat.sources.layout.pieces import Piece, Row, rows_of
@@ -20,6 +21,8 @@ _SPELLED_OUT = re.compile(
     rf"\b(?:page|seite|página|pagina|p\.)\s*{_NUMBER}\b(?:\s*(?:of|von|de|di|sur|/)\s*\d+)?", re.I
 )
 _BARE = re.compile(rf"[-–—\[( ]*{_NUMBER}(?:\s*(?:of|/)\s*\d+)?[-–—\]) ]*")
+_AMOUNT = re.compile(r"[$€£¥] ?\d|\d ?[€%]|\d[.,]\d\d(?![.\d])")
+_FEWEST_LINE_NUMBERS = 15
 _AT_AN_END = re.compile(r"^(\d{1,5})\s*[|·•–—]|[|·•–—]\s*(\d{1,5})$")
 
 
@@ -31,7 +34,7 @@ class _Margin:
     is_top: bool
     words: str
     number: str
-    is_certain: bool
+    is_spelled_out: bool = False
 
 
 @dataclass(eq=False)
@@ -71,10 +74,10 @@ def strip(page: Page, neighbours: Sequence[Page]) -> Stripped:
     for margin in page.margins:
         others = [(other, near.index) for near in neighbours for other in near.margins if other.is_top == margin.is_top]
         counts = any(_counts_on(margin.number, other.number, index - page.index) for other, index in others)
-        is_number = bool(margin.number) and (counts or margin.is_certain or margin.number in _own_numbers(page, margin))
+        is_number = _is_the_pages_number(page, margin, counts=counts)
         whole = "  ".join(piece.text for piece in margin.row)
         repeats = any(_is_like(margin, other) for other, _ in others)
-        if is_number or repeats:
+        if is_number or ((repeats or (counts and margin.words)) and not _AMOUNT.search(whole)):
             taken.update(word for piece in margin.row for word in piece.words)
             remarks.append(
                 notation.remark("Header" if margin.is_top else "Footer", margin.words if is_number else whole)
@@ -84,8 +87,27 @@ def strip(page: Page, neighbours: Sequence[Page]) -> Stripped:
     return Stripped(body, remarks, printed) if body else Stripped(page.pieces, [], "")
 
 
-def _own_numbers(page: Page, margin: _Margin) -> tuple[str, ...]:
-    return () if margin.words else (page.label, str(page.index + 1))
+def without_line_numbers(pieces: list[Piece]) -> list[Piece]:
+    """Court papers count their lines at even steps beside prose. A table's numbered rows have more cells than one."""
+    numbers = sorted((piece for piece in pieces if piece.text.isdecimal()), key=lambda piece: piece.base)
+    edge = min((piece.left for piece in pieces if not piece.text.isdecimal()), default=0)
+    column = [piece for piece in numbers if piece.right < edge]
+    if len(column) < _FEWEST_LINE_NUMBERS or [p.text for p in column] != [str(n + 1) for n in range(len(column))]:
+        return pieces
+    steps = [below.base - above.base for above, below in pairwise(column)]
+    rest = [piece for piece in pieces if piece not in column]
+    rows = rows_of(rest)
+    runs_on = sum(len(row) == 1 and len(row[0].words) > 5 and row[0].text[-1] != "." for row in rows)
+    return rest if max(steps) - min(steps) < 1 and runs_on >= len(rows) / 3 else pieces
+
+
+def _is_the_pages_number(page: Page, margin: _Margin, *, counts: bool) -> bool:
+    """Invoices count up too. Beside other words, a number must be one that this page could have."""
+    if not margin.words:
+        is_year = re.fullmatch(r"(19|20)\d\d", margin.number)
+        return (counts and not is_year) or margin.is_spelled_out or margin.number in (page.label, str(page.index + 1))
+    could_be = not margin.number.isdecimal() or margin.number == page.label or int(margin.number) <= page.index + 1
+    return counts and (margin.is_spelled_out or could_be)
 
 
 def _set_apart(outer: list[Row], rows: list[Row]) -> list[Row]:
@@ -105,9 +127,8 @@ def _margin(row: Row, *, is_top: bool) -> _Margin:
         spelled = _SPELLED_OUT.search(text) if len(text) < 100 else None
         if found := spelled or _BARE.fullmatch(text) or _AT_AN_END.search(text):
             texts[at] = (text[: found.start()] + text[found.end() :]).strip(" |·•–—-,")
-            is_certain = bool(spelled) and not texts[at]
-            return _Margin(row, is_top, "  ".join(filter(None, texts)), found[found.lastindex or 1], is_certain)
-    return _Margin(row, is_top, "  ".join(texts), "", False)
+            return _Margin(row, is_top, "  ".join(filter(None, texts)), found[found.lastindex or 1], bool(spelled))
+    return _Margin(row, is_top, "  ".join(texts), "")
 
 
 def _counts_on(number: str, other: str, pages: int) -> bool:

@@ -95,7 +95,7 @@ def _with_wrapped_cells(grid: list[list[str]]) -> list[list[str]]:
     rows = grid[:1]
     for cells in grid[1:]:
         filled = [(text, above) for text, above in zip(cells, rows[-1], strict=True) if text]
-        goes_on = all(above and text[0].islower() and len(above.split()) > 2 for text, above in filled)
+        goes_on = all(above and text[0].islower() and len(above.split()) > 1 for text, above in filled)
         if goes_on and len(filled) < len(cells):
             rows[-1] = [f"{above} {text}".strip() for text, above in zip(cells, rows[-1], strict=True)]
         else:

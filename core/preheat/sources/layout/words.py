@@ -57,7 +57,8 @@ def _is_apart(before: Word, word: Word) -> bool:
     gap, size = word.left - before.right, max(word.size, before.size)
     if UNSPACED.match(before.text[-1]) and UNSPACED.match(word.text[0]):
         return gap > size
-    return gap > _SPACE_EMS * size or word.follows_space
+    is_stacked = word.size == before.size and abs(word.base - before.base) > 0.3 * size
+    return gap > _SPACE_EMS * size or word.follows_space or is_stacked
 
 
 def _with_look(word: Word, main: Word) -> str:

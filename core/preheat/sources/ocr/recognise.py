@@ -34,30 +34,32 @@ class Recogniser:
     """For one file. It remembers which pages need a note."""
 
     file: File
+    was_unavailable: bool = False
     _digest: str = ""
     _recognised: list[int] = field(default_factory=list)
     _unsure: list[int] = field(default_factory=list)
     _failed: dict[str, list[int]] = field(default_factory=dict)
 
-    def page(
-        self, index: int, count: int, draw: Callable[[], Image.Image], size: tuple[float, float], part: str = ""
-    ) -> Steps[Seen]:
+    def page(self, index: int, count: int, draw: Callable[[], Image.Image], size: tuple[float, float]) -> Steps[Seen]:
         """`size` is the page's, in the units that the words are to have."""
         stage = Stage(f"Recognising text in {self.file.name}", index, count)
         try:
-            key = self._key(f"{index} {part}")
+            key = self._key(index)
             if (recognition := self.file.recognitions.get(key)) is None:
                 yield stage
                 recognition = yield from _upright(draw(), stage)
                 self.file.recognitions.keep(key, recognition)
         except UnavailableError as error:
+            self.was_unavailable = True
             self._failed.setdefault(str(error), []).append(index)
             return Seen([], size[1])
         if recognition.lines and recognition.confidence < _HOPELESS:
             self._failed.setdefault("its print or its language could not be made out", []).append(index)
             return Seen([], size[1])
         if recognition.lines:
-            (self._recognised if recognition.confidence >= _SURE else self._unsure).append(index)
+            doubtful = sum(word.confidence < 0.5 for word in recognition.words) / len(recognition.words)
+            is_sure = recognition.confidence >= _SURE and doubtful < 0.02
+            (self._recognised if is_sure else self._unsure).append(index)
         return _placed(recognition, size)
 
     def forget_page(self, index: int) -> None:
@@ -78,7 +80,7 @@ class Recogniser:
             notes.append(f"has a picture{on_pages(failed, count)} whose text was not recognised (OCR): {why}")
         return notes
 
-    def _key(self, page: str) -> str:
+    def _key(self, page: int) -> str:
         if not self._digest:
             hasher = xxhash.xxh3_128()
             with self.file.open() as stream:

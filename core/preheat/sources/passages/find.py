@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from preheat.sources.document import Document
 from preheat.sources.passages import terms
-from preheat.sources.passages.index import Hit, index_of
+from preheat.sources.passages.index import Hit, PassageIndex, index_of
 from preheat.sources.passages.quotes import Quote, find_quotes
 from preheat.sources.passages.sentences import is_title
 
@@ -17,7 +17,8 @@ MOST_REPEATED = 5
 MOST_CLOSEST = 3
 _CANDIDATES = 60
 _RUN = 5
-_LIST_NUMBER = re.compile(r"(?m)^\W*\d+[.)] ")
+_CLAUSE_NUMBER = re.compile(r"\b\d+(?:\.\d+)+\b")
+_LIST_NUMBER = re.compile(r"(?m)^[^\w\n]{0,20}\d+[.)] ")
 _NUMBER_WORDS_LIST = """
 two three four five six seven eight nine ten eleven twelve fourteen fifteen eighteen twenty thirty forty fifty sixty
 seventy eighty ninety hundred thousand
@@ -84,18 +85,36 @@ def find_evidence(cache: str, document: Document, reach: int, question: str, rep
     ]
     chosen |= {(hit.start, hit.end): Kind.REPEATED for hit in repeated[:MOST_REPEATED]}
     if not chosen:
-        close = [hit for hit in hits if _is_close(hit, wanted) and score(hit) >= 0.6 * score(hits[0])]
+        close = [hit for hit in hits if _is_close(hit, wanted) and score(hit) >= 0.5 * score(hits[0])]
         chosen = {(hit.start, hit.end): Kind.CLOSEST for hit in close[:MOST_CLOSEST]}
     elif not quoted:
         # A reply may repeat sentences that are beside the point. The one that fits the question then shows that.
         best = max(hits, key=lambda hit: len(hit.words & wanted))
         if len(best.words & wanted) > 1 + max(len(hit.words & wanted) for hit in repeated):
             chosen[best.start, best.end] = Kind.CLOSEST
+    for hit in free:
+        if (number := _CLAUSE_NUMBER.match(document.text, hit.start)) and number[0] in _CLAUSE_NUMBER.findall(question):
+            chosen.setdefault((hit.start, hit.end), Kind.CLOSEST)
+    chosen = _with_titles_filled_out(chosen, index)
     passages = (
         Passage(cache, document.text[start:end], document.place(start), start, end, kind, document.span_at(start).name)
         for (start, end), kind in chosen.items()
     )
     return Evidence(quotes, tuple(passages))
+
+
+def _with_titles_filled_out(chosen: dict[tuple[int, int], Kind], index: PassageIndex) -> dict[tuple[int, int], Kind]:
+    """A title or a label alone says nothing, so it takes along what follows it."""
+    filled: dict[tuple[int, int], Kind] = {}
+    for (start, end), kind in chosen.items():
+        if kind is not Kind.QUOTED and is_title(index.read.original[start:end]):
+            end = index.end_of_next(end)
+        filled[start, end] = kind
+    return {own: kind for own, kind in filled.items() if not any(_is_inside(own, other) for other in filled)}
+
+
+def _is_inside(own: tuple[int, int], other: tuple[int, int]) -> bool:
+    return own != other and other[0] <= own[0] and own[1] <= other[1]
 
 
 class _Echo:

@@ -11,6 +11,8 @@ from preheat.sources.layout.words import UNSPACED
 
 _GONE, _MINUS, _BETWEEN_DIGITS, _TIMES = "\ufdd7", "\ufdd8", "\ufdd9", "\ufdda"
 _DASHES = "-‐‑‒–—―−"
+_MINUSES, _MONEY = "-‐‑‒–−－", "$€£¥￥₹₩₽₪₺"
+_SPACED_LETTER = r"[^\W\d\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7a3]"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _DROPPED = f"\"'‘’‚“”„«»‹›「」『』*`\\[]|#{_DASHES}{_GONE}"
 _SAME = {"。": ".", "、": ",", "،": ",", "؟": "?", _MINUS: "-", _BETWEEN_DIGITS: " ", _TIMES: "*", "×": "*"}
@@ -19,12 +21,12 @@ _TO_RAISED = str.maketrans("0123456789-^", _RAISED + _GONE)
 _IN_CONTEXT = re.compile(
     r"(?P<gone>\[\^\w{1,8}\]|<br>|\]\([^()\s]{1,500}(?: \"[^\"\n]*\")?\)"
     rf"|[{_RAISED}](?:(?<=[^\W\d]{{3}}.)|(?<=[.,;:”\"].))[{_RAISED}]*)"
-    rf"|(?P<minus>[{_DASHES}](?:(?<=\d.)|(?<=\d .))(?=\s*\d)|[-−–](?<![^\W\d].)(?=[$€£]?\d))"
+    rf"|(?P<minus>[{_DASHES}](?:(?<=\d.)|(?<=\d .))(?=\s*\d)|[{_MINUSES}](?<!{_SPACED_LETTER}.)(?=[{_MONEY}.]?\d))"
     r"|(?P<apart>[\s|](?<=\d.)(?!\d{3}\b)[\s|]*(?=\d)|[ |](?<=\d.)[ |]+(?=\d))"
     r"|(?P<times>\*(?:(?<=\w.)|(?<=\w .))(?= ?\d)(?<!\*\*))|(?P<raised>\^-?\d+)"
 )
 _JOINED_BEFORE = re.compile(r"(?:\w|\w[-‐‑]\n?|\w['’])$")
-_NUMBER_BEFORE = re.compile(rf"(?:[-−–][$€£]?|\d[.,/*:]|\d ?[{_DASHES}] ?)$")
+_NUMBER_BEFORE = re.compile(rf"(?:[{_MINUSES}][{_MONEY}.]?|\d[.,/*:]|(?<![\w.])\.|\d ?[{_DASHES}] ?)$")
 _JOINED_AFTER = re.compile(r"\w|[-‐‑]\n?\w|['’]t\b")
 _NUMBER_AFTER = re.compile(rf"[.,/*:^]\d| ?[{_DASHES}] ?\d|[ \xa0\u202f]\d{{3}}\b")
 
@@ -59,8 +61,10 @@ class Folded:
         before = text[max(0, start - 4) : start]
         if _is_spaced(first) and _JOINED_BEFORE.search(before) and not _is_elision(before):
             return False
-        is_group = re.match(r"\d{3}\b", text[start : start + 4]) and re.search(r"\d[ \xa0\u202f]$", before)
-        if (first.isdigit() or first in "$€£") and (_NUMBER_BEFORE.search(before) or is_group):
+        is_group = re.match(r"\d{3}\b", text[start : start + 4]) and re.search(
+            r"(?<![\d.])\d{1,3}[ \xa0\u202f]$", before
+        )
+        if (first.isdigit() or first in f"{_MONEY}.") and (_NUMBER_BEFORE.search(before) or is_group):
             return False
         if last.isdigit() and _NUMBER_AFTER.match(text, end):
             return False

@@ -59,6 +59,12 @@ class PassageIndex:
             return start, end
         return min(start, self._sentences[first][0]), max(end, self._sentences[last][1])
 
+    def end_of_next(self, end: int) -> int:
+        """The end of the following sentence, unless another source begins before it."""
+        at = bisect_left(self._sentences, (end, end))
+        following = self._sentences[at : at + 1]
+        return following[0][1] if following and not self.read.original[end : following[0][0]].strip() else end
+
     def counts(self, words: Iterable[str]) -> dict[str, int]:
         """In how many sentences each word is, for those that are in any."""
         sql = f"SELECT count(*) FROM (SELECT 1 FROM sentences WHERE sentences MATCH ? LIMIT {_COMMON})"

@@ -33,7 +33,9 @@ _ATTRIBUTION = re.compile(
 _LONGEST_ATTRIBUTION = 60
 _ELLIPSIS = re.compile(r"[\[(]?(?:\.\.\.+|\. \. \.(?: \.)?|…+|⋯+)[\])]?")
 _EDITORS_NOTE = re.compile(r"[\[(](?:sic!?|emphasis [\w ]+)[\])]", re.IGNORECASE)
-_INSERTION = re.compile(r"\[[^\[\]]{2,60}\](?!\w)")
+# Any other word in brackets may be the model's invention.
+_FITTING_WORD = re.compile(r"\[(?:it|its|they|them|their|he|she|the|an?|is|are|to|and|that|s|e?d|ing)\]", re.IGNORECASE)
+_STRUCK = "[struck out: "
 _TURNS_THE_SENSE = re.compile(
     r"n['’]t\b|\b(?:not|no|non|nor|never|neither|none|nothing|nobody|cannot|unless|except\w*|exclud\w+|without|only"
     r"|if|until|but|provided|subject to|other than|less|least|most|up to|prohibited|forbidden|struck out"
@@ -43,6 +45,7 @@ _TURNS_THE_SENSE = re.compile(
     re.IGNORECASE,
 )
 _SPOT = re.compile(r"(?<= )(?:(?:p\.|line|clause|slide|cell) \S+|sheet .+|“.+”(?:, no\. \S+)?)$")
+_LOOSE_ENDS = re.compile(r"^(?:[,;:!? ]|\.(?!\d))+|[.,;:!? ]{1,20}$")
 _SENTENCE_END = re.compile(r"[.!?]\s+(?![a-z\d])|[。！？]|\n\n")
 
 
@@ -101,9 +104,7 @@ def find_words(quote: str, read: Folded) -> Match | None:
     quote = _EDITORS_NOTE.sub(" ", quote)
     if match := _find_pieces(_ELLIPSIS.split(quote), read):
         return match
-    if any(_TURNS_THE_SENSE.search(words) or re.search(r"\d", words) for words in _INSERTION.findall(quote)):
-        return None
-    return _find_pieces(_ELLIPSIS.split(_INSERTION.sub("…", quote)), read) if _INSERTION.search(quote) else None
+    return _find_pieces(_ELLIPSIS.split(_FITTING_WORD.sub("…", quote)), read) if _FITTING_WORD.search(quote) else None
 
 
 def _quotations(reply: str, read: Folded) -> Iterator[tuple[str, int]]:
@@ -133,9 +134,9 @@ def _in_block(block: re.Match[str], read: Folded) -> list[tuple[str, int]]:
 def _find_pieces(pieces: list[str], read: Folded) -> Match | None:
     """The pieces on either side of a gap must follow each other closely. The most faithful place wins."""
     # Writers fit a quotation's closing punctuation to their own sentence.
-    wanted = [folded for piece in pieces if (folded := Folded(piece).text.strip(".,;:!? "))]
+    wanted = [folded for piece in pieces if (folded := _LOOSE_ENDS.sub("", Folded(piece).text))]
     matches = []
-    for first in islice(read.occurrences(wanted[0]), _MOST_OCCURRENCES if wanted[1:] else 1) if wanted else ():
+    for first in islice(read.occurrences(wanted[0]), _MOST_OCCURRENCES) if wanted else ():
         spans = [first]
         for piece in wanted[1:]:
             end = spans[-1][1]
@@ -144,11 +145,20 @@ def _find_pieces(pieces: list[str], read: Folded) -> Match | None:
         if len(spans) == len(wanted):
             gaps = [read.original[before[1] : after[0]] for before, after in pairwise(spans)]
             omitted = " … ".join(" ".join(gap.split()) for gap in gaps if _changes_the_sense(gap))
-            matches.append(Match(first[0], spans[-1][1], omitted))
+            matches.append(Match(first[0], spans[-1][1], omitted or _striking(read.original, first[0])))
+            if not (wanted[1:] or matches[-1].omitted):
+                break
     return min(matches, key=lambda match: (bool(match.omitted), match.end - match.start), default=None)
 
 
+def _striking(text: str, start: int) -> str:
+    """Words that are struck out do not stand, and a quotation of them alone hides that."""
+    opening = text.rfind(_STRUCK, max(0, start - MAX_OMITTED_CHARACTERS), start)
+    is_inside = opening >= 0 and text.count("[", opening, start) > text.count("]", opening, start)
+    return f"{_STRUCK}…]" if is_inside else ""
+
+
 def _changes_the_sense(gap: str) -> bool:
-    """It hides a denial or a condition, or splices the halves of two sentences."""
-    splices = _SENTENCE_END.search(gap) and gap.lstrip()[0] not in ".!?。！？" if gap.strip() else False
-    return bool(splices or _TURNS_THE_SENSE.search(gap))
+    """It hides a denial or a condition, or splices two sentences. Whole sentences may be passed over."""
+    is_whole = gap.lstrip().startswith(tuple(".!?。！？")) and gap.rstrip().endswith(tuple(".!?。！？"))
+    return bool((_SENTENCE_END.search(gap) and not is_whole) or _TURNS_THE_SENSE.search(gap))

@@ -9,7 +9,7 @@ _NOT_AN_END = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS) + r"(?<!\b
 _END = re.compile(
     rf"[.!?](?=[\"'”’»)\]⁰¹²³⁴-⁹]*(?:\[\^\d+\])?\s+[^\sa-z]){_NOT_AN_END}(?<!\n\d\.)(?<!\n\d\d\.)\S*"
     r"|[。！？][」』”）]?"
-    r"|\n(?=\s*\n| *(?:[-*•|#\[]|\(?\w{1,3}[.)] |\d+\.\d[\d.]* |[A-Z][\w -]{0,24}: ))"
+    r"|\n(?=[^\S\n]*\n| *(?:[-*•|#\[]|\(?\w{1,3}[.)] |\d+\.\d[\d.]* |[A-Z][\w -]{0,24}: ))"
 )
 _ONLY_A_LABEL = re.compile(r"[#\s]*(?:[A-Za-z]+ )?[\d.IVX]+\.")
 _NO_WORDS = re.compile(r"[\W_]*")

@@ -1,12 +1,14 @@
 """The formats that Preheat reads, and how to tell which one a file is in."""
 
 import importlib
+import logging
 import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from preheat import phrases
+from preheat.errors import PreheatError
 from preheat.sources import limits
 from preheat.sources.file import File, Reading
 from preheat.sources.readers.text import tidy
@@ -46,7 +48,8 @@ PICTURE = Format(
     "picture",
     "picture",
     ".png .jpg .jpeg .tif .tiff .heic .heif .webp .bmp .gif",
-    rb"\x89PNG\r\n|\xff\xd8\xff|II\*\x00|MM\x00\*|GIF8[79]a|RIFF....WEBP|....ftyphei[cx]",
+    rb"\x89PNG\r\n|\xff\xd8\xff|II\*\x00|MM\x00\*|GIF8[79]a.{0,800}\x00|RIFF....WEBP|....ftyphei[cx]",
+    gains="text in pictures",
 )
 MAIL = Format(
     "mail", "mail", "mail", ".eml .emlx .mbox .mht .mhtml", rb"From \S+ +\w{3} \w{3} +\d+ \d\d:|MIME-Version:"
@@ -61,11 +64,11 @@ FORMATS = (
         "Word file",
         "office.word",
         ".docx .docm .dotx",
-        members=("word/",),
+        members=("word/document",),
         gains="clause numbers, raised text, headers and comments",
     ),
-    Format("sheets", "Excel file", "office.sheets", ".xlsx .xlsm .xltx .xlsb", members=("xl/",)),
-    Format("slides", "PowerPoint file", "office.slides", ".pptx .pptm .ppsx .potx", members=("ppt/",)),
+    Format("sheets", "Excel file", "office.sheets", ".xlsx .xlsm .xltx .xlsb", members=("xl/workbook",)),
+    Format("slides", "PowerPoint file", "office.slides", ".pptx .pptm .ppsx .potx", members=("ppt/presentation",)),
     Format("open-document", "OpenDocument file", "office.open_document", ".odt .ods .odp", members=("content.xml",)),
     Format("epub", "EPUB book", "web.book", ".epub", members=("META-INF/container.xml",)),
     Format("rtf", "RTF file", "office.rtf", ".rtf", rb"(\xef\xbb\xbf)?\{\\rtf"),
@@ -90,6 +93,9 @@ def format_of(file: File) -> Format:
     if "EncryptedPackage" in members:
         raise locked(file.name)
     for format in FORMATS:
+        # A patch or a note may start as a mail does.
+        if format is MAIL and file.suffix not in ("", ".doc", ".xls"):
+            continue
         if format.signature and re.match(format.signature, head, re.DOTALL):
             return format
         if format.members and any(name.startswith(format.members) for name in members):
@@ -114,6 +120,12 @@ def read(file: File, format: Format | None = None) -> Steps[Reading]:
         reading: Reading = (yield from reader.read(file)) if size else Reading("")
     except RecursionError as error:
         raise too_much(file.name, "nests its parts more deeply than Preheat follows") from error
+    except (PreheatError, OSError):
+        raise
+    except Exception as error:  # A parser meets a damaged file in its own way, and one file must not sink a folder.
+        logging.getLogger(__name__).exception("The reader for %s failed", format.kind)
+        why = f"could not be read as a {format.what} ({type(error).__name__})"
+        raise UnreadableError(file.name, why, "Save it again, or in another format.") from error
     if len(reading.text) > limits.MAX_CHARACTERS:
         raise too_much(file.name, f"has over {limits.MAX_CHARACTERS:,} characters")
     if not reading.text.strip():

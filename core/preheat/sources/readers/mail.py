@@ -71,6 +71,8 @@ def _part(file: File, part: Message) -> Steps[list[Reading]]:
         readings: list[Reading] = []
         for item in _shown(kind, inner):
             readings += yield from (_message if kind == "message/rfc822" else _part)(file, item)
+            if kind == "multipart/alternative" and any(reading.text.strip() for reading in readings):
+                break
         return [Reading("[Attached message]"), *readings] if kind == "message/rfc822" else readings
     data = part.get_payload(decode=True)
     assert isinstance(data, bytes)
@@ -80,13 +82,17 @@ def _part(file: File, part: Message) -> Steps[list[Reading]]:
 
 
 def _shown(kind: str, parts: list[Message]) -> list[Message]:
-    """Of alternatives, a mail app shows the last that it can. What is related to a page is its pictures and styles."""
+    """Of alternatives, a mail app tries the last first. What is related to a page is its pictures and styles."""
     if kind == "multipart/alternative":
-        readable = [part for part in parts if part.get_content_type() != "text/calendar"]
-        return readable[-1:] or parts
+        return sorted(parts, key=lambda part: part.get_content_type() != "text/calendar")[::-1]
     if kind == "multipart/related":
-        return parts[:1] + [part for part in parts[1:] if part.get_content_maintype() not in ("text", "font", "image")]
+        return parts[:1] + [part for part in parts[1:] if not _belongs_to_a_page(part)]
     return parts
+
+
+def _belongs_to_a_page(part: Message) -> bool:
+    is_asset = part.get_content_maintype() in ("font", "image") or part.get_content_type() == "text/css"
+    return is_asset and part.get_content_disposition() != "attachment"
 
 
 def _body(file: File, data: bytes, charset: str | None, *, is_html: bool) -> Reading:

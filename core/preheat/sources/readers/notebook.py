@@ -48,9 +48,8 @@ def read(file: File) -> Steps[Reading]:
     for number, cell in enumerate(notebook.cells, 1):
         source, inline_pictures = _INLINE_PICTURE.subn("", "".join(cell.source).strip("\n"))
         blocks.append(f"[Cell {number}]\n" + (f"```\n{source}\n```" if cell.cell_type == "code" else source))
-        shown = [output for output in cell.outputs if not any(kind.startswith("image/") for kind in output.data)]
-        pictures += inline_pictures + len(cell.outputs) - len(shown)
-        blocks += [f"[Output]\n{text}" for output in shown if (text := _printed(output, file.name))]
+        pictures += inline_pictures + sum(any(kind.startswith("image/") for kind in o.data) for o in cell.outputs)
+        blocks += [f"[Output]\n{text}" for output in cell.outputs if (text := _printed(output, file.name))]
     return Reading(notation.paragraphs(*blocks), notation.pictures_note(pictures))
 
 
@@ -58,5 +57,7 @@ def _printed(output: _Output, name: str) -> str:
     shown = {kind: "".join(map(str, lines)) for kind, lines in output.data.items() if isinstance(lines, str | list)}
     page = read_html(shown["text/html"], name).text if "text/html" in shown else ""
     error = f"{output.ename}: {output.evalue}" if output.ename else ""
-    text = page or shown.get("text/markdown") or shown.get("text/plain") or "".join(output.text) or error
+    forms = (shown.get(f"text/{form}") for form in ("markdown", "plain", "latex"))
+    data = msgspec.json.encode(output.data["application/json"]).decode() if "application/json" in output.data else ""
+    text = page or data or next(filter(None, forms), "") or "".join(output.text) or error
     return COLOUR_CODE.sub("", text).strip("\n")

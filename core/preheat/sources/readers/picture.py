@@ -32,6 +32,8 @@ def read(file: File) -> Steps[Reading]:
     for index in range(count if max(image.size) >= _SMALLEST_SIDE else 0):
         flow.add((yield from page(file, image, index, recogniser)))
     reading = flow.finish(recogniser.notes(count))
+    if not reading.text and recogniser.was_unavailable:
+        raise UnreadableError(file.name, reading.notes[-1], "Install Tesseract if it is missing, and try again.")
     if not reading.text and not reading.notes:
         raise NoTextError(file.name, "is a picture in which no text was found", "Choose a sharper or larger one.")
     return reading

@@ -12,6 +12,8 @@ logging.getLogger("bs4").addHandler(logging.NullHandler())  # What it warns of b
 
 _SAMPLE = 8000
 _CONTROLS = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_LATIN_1 = ("iso-8859-1", "latin1", "latin-1")
+_WINDOWS_SIGNS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 COLOUR_CODE = re.compile("\x1b\\[[0-9;]*[mK]")
 
 
@@ -25,18 +27,27 @@ def read(file: File) -> Steps[Reading]:
 def decode(data: bytes, name: str, *, declared: str | None = None, is_html: bool = False) -> Reading:
     from bs4 import UnicodeDammit
 
-    # UTF-16 without a byte order mark can be valid UTF-8 too, though full of zeros.
-    first = [] if b"\0" in data[:_SAMPLE] else ["utf-8"]
+    if not data:
+        return Reading("")
+    # UTF-16 without a byte order mark, and Japanese mail, are valid UTF-8 too, but full of zeros or escapes.
+    first = (
+        []
+        if data[:_SAMPLE].count(0) > len(data[:_SAMPLE]) / 10 or (declared or "").startswith("iso-2022")
+        else ["utf-8"]
+    )
     decoded = UnicodeDammit(data, user_encodings=[*first, *filter(None, [declared])], is_html=is_html)
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding
     sample = text[:_SAMPLE]
-    if "\0" in sample or len(_CONTROLS.findall(sample)) > len(sample) / 20:
+    if sample.count("\0") > 1 + len(sample) / 500 or len(_CONTROLS.findall(sample)) > len(sample) / 20:
         raise NoTextError(name, "is a binary file", "Preheat reads text, code, PDF, Office files, mail and pictures.")
     is_known = encoding in (None, "utf-8", declared, decoded.declared_html_encoding)
-    notes = () if is_known else (f"is not UTF-8, and was read in the encoding {encoding}",)
+    notes: tuple[str, ...] = () if is_known else (f"is not UTF-8, and was read in the encoding {encoding}",)
     if decoded.contains_replacement_characters:
         notes = ("has bytes that are broken in every encoding, which read as \ufffd",)
-    return Reading(tidy(text), notes)
+    if "\0" in text:
+        text, notes = text.replace("\0", ""), (*notes, "has zero bytes, which were left out")
+    # What calls itself Latin-1 is shown as Windows-1252, with its euro sign and quotation marks.
+    return Reading(tidy(text.translate(_WINDOWS_SIGNS) if encoding in _LATIN_1 else text), notes)
 
 
 def tidy(text: str) -> str:

@@ -12,6 +12,7 @@ from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.notation import Look
 from preheat.sources.readers import picture
+from preheat.sources.readers.office import symbols
 from preheat.sources.readers.package import Package
 from preheat.sources.refusals import damaged, locked, too_much
 from preheat.steps import Steps
@@ -52,6 +53,8 @@ def convert(
     text, notes = writer.text(), [*additions.notes]
     if writer.has_hidden_text:
         notes.append(notation.HIDDEN_NOTE)
+    if symbols.UNKNOWN in text:
+        notes.append(symbols.UNKNOWN_NOTE)
     unread = len(writer.pictures)
     if len(re.sub(r"(?m)^(## Slide .*|\[Picture: .*)$", "", text).strip()) < _HARDLY_ANY_TEXT:
         assets = [document.assets[id] for id in dict.fromkeys(writer.pictures) if id is not None]
@@ -132,7 +135,7 @@ class _Writer:
         return notation.table(rows)
 
     def _line(self, inlines: Sequence[anydoc.Inline] | None) -> str:
-        return self._written_out("".join(map(self._inline, inlines or ()))).strip()
+        return self._written_out("".join(map(self._inline, inlines or ()))).rstrip().lstrip(" \n")
 
     def _written_out(self, text: str) -> str:
         self.has_hidden_text |= notation.has_hidden_words(text)

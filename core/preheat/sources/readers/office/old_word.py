@@ -15,6 +15,7 @@ import olefile
 from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.notation import Look
+from preheat.sources.readers.office import symbols
 from preheat.sources.readers.office.markdown import Additions, convert
 from preheat.sources.refusals import UnreadableError, damaged, locked
 from preheat.steps import Steps
@@ -24,7 +25,9 @@ _WORD_97 = 0xC1
 _DELETED, _HIDDEN, _SHIFT, _HALF_POINTS_UP, _DOUBLY_STRUCK = 0x0800, 0x083C, 0x2A48, 0x4845, 0x2A53
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _UNSEEN = 0x1F  # An optional hyphen.
-_STAND_INS = {Look.RAISED: "@", Look.LOWERED: "`", Look.STRUCK: "~"}
+_FONT, _INSERTED_SYMBOL = 0x4A4F, 0x6A09
+# For a look, or for the name of a symbol font.
+_STAND_INS = {Look.RAISED: "@", Look.LOWERED: "`", Look.STRUCK: "~", "Symbol": "^", "Wingdings": "{"}
 _STORIES = ("", "", "Header or footer", "", "Comment", "", "Text box", "Text box in a header")
 _FIELD_CODE = re.compile("\x13[^\x13-\x15]*[\x14\x15]")
 
@@ -56,8 +59,22 @@ def read(file: File) -> Steps[Reading]:
         return replace(reading, notes=(*reading.notes, "has raised or struck-out text, which reads like the rest"))
     looks = {sign: look for look, sign in _STAND_INS.items()}
     pairs = zip(reading.text, with_stand_ins, strict=True)
-    text = "".join(looks[other].around(sign) if other != sign and other in looks else sign for sign, other in pairs)
-    return replace(reading, text=notation.written_out(text))
+    text = "".join(_in_look(sign, looks[other]) if other != sign and other in looks else sign for sign, other in pairs)
+    unknown = (symbols.UNKNOWN_NOTE,) if symbols.UNKNOWN in text else ()
+    return Reading(notation.written_out(text), reading.notes + unknown)
+
+
+def _in_look(sign: str, look: str) -> str:
+    return look.around(sign) if isinstance(look, Look) else symbols.as_shown(sign, look)
+
+
+def _font_names(stream: bytes, table: bytes) -> list[str]:
+    start, size = struct.unpack_from("<II", stream, 0x112)
+    names, at = [], start + 4
+    while at < start + size:
+        names.append(table[at + 40 : at + 1 + table[at]].decode("utf-16-le", "replace").partition("\0")[0])
+        at += 1 + table[at]
+    return names
 
 
 def _streams(file: File, data: bytes) -> tuple[bytes, bytes]:
@@ -118,11 +135,14 @@ def _properties(data: bytes) -> dict[int, int]:
 
 def _blanked_and_marked(stream: bytes, table: bytes, pieces: list[_Piece], additions: Additions) -> tuple[bytes, bytes]:
     plain, marked = bytearray(stream), bytearray(stream)
+    fonts = {number: name for number, name in enumerate(_font_names(stream, table)) if name in _STAND_INS}
     for start, end, properties in _runs(stream, table):
         is_deleted, is_hidden = (properties.get(code) in (1, 0x81) for code in (_DELETED, _HIDDEN))
         shift = {1: Look.RAISED, 2: Look.LOWERED}.get(properties.get(_SHIFT, 0))
         shift = shift or notation.shifted(int.from_bytes([properties.get(_HALF_POINTS_UP, 0)], signed=True) / 2)
-        look = Look.STRUCK if properties.get(_DOUBLY_STRUCK) else shift
+        look = Look.STRUCK if properties.get(_DOUBLY_STRUCK) else fonts.get(properties.get(_FONT, -1), shift)
+        if _INSERTED_SYMBOL in properties:
+            additions.notes.append("has inserted symbols, which read as “(”")
         for piece in pieces if is_deleted or is_hidden or look else ():
             for at in range(max(start, piece.start), min(end, piece.end, len(stream)), piece.width):
                 here = slice(at, at + piece.width)
@@ -147,6 +167,6 @@ def _side_stories(stream: bytes, pieces: list[_Piece]) -> list[str]:
     for label, length in zip(_STORIES, struct.unpack_from("<8I", stream, 0x4C), strict=True):
         story = _FIELD_CODE.sub("", units[2 * at : 2 * (at + length)].decode("utf-16-le", "replace")) if label else ""
         lines = [re.sub("[\x00-\x08\x0e-\x1f]", "", line.replace("\x07", " ")) for line in story.split("\r")]
-        remarks += [notation.remark(label, line) for line in lines if not line.strip().isdigit()]
+        remarks += [(notation.margin if label.startswith("Header") else notation.remark)(label, line) for line in lines]
         at += length
     return remarks

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from preheat.sources import limits, notation
 from preheat.sources.file import File, Reading
 from preheat.sources.notation import END, Look
+from preheat.sources.readers.office import symbols
 from preheat.sources.readers.office.markdown import Additions, convert
 from preheat.sources.refusals import damaged, too_much
 from preheat.steps import Steps
@@ -20,6 +21,8 @@ _ATTACHMENT = re.compile(rb"\{\{\\NeXTGraphic ([^\\{}]*[^\\{} ])[^{}]*\}[^{}]*\}
 _MARGINS = {b"%s%s" % (kind, side): kind for kind in (b"header", b"footer") for side in (b"", b"l", b"r", b"f")}
 _MOVED = {name: kind.decode().capitalize() for name, kind in _MARGINS.items()} | {b"annotation": "Comment"}
 _NOT_TEXT = (b"pict", b"objdata", b"fldinst", b"fonttbl", b"stylesheet", b"listtable", b"bkmkstart", b"bkmkend")
+_SYMBOL_FONT = re.compile(rb"\\f(\d+)(?:\\[a-z]+\d* ?|\{[^{}]*\}| )*(Symbol|Wingdings(?: \d)?|Webdings)[;{]")
+_CODE = re.compile(rb"\\u(-?\d+) ?(?:\\'..|\?)?|\\'(..)|\\[a-z]+\d* ?|\\?([^\r\n])")
 _PAGE_NUMBER = re.compile(
     rb"(\\fldinst\b(?:[^{}]|\{)*?\b(?:NUM)?PAGES?\b.{0,400}?\\fldrslt\b.{0,400}?[ }])\d+(?=\})", re.S
 )
@@ -33,6 +36,7 @@ class _Group:
     is_hidden: bool = False
     is_deleted: bool = False
     is_text: bool = True
+    font: int = -1
     label: str = ""
     start: int = 0
 
@@ -45,7 +49,8 @@ def read(file: File) -> Steps[Reading]:
     opening = b"{\\rtf1" + b"".join(re.findall(rb"\\ansicpg\d+", data[:200])) + _font_table(data)
     for label, body, at in moved:
         story = opening + _PAGE_NUMBER.sub(rb"\1#", body) + b"}"
-        text = notation.remark(label, (yield from convert(file, _WHAT, story, "rtf", Additions())).text.strip("# \n"))
+        write = notation.remark if label == "Comment" else notation.margin
+        text = write(label, (yield from convert(file, _WHAT, story, "rtf", Additions())).text)
         if label == "Comment":
             pieces[at] = _escaped(additions.aside(text))
         else:
@@ -60,6 +65,7 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
     pieces: list[bytes] = []
     moved: list[tuple[str, bytes, int]] = []
     groups, at = [_Group()], 0
+    fonts = {int(number): name.decode() for number, name in _SYMBOL_FONT.findall(_font_table(data))}
     while token := _TOKEN.match(data, at):
         piece, at, group = token[0], token.end(), groups[-1]
         if token["brace"] == b"{":
@@ -78,6 +84,8 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
             groups[-1] = _after(token["word"], int(token["number"] or 6), group)
             piece = b"" if token["word"] in _MOVED else piece
         elif token["text"] and group.is_text and piece.strip(b"\r\n"):
+            if group.font in fonts:
+                piece = _escaped(symbols.as_shown(_codes(piece), fonts[group.font]))
             if group.is_deleted:
                 additions.notes.append("has tracked deletions, which were left out")
                 piece = b"{}"
@@ -96,12 +104,14 @@ def _after(word: bytes, number: int, group: _Group) -> _Group:
         return replace(group, shift={b"super": Look.RAISED, b"sub": Look.LOWERED}.get(word) if is_on else None)
     if word in (b"up", b"dn"):
         return replace(group, shift=notation.shifted(number / (2 if word == b"up" else -2)))
+    if word == b"f":
+        return replace(group, font=number)
     if word == b"v":
         return replace(group, is_hidden=is_on)
     if word == b"deleted":
         return replace(group, is_deleted=is_on)
     if word == b"plain":
-        return replace(group, shift=None, is_hidden=False, is_deleted=False)
+        return replace(group, shift=None, is_hidden=False, is_deleted=False, font=-1)
     if word in _MOVED:
         return replace(group, label=_MOVED[word], shift=None, is_hidden=False)
     return replace(group, is_text=False) if word in _NOT_TEXT else group
@@ -111,6 +121,14 @@ def _font_table(data: bytes) -> bytes:
     """Fonts say which code page a story's bytes are in."""
     found = re.search(rb"\{\\fonttbl(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}", data)
     return found[0] if found else b""
+
+
+def _codes(piece: bytes) -> str:
+    """In a symbol font, each byte is a sign's number, whatever the code page."""
+    found = (code for code in _CODE.findall(piece) if any(code))
+    return "".join(
+        chr(int(wide) % 65536 if wide else int(byte, 16) if byte else plain[0]) for wide, byte, plain in found
+    )
 
 
 def _escaped(text: str) -> bytes:

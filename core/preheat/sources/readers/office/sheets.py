@@ -1,6 +1,7 @@
 """Excel files: each sheet by name, with its values as they are shown."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from preheat import phrases
@@ -27,6 +28,8 @@ def read(file: File) -> Steps[Reading]:
     targets, struck_styles = package.targets(main), _struck_styles(package, main)
     if strings := package.related(main, "sharedStrings"):
         _mark_looks(package.xml(strings))
+    if styles := package.related(main, "styles"):
+        _sign_red_numbers(package.xml(styles))
     shown = []
     for item in package.xml(main).iter(f"{_S}sheet"):
         name, part = phrases.one_line(item.get("name", "")), targets.get(item.get(f"{RELATED}id", ""), "")
@@ -42,13 +45,13 @@ def read(file: File) -> Steps[Reading]:
             additions.notes.append(f"has struck-out cells {where}, which were left out")
             for cell in _filled(sheet, struck_styles):
                 _strike(cell)
-    reading = named((yield from convert(file, _WHAT, package, "xlsx", additions)))
-    # anydoc 0.2 names sheets only if there are several.
-    is_unnamed = len(shown) == 1 and reading.text
-    return replace(reading, text=f"## Sheet: {shown[0]}\n\n{reading.text}") if is_unnamed else reading
+    return named((yield from convert(file, _WHAT, package, "xlsx", additions)), shown)
 
 
-def named(reading: Reading) -> Reading:
+def named(reading: Reading, names: Sequence[str] = ()) -> Reading:
+    """anydoc 0.2 names sheets only if there are several."""
+    if len(names) == 1 and reading.text:
+        return replace(reading, text=f"## Sheet: {names[0]}\n\n{reading.text}")
     return replace(reading, text=re.sub(r"(?m)^## ", "## Sheet: ", reading.text))
 
 
@@ -61,6 +64,15 @@ def _mark_looks(root: Element) -> None:
         look = Look.STRUCK if _is_struck(run.find(f"{_S}rPr")) else look
         if text is not None and look:
             text.text = look.around(text.text or "")
+
+
+def _sign_red_numbers(styles: Element) -> None:
+    """Some formats tell a negative number by its colour alone."""
+    for style in styles.iter(f"{_S}numFmt"):
+        parts = style.get("formatCode", "").split(";")
+        if len(parts) > 1 and re.match(r"\[\w+\][^-(]*$", re.sub(r"\[\$[^\]]*\]", "", parts[1])):
+            parts[1] = parts[1].replace("]", "]-", 1)
+            style.set("formatCode", ";".join(parts))
 
 
 def _is_struck(font: Element | None) -> bool:

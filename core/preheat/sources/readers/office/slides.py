@@ -5,6 +5,7 @@ from lxml import etree
 from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.notation import Look
+from preheat.sources.readers.office import charts
 from preheat.sources.readers.office.markdown import Additions, convert
 from preheat.sources.readers.package import RELATED, Element, Package, remove, whole_number
 from preheat.sources.refusals import damaged
@@ -13,6 +14,7 @@ from preheat.steps import Steps
 _WHAT = "PowerPoint file"
 _P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 _A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_SAME_ROW = 180_000  # Half a centimetre.
 _NOT_NOTES = ("sldImg", "sldNum", "hdr", "ftr", "dt")
 
 
@@ -20,6 +22,7 @@ def read(file: File) -> Steps[Reading]:
     package, additions = Package(file, _WHAT), Additions()
     main = package.related("", "officeDocument", "ppt/presentation.xml")
     root, targets = package.xml(main), package.targets(main)
+    size = [whole_number(item.get(side)) for item in root.iter(f"{_P}sldSz") for side in ("cx", "cy")]
     slides = root.iterfind(f"{_P}sldIdLst/{_P}sldId")
     for number, item in enumerate(slides, whole_number(root.get("firstSlideNum"), 1)):
         name = targets.get(item.get(f"{RELATED}id", ""), "")
@@ -27,6 +30,8 @@ def read(file: File) -> Steps[Reading]:
         if (shapes := slide.find(f"{_P}cSld/{_P}spTree")) is None:
             raise damaged(file.name, _WHAT)
         _rewrite(shapes, additions)
+        _put_in_order(shapes, size, additions)
+        charts.show_values(package, name)
         skipped = " (skipped in the show)" if slide.get("show") in ("0", "false") else ""
         shapes.insert(0, _shape(additions.aside(f"## Slide {number}{skipped}")))
         shapes.append(_shape(additions.aside(notation.paragraphs(*_remarks(package, name, additions)))))
@@ -48,6 +53,30 @@ def _rewrite(shapes: Element, additions: Additions) -> None:
             text.text = look.around(text.text or "")
     if next(shapes.iter(f"{_P}oleObj", f"{_A}videoFile", f"{_A}audioFile"), None) is not None:
         additions.notes.append("has embedded objects, sound or video, which were not read")
+
+
+def _put_in_order(shapes: Element, size: list[int], additions: Additions) -> None:
+    """As the eye goes, and not as they were made. Those that take their place from the layout stay first."""
+    placed = []
+    for shape in list(shapes):
+        corner, extent = (shape.find(f"./*/{_A}xfrm/{_A}{name}") for name in ("off", "ext"))
+        if shape.tag == f"{_P}graphicFrame":
+            corner, extent = (shape.find(f"./{_P}xfrm/{_A}{name}") for name in ("off", "ext"))
+        if corner is None or extent is None:
+            continue
+        x, y, width, height = (
+            whole_number(n) for n in (corner.get("x"), corner.get("y"), extent.get("cx"), extent.get("cy"))
+        )
+        remove(shape)
+        if size and (x >= size[0] or y >= size[1] or x + width < 0 or y + height < 0):
+            additions.notes += ["has text beside its slides, which was left out"] if _text(shape).strip() else []
+        else:
+            placed.append((y, x, shape))
+    top, rows = None, []
+    for y, x, shape in sorted(placed, key=lambda item: item[0]):
+        top = y if top is None or y - top > _SAME_ROW else top
+        rows.append((top, x, shape))
+    shapes.extend(shape for _, _, shape in sorted(rows, key=lambda item: item[:2]))
 
 
 def _look(properties: Element) -> Look | None:

@@ -1,12 +1,12 @@
 """Word files."""
 
 import posixpath
-import re
 
 from lxml import etree
 
 from preheat.sources import notation
 from preheat.sources.file import File, Reading
+from preheat.sources.readers.office import charts
 from preheat.sources.readers.office.markdown import Additions, convert
 from preheat.sources.readers.office.word_numbers import Numbering
 from preheat.sources.readers.office.word_story import Rewriter, drop_page_numbers, plain_text, text_run
@@ -15,7 +15,6 @@ from preheat.sources.readers.package import RELATED, Element, Package, remove
 from preheat.steps import Steps
 
 _WHAT = "Word file"
-_ONLY_A_PAGE_NUMBER = re.compile(r"\W*(page|p\.)?\W*#(\s*(of|/)\s*#)?\W*", re.IGNORECASE)
 
 
 def read(file: File) -> Steps[Reading]:
@@ -41,6 +40,7 @@ class _Word:
         for story in stories:
             self._rewriter.rewrite(story)
         self._add_comments(stories)
+        charts.show_values(self.package, self._main)
         self.additions.before += self._margins("header")
         self.additions.after += self._margins("footer")
         yield from self._add_embedded_parts()
@@ -89,8 +89,7 @@ class _Word:
             story = self.package.xml(name)
             self._rewriter.rewrite(story)
             drop_page_numbers(story)
-            if not _ONLY_A_PAGE_NUMBER.fullmatch(text := plain_text(story)):
-                remarks.append(notation.remark(kind.capitalize(), text))
+            remarks.append(notation.margin(kind.capitalize(), plain_text(story)))
             remarks += [notation.remark("Watermark", path.get("string", "")) for path in story.iter("{*}textpath")]
             if next(story.iter("{*}blip", "{*}imagedata"), None) is not None:
                 self.additions.notes.append(f"has a picture in its {kind}, which was not read")

@@ -47,6 +47,9 @@ class Rewriter:
     def __init__(self, styles: Styles, numbering: Numbering) -> None:
         self.notes: list[str] = []
         self._styles, self._numbering = styles, numbering
+        self._is_on_white = False
+        # The runs of a paragraph whose end was deleted, and the paragraph that they join.
+        self._carried: tuple[Element, list[Element]] | None = None
 
     def rewrite(self, story: Element) -> None:
         _drop_second_copies(story)
@@ -55,6 +58,8 @@ class Rewriter:
         for field in list(story.iter(f"{W}ffData")):
             _show_form_field(field)
         _keep_sentences_whole(story)
+        grounds = story.iter(f"{W}background", f"{W}pict", "{*}anchor")
+        self._is_on_white = story.tag == f"{W}document" and next(grounds, None) is None
         for paragraph in list(story.iter(f"{W}p")):
             self._paragraph(paragraph)
 
@@ -69,16 +74,35 @@ class Rewriter:
     def _paragraph(self, paragraph: Element) -> None:
         style = value(paragraph, "pPr", "pStyle")
         for run in [run for run in paragraph.iter(f"{W}r") if next(run.iterancestors(f"{W}p"), None) is paragraph]:
-            self._run(run, self._styles.of_run(child(run, "rPr"), style))
+            properties = self._styles.of_run(child(run, "rPr"), style)
+            self._run(
+                run,
+                properties,
+                is_hidden=is_on(_setting(properties, "vanish")) or self._is_white(paragraph, properties),
+            )
+        if self._carried and self._carried[0] is paragraph:
+            _put_first(paragraph, self._carried[1])
         mark = self._styles.of_run(child(paragraph, "pPr", "rPr"), style)
-        is_gone = "del" in mark or "moveFrom" in mark or is_on(_setting(mark, "vanish"))
+        is_gone = _is_deleted(mark) or is_on(_setting(mark, "vanish"))
         if is_gone and next(paragraph.iter(f"{W}t", f"{W}drawing", f"{W}fldChar", f"{_MATH}t"), None) is None:
+            paragraph[:] = []
+        elif _is_deleted(mark) and (following := paragraph.getnext()) is not None and following.tag == paragraph.tag:
+            self.notes.append("has tracked deletions, which were left out")
+            self._carried = (following, [part for part in paragraph if part.tag != f"{W}pPr"])
             paragraph[:] = []
         elif (label := self._numbering.next_label(paragraph)) is not None:
             _put_label(paragraph, label)
 
-    def _run(self, run: Element, properties: dict[str, Element]) -> None:
-        if is_on(_setting(properties, "vanish")):
+    def _is_white(self, paragraph: Element, properties: dict[str, Element]) -> bool:
+        """On white for sure: a table, a shape or any shading could give it a ground."""
+        if not self._is_on_white or (_setting(properties, "color") or "").upper() != "FFFFFF":
+            return False
+        holders = [paragraph, *self._styles.chain(value(paragraph, "pPr", "pStyle"))]
+        is_shaded = {"shd", "highlight"} & properties.keys() or any(value(h, "pPr", "shd") is not None for h in holders)
+        return not is_shaded and next(paragraph.iterancestors(f"{W}tc", f"{W}txbxContent"), None) is None
+
+    def _run(self, run: Element, properties: dict[str, Element], *, is_hidden: bool) -> None:
+        if is_hidden:
             for part in [part for part in run if part.tag not in (f"{W}fldChar", f"{W}instrText")]:
                 if any((text.text or "").strip() for text in part.iter(f"{W}t")):
                     self.notes.append(notation.HIDDEN_NOTE)
@@ -90,26 +114,33 @@ class Rewriter:
             if part.tag == f"{W}sym":
                 code = part.get(f"{W}char", "")
                 sign = chr(int(code, 16)) if re.fullmatch("[0-9A-CE-Fa-ce-f][0-9A-Fa-f]{3}", code) else symbols.UNKNOWN
-                _become_text(part, self._symbols(sign, part.get(f"{W}font", "")))
-            elif part.tag == f"{W}noBreakHyphen":
-                _become_text(part, "-")
+                _become_text(part, _symbols(sign, part.get(f"{W}font", "")))
+            elif part.tag in (f"{W}noBreakHyphen", f"{W}tab"):
+                _become_text(part, "\t" if part.tag == f"{W}tab" else "-")
             elif part.tag == f"{W}ruby":
                 _become_text(part, "".join(text.text or "" for text in part.iterfind(f"{W}rubyBase//{W}t")))
             elif part.tag == f"{W}t" and symbols.is_symbol_font(font):
-                part.text = self._symbols(part.text or "", font)
+                part.text = _symbols(part.text or "", font)
             if part.tag == f"{W}t" and part.text:
                 text = part.text.upper() if is_on(_setting(properties, "caps")) else part.text
                 part.text = look.around(text) if look else text
 
-    def _symbols(self, text: str, font: str) -> str:
-        shown = "".join(sign if sign.isprintable() else " " for sign in symbols.as_shown(text, font))
-        if symbols.UNKNOWN in shown:
-            self.notes.append(symbols.UNKNOWN_NOTE)
-        return shown
+
+def _symbols(text: str, font: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in symbols.as_shown(text, font))
 
 
 def _setting(properties: dict[str, Element], name: str) -> str | None:
     return properties[name].get(f"{W}val", "") if name in properties else None
+
+
+def _is_deleted(mark: dict[str, Element]) -> bool:
+    return "del" in mark or "moveFrom" in mark
+
+
+def _put_first(paragraph: Element, parts: list[Element]) -> None:
+    at = int(child(paragraph, "pPr") is not None)
+    paragraph[at:at] = parts
 
 
 def _look(properties: dict[str, Element]) -> Look | None:
@@ -126,7 +157,7 @@ def _become_text(part: Element, text: str) -> None:
 
 def _put_label(paragraph: Element, label: str) -> None:
     properties = child(paragraph, "pPr")
-    assert properties is not None
+    assert properties is not None, "only its properties put a paragraph into a list"
     if (old := child(properties, "numPr")) is not None:
         remove(old)
     etree.SubElement(etree.SubElement(properties, f"{W}numPr"), f"{W}numId").set(f"{W}val", "0")
@@ -149,9 +180,7 @@ def _keep_sentences_whole(story: Element) -> None:
     for frame in list(story.iter(f"{W}framePr")):
         paragraph = next(frame.iterancestors(f"{W}p"), None)
         if frame.get(f"{W}dropCap") in ("drop", "margin") and paragraph is not None:
-            following = next(paragraph.itersiblings(f"{W}p"), paragraph)
-            at = int(child(following, "pPr") is not None)
-            following[at:at] = paragraph.findall(f"{W}r")
+            _put_first(next(paragraph.itersiblings(f"{W}p"), paragraph), paragraph.findall(f"{W}r"))
     for box in list(story.iter(f"{W}txbxContent")):
         holder, paragraph = (next(box.iterancestors(tags), None) for tags in ([f"{W}drawing", f"{W}pict"], f"{W}p"))
         if holder is not None and paragraph is not None:

@@ -13,6 +13,7 @@ from preheat.sources.readers.pdf.geometry import shown_matrix
 
 _THIN = 2.5
 _SHORTEST_LINE = 4
+_LARGEST_CHECK_BOX = 17
 _MOST_SEGMENTS_IN_A_PATH = 2000
 _MOST_TRACED_SEGMENTS = 20_000
 _DEEPEST_FORM = 16
@@ -26,6 +27,8 @@ class Drawing:
     grounds: list[Box] = field(default_factory=list)
     level: list[Line] = field(default_factory=list)
     upright: list[Line] = field(default_factory=list)
+    squares: list[Box] = field(default_factory=list)
+    small_marks: list[Box] = field(default_factory=list)
     invisible: set[int | None] = field(default_factory=set)
     white: set[int | None] = field(default_factory=set)
     segments: int = 0
@@ -71,7 +74,11 @@ def _add_path(drawing: Drawing, path: Any, matrix: Any) -> None:
         drawing.grounds.append(box)
     if not (is_inked or stroke.value):
         return
-    if min(box[2] - box[0], box[3] - box[1]) < _THIN:
+    short, long = sorted((box[2] - box[0], box[3] - box[1]))
+    if short > _THIN and long < _LARGEST_CHECK_BOX:
+        is_square = stroke.value and not is_inked and count == 5 and long - short < 1.5 and short > 5
+        (drawing.squares if is_square else drawing.small_marks).append(box)
+    elif short < _THIN:
         _add_line(drawing, box)
     elif stroke.value and count < _MOST_SEGMENTS_IN_A_PATH and drawing.segments < _MOST_TRACED_SEGMENTS:
         _trace(drawing, path, count, _matrix(path).multiply(matrix))

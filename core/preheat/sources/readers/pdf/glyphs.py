@@ -26,6 +26,8 @@ _LOOSE_BOX = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctyp
 _LINE_END_HYPHENS = str.maketrans({"\ufffe": "-", "\x02": "-", "\xad": "-"})
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\uffff]")
 _SHAPED = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")
+# A symbol font has no such signs, so these are its codes, passed on as if they were letters.
+_MISNAMED = re.compile("[\uf020-\uf0ffA-Za-z£¥³¹»¨ýþü]")
 _BLANKS = [ord(sign) for sign in " \t\r\n\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"]
 
 
@@ -50,7 +52,7 @@ class _Run:
     turns: int
     size: float
     origin: tuple[float, float]
-    font: str
+    symbol_font: str
     lacks_map: bool
 
 
@@ -104,7 +106,7 @@ class _Glyphs:
         for word, first, number, hiding in zip(words, *columns, strict=True):
             run = runs[number]
             if self._is_seen(word.box, hiding, typed):
-                is_plain = word.text.isascii() and word.text.isprintable() and not run.lacks_map
+                is_plain = word.text.isascii() and word.text.isprintable() and not (run.lacks_map or run.symbol_font)
                 typed.words[run.turns].append(word if is_plain else self._spelled(word, first, run, typed))
         return typed
 
@@ -119,8 +121,9 @@ class _Glyphs:
 
     def _run_starts(self) -> NDArray[np.intp]:
         """A loose box is as high as its font, so glyphs of one font on one line share two of its edges."""
-        changes = abs(np.diff(self._boxes, axis=0)) > 0.01
-        is_new = (changes[:, 1] | changes[:, 3]) & (changes[:, 0] | changes[:, 2])
+        is_upright = self._run(int(self._inked[len(self._inked) // 2])).turns % 2 == 0
+        across = self._boxes[:, 1::2] if is_upright else self._boxes[:, ::2]
+        is_new = (abs(np.diff(across, axis=0)) > 0.01).any(axis=1)
         return np.flatnonzero(np.concatenate([[True], is_new]))
 
     def _run(self, at: int) -> _Run:
@@ -137,7 +140,7 @@ class _Glyphs:
             box = self._boxes[np.searchsorted(self._inked, at)]
             size = max(1.0, float(box[2] - box[0] if turns % 2 else box[3] - box[1]))
         lacks_map = raw.FPDFText_HasUnicodeMapError(self._handle, at) == 1
-        return _Run(turns, size, page.on_point(x.value, y.value), name.value.decode("latin-1"), lacks_map)
+        return _Run(turns, size, page.on_point(x.value, y.value), _symbol_font(name.value), lacks_map)
 
     def _unseen(self) -> NDArray[np.int8]:
         """For each glyph: 1 if it is invisible, 2 if it is white."""
@@ -169,13 +172,19 @@ class _Glyphs:
             text = self._right_to_left(text, first) if is_right_to_left else text
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
             text = _SHAPED.sub(lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
-            if font := re.search("Symbol|Wingdings", run.font):
-                text = re.sub("[\uf020-\uf0ff]", lambda sign: symbols.as_shown(sign[0], font[0]), text)
+        if run.symbol_font:
+            text = _MISNAMED.sub(lambda sign: symbols.as_shown(sign[0], run.symbol_font), text)
         if run.lacks_map or _UNMAPPED.search(text):
             typed.unmapped.append(word.box)
         return word._replace(
             text=_UNMAPPED.sub("\ufffd", text), follows_space=word.follows_space and not is_right_to_left
         )
+
+
+def _symbol_font(name: bytes) -> str:
+    if re.search(rb"(^|\+)(Symbol(MT)?|StandardSym\w+)$", name):
+        return "Symbol"
+    return "Wingdings" if re.search(rb"(^|\+)Wingdings(-Regular)?$", name) else ""
 
 
 def _upright(x: float, y: float, turns: int) -> tuple[float, float]:

@@ -15,15 +15,16 @@ import pypdfium2
 from PIL import Image
 
 from preheat.sources.file import File
-from preheat.sources.layout.margins import Page
+from preheat.sources.layout.margins import Page, without_line_numbers
 from preheat.sources.layout.pieces import pieces_of
-from preheat.sources.layout.ruled import Line, Rules, joined
+from preheat.sources.layout.ruled import Rules, joined
 from preheat.sources.layout.words import UNSPACED, Box, Word
 from preheat.sources.ocr.recognise import LONGEST_SIDE, Recogniser, on_pages
 from preheat.sources.readers.pdf.annotations import Annotations, annotations_of
 from preheat.sources.readers.pdf.drawing import Drawing, drawing_of
 from preheat.sources.readers.pdf.geometry import area, holds_middle, overlap
 from preheat.sources.readers.pdf.glyphs import SLANTED, Typed, typed_on
+from preheat.sources.readers.pdf.marks import check_boxes, with_struck
 from preheat.sources.refusals import damaged, locked
 from preheat.steps import Steps
 
@@ -90,8 +91,13 @@ class Pages:
                 directions, words, turns, height = directions | {turns: words}, [], 0, seen.height
         self._take_notes(index, content, has_recognised=bool(recognised))
         rules = Rules(joined(drawing.level), joined(drawing.upright)) if turns == 0 else Rules()
-        words = _with_struck(words, drawing.level if turns == 0 else [], content.annotations.struck)
-        pieces = pieces_of([*words, *recognised, *content.annotations.values], rules.upright)
+        words = with_struck(words, drawing.level if turns == 0 else [], content.annotations.struck)
+        added = content.annotations.values
+        boxes = check_boxes(drawing, words + added) if turns == 0 else []
+        pieces = pieces_of([*words, *recognised, *added, *boxes], rules.upright)
+        if len(prose := without_line_numbers(pieces)) < len(pieces):
+            self._note("has line numbers in the margin{}, which were left out", index)
+            pieces = prose
         turned = [words for words in directions.values() if words]
         return Page(index, height, pieces, rules, content.label, turned, content.annotations.remarks)
 
@@ -194,26 +200,3 @@ def _in_lines(words: list[Word]) -> list[Word]:
 
 def _is_among(word: Word, known: list[Word]) -> bool:
     return any(holds_middle(other.box, word.box) for other in known)
-
-
-def _with_struck(words: list[Word], lines: list[Line], boxes: list[Box]) -> list[Word]:
-    """A line through the middle of a word strikes it out, unless it runs on as a table's or a chart's does."""
-    at_height: defaultdict[int, list[Line]] = defaultdict(list)
-    for line in lines:
-        at_height[round(line[0])].append(line)
-    if not at_height and not boxes:
-        return words
-    ends = {(round(word.base), round(edge / 4)) for word in words for edge in (word.left, word.right)}
-
-    def stops_at_a_word(x: float, base: float) -> bool:
-        return any((round(base), round(x / 4) + step) in ends for step in (-1, 0, 1))
-
-    def is_struck(word: Word) -> bool:
-        heights = range(round(word.base - 0.45 * word.size), round(word.base - 0.15 * word.size) + 1)
-        return any(holds_middle(box, word.box) for box in boxes) or any(
-            start < (word.left + word.right) / 2 < end and all(stops_at_a_word(x, word.base) for x in (start, end))
-            for height in heights
-            for _, start, end in at_height.get(height, ())
-        )
-
-    return [word._replace(is_struck=True) if is_struck(word) else word for word in words]

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
@@ -25,6 +26,7 @@ _NOT_READ = ["iframe", "frame", "object", "embed", "video", "audio", "canvas"]
 _BLOCKS = ["address", "aside", "center", "details", "fieldset", "figure", "footer", "form", "header", "legend", "main"]
 _LIST_STYLES = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A"}
 _LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I", "decimal": "1", "none": "none"}
+_TABLE_PARTS = ("td", "th", "tr", "thead", "tbody", "tfoot", "table")
 _WIDEST_SPAN = 1000
 
 
@@ -48,7 +50,7 @@ def read_html(html: str, name: str, sheets: Iterable[str] = ()) -> Reading:
         notes.append("has frames or embedded media, which were not read")
     pictures = [tag for tag in soup.find_all("img") if tag.get("width") not in ("0", "1")]
     for formula in soup.find_all(re.compile(r"(^|:)math$")):
-        formula.replace_with(f"${mathml.linear(formula)}$")
+        formula.name, formula.string = "span", f"${mathml.linear(formula)}$"
     for items in soup.find_all("ol"):
         _number(items)
     text = _Converter(name).convert_soup(soup)
@@ -69,6 +71,15 @@ def _apply_styles(parent: Tag, styles: Styles, notes: list[str]) -> None:
         else:
             _apply_styles(tag, styles, notes)
     for tag, settings in judged:
+        _add_generated_text(tag, settings, notes)
+        display = settings.get("display", "")
+        if display.endswith(("flex", "grid")):
+            for inner in tag.find_all(True, recursive=False):
+                inner.append(" ")
+        if display in ("block", "flex", "grid") and tag.name in ("span", "a", "label", "b", "strong", "small"):
+            tag.name = "div"
+        if tag.name == "svg" and (label := tag.get("aria-label")):
+            tag.string = notation.picture(str(label))
         if (shift := settings.get("vertical-align")) in ("super", "sub") and tag.name in ("span", "font", "a"):
             tag.name = "sup" if shift == "super" else "sub"
         if "line-through" in settings.get("text-decoration", ""):
@@ -77,6 +88,16 @@ def _apply_styles(parent: Tag, styles: Styles, notes: list[str]) -> None:
             tag["type"] = style
         if tag.name in _BLOCKS or tag.name in ("nav", "summary", "title", "text"):
             tag.name = "div"
+
+
+def _add_generated_text(tag: Tag, settings: dict[str, str], notes: list[str]) -> None:
+    """A style can put a minus before a number. Icons, which are private signs, are passed over."""
+    for side, at in (("before", 0), ("after", len(tag) + 1)):
+        content = settings.get(side, "")
+        if "counter" in content:
+            notes.append("has numbers that only its style sheet adds, which were left out")
+        elif re.fullmatch(r'"[^"\\\ue000-\uf8ff]+"', content) and tag.name not in _NEVER_SHOWN:
+            tag.insert(min(at, len(tag)), content[1:-1])
 
 
 def _number(items: Tag) -> None:
@@ -153,7 +174,9 @@ class _Converter(MarkdownConverter):
         return notation.paragraphs(caption, notation.table(self._grid(cells, texts)))
 
     def _contents(self, tag: Tag) -> str:
-        is_struck = any(part.has_attr("data-struck") for part in (tag, tag.parent) if part)
+        """A cell is struck out with its row, its group of rows or its table."""
+        holders = (tag, *islice(tag.parents, 3)) if tag.name != "table" else ()
+        is_struck = any(part.has_attr("data-struck") and part.name in _TABLE_PARTS for part in holders)
         tag.name, tag.attrs = "div", tag.attrs | ({"data-struck": ""} if is_struck else {})
         return str(self.process_tag(tag, set())).strip()
 

@@ -11,31 +11,49 @@ import tinycss2
 from bs4 import BeautifulSoup, Tag
 
 _LAST_NAME = re.compile(r"([.#]?[\w-]+)(?:\[[^\]]*\]|:[\w-]+(?:\([^)]*\))?)*$")
-_WATCHED = ("display", "visibility", "opacity", "font-size", "vertical-align", "list-style-type", "text-decoration")
+_WATCHED = (
+    "display",
+    "visibility",
+    "opacity",
+    "font-size",
+    "vertical-align",
+    "list-style-type",
+    "text-decoration",
+    "content",
+)
+_HIDING = (("display", "none"), ("visibility", "hidden"), ("opacity", "0"))
+_ON_A_DESKTOP = re.compile(r"(?:(?:only )?screen|all)?(?:(?: and )? ?\( ?min-width ?: ?(?:\d{1,3}|1[0-2]\d\d)px ?\))?")
+_PSEUDO = re.compile(r"::?(before|after)$")
 _ALIASES = {"text-decoration-line": "text-decoration", "list-style": "list-style-type"}
 
 
 class Styles:
-    """Rules inside @media are for other screens, and are passed over."""
+    """Rules for print or for other sizes of screen are passed over."""
 
     def __init__(self, soup: BeautifulSoup, sheets: Iterable[str]) -> None:
         self._rules: defaultdict[str, list[tuple[tuple[int, ...], soupsieve.SoupSieve, dict[str, str]]]]
         self._rules = defaultdict(list)
         own = [tag.get_text() for tag in soup.find_all("style") if tag.get("media", "all") in ("all", "screen")]
         for order, (selector, settings) in enumerate(rule for sheet in (*sheets, *own) for rule in _rules(sheet)):
-            if name := _LAST_NAME.search(selector):
+            if pseudo := _PSEUDO.search(selector):
+                selector = selector[: pseudo.start()] or "*"
+                settings = {pseudo[1]: settings["content"]} if "content" in settings else {}
+            # Finding an element's number among its siblings takes longer the more there are.
+            if ":nth-" not in selector or is_hidden_by(settings):
+                name = _LAST_NAME.search(selector)
                 weight = (selector.count("#"), len(re.findall(r"[.\[:]", selector)), order)
                 with suppress(soupsieve.SelectorSyntaxError, NotImplementedError):
-                    self._rules[name[1]].append((weight, soupsieve.compile(selector), settings))
+                    self._rules[name[1] if name else "*"].append((weight, soupsieve.compile(selector), settings))
 
     def of(self, tag: Tag) -> dict[str, str]:
         settings: dict[str, str] = {}
         if self._rules:
-            names = [tag.name, f"#{tag.get('id')}", *(f".{name}" for name in tag.get_attribute_list("class"))]
+            names = ["*", tag.name, f"#{tag.get('id')}", *(f".{name}" for name in tag.get_attribute_list("class"))]
             rules = [rule for name in names for rule in self._rules.get(name, ())]
             for _, selector, more in sorted(rules, key=lambda rule: rule[0]):
                 settings |= more if selector.match(tag) else {}
-        return settings | _settings(tag["style"]) if tag.has_attr("style") else settings
+        settings |= _settings(tag["style"]) if tag.has_attr("style") else {}
+        return settings | {name.removeprefix("!"): value for name, value in settings.items() if name[0] == "!"}
 
 
 def is_hidden(tag: Tag, settings: dict[str, str]) -> bool:
@@ -45,22 +63,32 @@ def is_hidden(tag: Tag, settings: dict[str, str]) -> bool:
         return True
     # Mails set a size of zero on boxes whose children have their own.
     is_tiny = re.fullmatch(r"0[a-z%]*", settings.get("font-size", "")) and tag.find(True) is None
-    return bool(is_tiny) or any(
-        settings.get(name) == value for name, value in (("display", "none"), ("visibility", "hidden"), ("opacity", "0"))
-    )
+    return bool(is_tiny) or is_hidden_by(settings)
 
 
-def _rules(sheet: str) -> Iterator[tuple[str, dict[str, str]]]:
+def is_hidden_by(settings: dict[str, str]) -> bool:
+    return any((name.removeprefix("!"), value) in _HIDING for name, value in settings.items())
+
+
+def _rules(sheet: Any) -> Iterator[tuple[str, dict[str, str]]]:
     for rule in tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True):
-        if rule.type == "qualified-rule" and (settings := _settings(rule.content)):
+        if rule.type == "at-rule" and rule.lower_at_keyword == "media" and rule.content:
+            if _ON_A_DESKTOP.fullmatch(tinycss2.serialize(rule.prelude).strip().lower()):
+                yield from _rules(rule.content)
+        elif rule.type == "qualified-rule" and (settings := _settings(rule.content)):
             # Scripts fade sections in, so a rule's opacity says nothing of what is seen in the end.
             settings.pop("opacity", None)
             yield from ((selector.strip(), settings) for selector in tinycss2.serialize(rule.prelude).split(","))
 
 
 def _settings(declarations: Any) -> dict[str, str]:
+    """The name of an important one starts with “!”."""
     return {
-        name: tinycss2.serialize(item.value).strip().lower()
+        f"!{name}" if item.important else name: _value(name, tinycss2.serialize(item.value).strip())
         for item in tinycss2.parse_blocks_contents(declarations, skip_comments=True, skip_whitespace=True)
         if item.type == "declaration" and (name := _ALIASES.get(item.lower_name, item.lower_name)) in _WATCHED
     }
+
+
+def _value(name: str, text: str) -> str:
+    return text if name == "content" else text.lower()

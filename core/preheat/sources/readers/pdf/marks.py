@@ -1,0 +1,52 @@
+"""What lines on a PDF page mean for its words: they strike them out, or are check boxes beside them."""
+
+from collections import defaultdict
+
+from preheat.sources import notation
+from preheat.sources.layout.ruled import Line
+from preheat.sources.layout.words import Box, Word
+from preheat.sources.readers.pdf.drawing import Drawing
+from preheat.sources.readers.pdf.geometry import holds_middle
+
+_MOST_BOXES = 300
+
+
+def check_boxes(drawing: Drawing, words: list[Word]) -> list[Word]:
+    """A small square beside a word, with nothing typed in it. Anything that is drawn in it ticks it."""
+    found = []
+    for box in dict.fromkeys(drawing.squares) if len(drawing.squares) <= _MOST_BOXES else ():
+        left, top, right, bottom = box
+        level = [word for word in words if top < word.base - 0.3 * word.size < bottom]
+        is_labelled = any(0 < max(word.left - right, left - word.right) < 2 * word.size for word in level)
+        if is_labelled and not any(holds_middle(box, word.box) or holds_middle(word.box, box) for word in level):
+            is_ticked = any(holds_middle(box, mark) for mark in drawing.small_marks)
+            sign = notation.TICKED if is_ticked else notation.UNTICKED
+            # It reaches to the word after it, so that the two stay in one cell.
+            right = min(
+                (word.left - word.size / 4 for word in level if 0 < word.left - right < 2 * word.size), default=right
+            )
+            found.append(Word(sign, left, right, level[0].base, level[0].size, box))
+    return found
+
+
+def with_struck(words: list[Word], lines: list[Line], boxes: list[Box]) -> list[Word]:
+    """A line through the middle of a word strikes it out, unless it runs on as a table's or a chart's does."""
+    at_height: defaultdict[int, list[Line]] = defaultdict(list)
+    for line in lines:
+        at_height[round(line[0])].append(line)
+    if not at_height and not boxes:
+        return words
+    ends = {(round(word.base), round(edge / 4)) for word in words for edge in (word.left, word.right)}
+
+    def stops_at_a_word(x: float, base: float) -> bool:
+        return any((round(base), round(x / 4) + step) in ends for step in (-1, 0, 1))
+
+    def is_struck(word: Word) -> bool:
+        heights = range(round(word.base - 0.45 * word.size), round(word.base - 0.15 * word.size) + 1)
+        return any(holds_middle(box, word.box) for box in boxes) or any(
+            start < (word.left + word.right) / 2 < end and all(stops_at_a_word(x, word.base) for x in (start, end))
+            for height in heights
+            for _, start, end in at_height.get(height, ())
+        )
+
+    return [word._replace(is_struck=True) if is_struck(word) else word for word in words]
