@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from preheat import PreheatError, macos
-from preheat.sources import original
+from preheat.sources import helper, original
 from preheat.sources.ocr import tesseract
 from preheat.steps import Stop
 from preheat.store.settings import Home
@@ -76,7 +76,10 @@ def test_a_scan_with_its_own_text_layer_is_not_recognised_again(tmp_path, monkey
     assert document.text.split() == " ".join(LEASE).split() and "other software had recognised" in notes(document)
 
 
-def test_a_stop_ends_the_recognition(tmp_path):
+@pytest.mark.parametrize("small_bytes", [0, 10**9], ids=["in the helper", "in this process"])
+def test_a_stop_ends_the_recognition(tmp_path, monkeypatch, small_bytes):
+    monkeypatch.setattr(helper, "SMALL_BYTES", small_bytes)
+
     def engines():
         return [child for child in psutil.Process().children(recursive=True) if child.name() == "tesseract"]
 

@@ -103,7 +103,8 @@ class HumanDisplay:
                 self._cache(result, extra.get("changes"))
                 self._notices(extra.get("notices"))
             case ReadText():
-                print(inert(result.text.replace("\f", "\n")), end="" if result.text.endswith("\n") else "\n")
+                # As UTF-8 in any locale, since a script may save it.
+                sys.stdout.buffer.write(inert(result.text.replace("\f", "\n").removesuffix("\n") + "\n").encode())
             case Estimate():
                 self._estimate(result)
             case Answer():
