@@ -5,6 +5,7 @@ import time
 from mlx_lm import stream_generate
 from mlx_lm.models.cache import load_prompt_cache
 
+from preheat.conversation import Message, Role
 from tests.benchmarks import peers
 from tests.benchmarks.harness import timed
 from tests.support import tiny
@@ -21,7 +22,7 @@ RUN = 6
 def plain(bench):
     kit = bench.loaded()
     cache, _ = bench.build(text=bench.text(1000))
-    question = kit.prompter.continuation("", [], FREE[0]).tokens
+    question, tokenizer = kit.prompter.continuation("", [Message(Role.USER, FREE[0])]).tokens, bench.stock_tokenizer()
 
     def ours():
         return bench.preheat.ask(cache, FREE[0], temperature=0, max_tokens=64, lookup=False).tokens_per_second
@@ -29,9 +30,7 @@ def plain(bench):
     def theirs():
         with peers.compiling():
             layers = load_prompt_cache(cache.path)
-            steps = stream_generate(
-                kit.model.network, kit.prompter._wrapper, question, max_tokens=64, prompt_cache=layers
-            )
+            steps = stream_generate(kit.model.network, tokenizer, question, max_tokens=64, prompt_cache=layers)
             times = [time.perf_counter() for _ in steps]
         return (len(times) - 1) / (times[-1] - times[0])
 
@@ -67,11 +66,12 @@ def _runs(ids):
 
 
 def token_text(bench):
+    stock = bench.stock_tokenizer()
     prompter = bench.loaded().prompter
     ids = prompter.tokenizer.encode(tiny.SAMPLE, add_special_tokens=False)
 
     def streaming():
-        detokenizer = prompter._wrapper.detokenizer
+        detokenizer = stock.detokenizer
         return lambda id: (detokenizer.add_token(id), detokenizer.last_segment)
 
     def cold():

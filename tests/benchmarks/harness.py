@@ -4,6 +4,8 @@ import shutil
 import time
 from statistics import median
 
+from mlx_lm.utils import load_tokenizer
+
 from preheat import Preheat, Progress
 from preheat.engine import backend
 from preheat.steps import finish
@@ -31,6 +33,9 @@ class Bench:
         with bench.memory.holding(kit):
             finish(kit.load())
         return kit
+
+    def stock_tokenizer(self):
+        return load_tokenizer(self.loaded().folder.path)
 
     def text(self, tokens):
         prompter = self.loaded().prompter
