@@ -81,6 +81,14 @@ class UnsupportedError(PreheatError):
     kind = ErrorKind.UNSUPPORTED
 
 
+class NotFiniteError(UnsupportedError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The model produced numbers that are not finite, so its work was thrown away.",
+            "Use another version of this model; half-precision and damaged weights do this.",
+        )
+
+
 class NotAllowedError(PreheatError):
     kind = ErrorKind.NOT_ALLOWED
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support import tiny
 
 # isort: split
-from tests.benchmarks import decode, files, prefill, reading, sharing, window
+from tests.benchmarks import batch, decode, files, prefill, reading, sharing, window
 from tests.benchmarks.harness import Bench
 
 PARTS = {
@@ -21,6 +21,8 @@ PARTS = {
     "passages": reading.passages,
     "decode": decode.plain,
     "lookup": decode.lookup,
+    "batch": batch.many_questions,
+    "batches": batch.growth,
     "text": decode.token_text,
     "sharing": sharing.beside_other_jobs,
     "release": sharing.against_the_release,

@@ -7,6 +7,7 @@ import mlx_lm
 import numpy as np
 from mlx_lm.models import cache as stock
 
+from preheat.engine.branches import Branches
 from preheat.engine.state import KVState
 
 TOLERANCE = 2e-3
@@ -41,14 +42,25 @@ def check_greedy(model, answer):
 
 
 class Spy:
-    """Watches the one place where Preheat runs a model."""
+    """Watches the two places where Preheat runs a model. `row_logits` are by the tokens that a batch's row had read."""
 
     def __init__(self, monkeypatch):
         self.fed = 0
         self.passes = 0
         self.prompt_fed = None
         self.logits = None
-        run, predict = KVState._run, KVState.predict
+        self.row_logits = {}
+        run, predict, run_rows, predict_rows = KVState._run, KVState.predict, Branches._run, Branches.predict
+
+        def counted_rows(branches, ids):
+            self.fed += sum(map(len, ids))
+            self.passes += 1
+            return run_rows(branches, ids)
+
+        def watched_rows(branches, ids):
+            logits = predict_rows(branches, ids)
+            self.row_logits.update(zip(map(tuple, branches.tokens), np.array(logits.astype(mx.float32)), strict=True))
+            return logits
 
         def counted(state, ids):
             self.fed += ids.size
@@ -62,6 +74,8 @@ class Spy:
 
         monkeypatch.setattr(KVState, "_run", counted)
         monkeypatch.setattr(KVState, "predict", watched)
+        monkeypatch.setattr(Branches, "_run", counted_rows)
+        monkeypatch.setattr(Branches, "predict", watched_rows)
 
     def reset(self):
         self.fed, self.passes, self.prompt_fed, self.logits = 0, 0, None, None

@@ -99,8 +99,10 @@ class Anatomy:
         # Metal's attention works in tiles, but only for small heads. All other kinds build the whole score matrix.
         head_size = max((leaf.shapes[0][3] for leaf in self.native if leaf.row_bytes), default=0)
         builds_scores = head_size and (backend.ON_CPU or recipe.kv_bits or head_size > _LARGEST_TILED_HEAD)
-        scores = 3 * self._heads * chunk * tokens if builds_scores else 0
-        return (activations + scores) * (4 if backend.ON_CPU else 2)
+        return activations * _number_bytes() + (self.score_bytes(chunk, tokens) if builds_scores else 0)
+
+    def score_bytes(self, chunk: int, tokens: int) -> int:
+        return 3 * self._heads * chunk * tokens * _number_bytes() if self.has_attention else 0
 
     def attention_growth(self) -> float:
         """The arithmetic that each earlier token adds to reading one more, as a share of that token's own."""
@@ -180,3 +182,7 @@ def _shape_of(leaf: LayerCache) -> LeafShape:
     window = getattr(leaf, "max_size", getattr(leaf, "chunk_size", None))
     row_bytes = sum(array.nbytes // array.shape[2] for array in arrays)
     return LeafShape(kind, shapes, arrays[-1].dtype if arrays else None, row_bytes=row_bytes, window=window)
+
+
+def _number_bytes() -> int:
+    return 4 if backend.ON_CPU else 2

@@ -36,6 +36,16 @@ def read_prompt(state: KVState, prompt: Sequence[int], settled: int) -> Steps[mx
     return state.predict(prompt[state.offset :])
 
 
+def read_shared(state: KVState, tokens: Sequence[int]) -> Steps[None]:
+    """Bring the state to exactly these tokens, from which several prompts go on."""
+    state.rewind(common_prefix(state.tokens, tokens))
+    state.mark()
+    prefill = Prefill(tokens, None)
+    while state.offset < len(tokens):
+        yield prefill.read(state, prefill.next_end(state.offset))
+    state.mark()
+
+
 class Decoder:
     """`make_drafter` is called after the first token, so that indexing the document does not delay it."""
 

@@ -9,6 +9,8 @@ import mlx.core as mx
 from mlx.utils import tree_flatten, tree_map
 from mlx_lm.models import cache as stock
 
+from preheat.engine.shared_attention import CannotShareError, SharedLayer
+
 # One of mlx-lm's cache objects, or a model's own. They share no typed base class.
 LayerCache: TypeAlias = Any
 
@@ -136,6 +138,39 @@ def newest_are_finite(leaf: LayerCache, tokens: int) -> list[mx.array]:
         written = [array[:, :, max(0, leaf.offset - tokens) : leaf.offset] for array in written]
     # Times zero, only an infinity or a NaN gives anything but zero. It is quicker than mx.isfinite on a CPU.
     return [(array * 0).sum() == 0 for array in written]
+
+
+def branched(layers: list[LayerCache], rows: int) -> list[LayerCache]:
+    """Layers for several rows that go on from these. Attention shares its keys; any other state is copied for each."""
+    return [_swapped(layer, {id(leaf): _branch(leaf, rows) for leaf in leaves([layer])}) for layer in layers]
+
+
+def _branch(leaf: LayerCache, rows: int) -> LayerCache:
+    if can_trim(leaf):
+        shared = tree_map(lambda array: array[:, :, : leaf.offset], (leaf.keys, leaf.values))
+        is_quantised = type(leaf) is stock.QuantizedKVCache
+        quantisation = {"group_size": leaf.group_size, "bits": leaf.bits} if is_quantised else {}
+        return SharedLayer(shared, leaf.offset, None, quantisation)
+    if type(leaf) is stock.RotatingKVCache and not leaf.keep:
+        keys, values = (leaf._temporal_order(array)[:, :, -leaf.max_size :] for array in (leaf.keys, leaf.values))
+        return SharedLayer((keys, values), leaf.offset, leaf.max_size, {})
+    if type(leaf) not in (stock.ArraysCache, stock.ChunkedKVCache, stock.RotatingKVCache, SinkWindow):
+        raise CannotShareError(f"it has a layer of its own kind, {type(leaf).__name__}")
+    take_rows(branch := snapshot(leaf), mx.zeros((rows,), mx.int32))
+    return branch
+
+
+def own_arrays(branch: LayerCache) -> list[mx.array]:
+    return branch.own if isinstance(branch, SharedLayer) else arrays(branch)
+
+
+def take_rows(branch: LayerCache, rows: mx.array) -> None:
+    if isinstance(branch, SharedLayer):
+        branch.own = [array[rows] for array in branch.own]
+    elif type(branch) is stock.ArraysCache:
+        branch.filter(rows)
+    else:
+        branch.keys, branch.values = branch.keys[rows], branch.values[rows]
 
 
 def _own_copy(array: mx.array) -> mx.array:

@@ -8,8 +8,9 @@ import mlx.core as mx
 import numpy as np
 
 from preheat.engine import backend, blas, kinds
+from preheat.engine.branches import Branches
 from preheat.engine.kinds import LayerCache
-from preheat.errors import UnsupportedError
+from preheat.errors import NotFiniteError
 
 # Copies of the layers that cannot be trimmed, in the order of the leaves.
 Snapshot: TypeAlias = list[LayerCache]
@@ -115,6 +116,11 @@ class KVState:
                 self._go_back(start if before else start + len(ids) + agreed, before)
         return picks[: agreed + 1]
 
+    def branch(self, rows: int) -> Branches:
+        """They see this state as it is now, so it must not read or go back while they are in use."""
+        assert self.offset and not self.broken
+        return Branches(self._network, self.layers, rows)
+
     def settle(self) -> None:
         """Evaluate the stored arrays, or MLX's graph would grow with the prompt."""
         mx.eval(self._finite, [kinds.arrays(leaf) for leaf in kinds.leaves(self.layers)])
@@ -174,10 +180,7 @@ class KVState:
 
     def _require(self, is_finite: mx.array) -> None:
         if not is_finite.item():
-            raise UnsupportedError(
-                "The model produced numbers that are not finite, so its work was thrown away.",
-                "Use another version of this model; half-precision and damaged weights do this.",
-            )
+            raise NotFiniteError
 
     def _run(self, ids: mx.array) -> mx.array:
         logits: mx.array = self._network(ids[None], cache=self.layers)

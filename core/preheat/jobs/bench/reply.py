@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from preheat.conversation import Ending, Message, Sampling
@@ -13,6 +13,7 @@ from preheat.engine.chat.template import Mode
 from preheat.engine.lookup import Drafter, StepCosts
 from preheat.engine.sampling import Sampler
 from preheat.engine.state import UNKNOWN_TOKEN
+from preheat.engine.together import Row
 from preheat.errors import ContextFullError, Fix
 from preheat.events import ReplyText
 from preheat.jobs.bench.memory import LiveCache
@@ -38,7 +39,7 @@ class Reply:
         self, live: LiveCache, messages: Sequence[Message], sampling: Sampling, *, lookup: bool, started: float
     ) -> None:
         prompter, record = live.kit.prompter, live.record
-        self.so_far = SoFar()
+        self.so_far, self.is_closed = SoFar(), False
         self._tokens = self.so_far.tokens
         self._live, self._lookup = live, lookup
         self._sampling = sampling.over(live.kit.default_sampling)
@@ -50,8 +51,8 @@ class Reply:
             self._continuation = prompter.forced(self._continuation, thinking=bool(sampling.thinking))
         # A cache that was stopped inside the instructions needs the rest of them, or the question would be one.
         opening = record.tokens[record.offset : record.token_starts[0]] if record.token_starts else ()
-        self._prompt = [*live.state.tokens[: record.offset], *opening, *self._continuation.tokens]
-        self._limit = self._longest_reply(has_history=len(messages) > 1)
+        self.prompt = [*live.state.tokens[: record.offset], *opening, *self._continuation.tokens]
+        self.limit = self._longest_reply(has_history=len(messages) > 1)
         self._stream = prompter.stream()
         self._splitter = ReplySplitter(
             prompter.marks, in_reasoning=self._continuation.opens_reasoning, stops=self._sampling.stop
@@ -60,14 +61,41 @@ class Reply:
         self._reused = 0
         self._started = self._first_at = self._last_at = started
 
-    def generate(self, on_token: Callable[[], object]) -> Steps[None]:
-        """A stop ends it in good order."""
-        with suppress(Stop):
+    @property
+    def has_met_a_stop(self) -> bool:
+        return self._splitter.has_ended
+
+    def generate(self, on_token: Callable[[], object], *, can_be_cut: bool = True) -> Steps[None]:
+        """If it `can_be_cut`, a stop ends it in good order. Otherwise the stop is passed on."""
+        has_run_out = False
+        with suppress(Stop) if can_be_cut else nullcontext():
             yield from self._generate(on_token)
-        with suppress(Stop):
-            yield from self._pieces(self._stream.finish(), last=True)
-        if self._splitter.has_ended:
+            has_run_out = True
+        with suppress(Stop) if can_be_cut else nullcontext():
+            yield from self.close(has_run_out=has_run_out)
+
+    def as_row(self, reused: int) -> Row:
+        """For a batch, whose driver then calls `add` and `close`."""
+        self._reused = reused
+        return Row(self.prompt, Sampler(self._sampling), self.limit)
+
+    def add(self, token: int) -> list[ReplyText]:
+        self._last_at = time.perf_counter()
+        if not self._tokens:
+            self._first_at = self._last_at
+        self._tokens.append(token)
+        return self._pieces(self._stream.add(token))
+
+    def close(self, *, has_run_out: bool) -> list[ReplyText]:
+        """Returns the last pieces. A reply that has not run out was stopped."""
+        pieces, self.is_closed = self._pieces(self._stream.finish(), last=True), True
+        if has_run_out and not self._tokens:
+            self._first_at = time.perf_counter()
+        if self.has_met_a_stop or (has_run_out and len(self._tokens) < self.limit):
             self._ending = Ending.FINISHED
+        elif has_run_out:
+            self._ending = Ending.LENGTH if self.limit == self._sampling.max_tokens else Ending.CONTEXT_FULL
+        return pieces
 
     def answer(self) -> Answer:
         """Without its quotations and passages, which need no MLX."""
@@ -78,10 +106,10 @@ class Reply:
             reasoning=self.so_far.text(is_reasoning=True),
             ending=self._ending,
             quotes=(),
-            token_ids=tuple(token for token in (*self._prompt, *self._tokens) if token != UNKNOWN_TOKEN),
+            token_ids=tuple(token for token in (*self.prompt, *self._tokens) if token != UNKNOWN_TOKEN),
             reply_tokens=len(self._tokens),
             reused_tokens=self._reused,
-            new_tokens=len(self._prompt) - self._reused,
+            new_tokens=len(self.prompt) - self._reused,
             first_token_seconds=self._first_at - self._started,
             tokens_per_second=(len(self._tokens) - 1) / seconds if self._tokens[1:] else 0.0,
             notices=self._notices + self._forgetting(),
@@ -91,35 +119,27 @@ class Reply:
         context, wanted = self._live.kit.model.anatomy.context_tokens, self._sampling.max_tokens or 1
         if context is None:
             return wanted
-        if len(self._prompt) >= context:
-            cause = f"The model's context is full: this needs {len(self._prompt):,} tokens of its {context:,}."
+        if len(self.prompt) >= context:
+            cause = f"The model's context is full: this needs {len(self.prompt):,} tokens of its {context:,}."
             if has_history:
                 raise ContextFullError(cause, "Start a new chat; the document need not be read again.", Fix.NEW_CHAT)
             raise ContextFullError(cause, "Ask a shorter question, or use a model with a longer context.")
-        return min(wanted, context - len(self._prompt))
+        return min(wanted, context - len(self.prompt))
 
     def _generate(self, on_token: Callable[[], object]) -> Steps[None]:
         state, ends = self._live.state, self._live.kit.prompter.marks.end_tokens
-        self._reused = decode.reuse(state, self._prompt)
-        settled = len(self._prompt) - len(self._continuation.tokens) + self._continuation.settled
-        logits = yield from decode.read_prompt(state, self._prompt, settled)
+        self._reused = decode.reuse(state, self.prompt)
+        settled = len(self.prompt) - len(self._continuation.tokens) + self._continuation.settled
+        logits = yield from decode.read_prompt(state, self.prompt, settled)
         decoder = decode.Decoder(state, Sampler(self._sampling), ends, self._drafter if self._lookup else None)
-        with closing(decoder.run(logits, self._limit)) as tokens:
+        with closing(decoder.run(logits, self.limit)) as tokens:
             for token in tokens:
-                self._last_at = time.perf_counter()
-                if not self._tokens:
-                    self._first_at = self._last_at
-                self._tokens.append(token)
-                pieces = self._pieces(self._stream.add(token))
+                pieces = self.add(token)
                 on_token()
                 # Even a token without text must be a point at which to stop.
                 yield from pieces or [ReplyText("")]
-                if self._splitter.has_ended:
+                if self.has_met_a_stop:
                     break
-        if not self._tokens:
-            self._first_at = time.perf_counter()
-        cut_short = Ending.LENGTH if self._limit == self._sampling.max_tokens else Ending.CONTEXT_FULL
-        self._ending = Ending.FINISHED if len(self._tokens) < self._limit else cut_short
 
     def _pieces(self, text: str, *, last: bool = False) -> list[ReplyText]:
         pieces = self._splitter.add(text, last=last)
@@ -134,7 +154,7 @@ class Reply:
 
     def _forgetting(self) -> tuple[str, ...]:
         kept, record = self._live.state.size_limit, self._live.record
-        length = len(self._prompt) + len(self._tokens)
+        length = len(self.prompt) + len(self._tokens)
         if kept is None or length <= kept:
             return ()
         lost = "the document" if length - kept >= record.offset else f"the document's first {length - kept:,} tokens"

@@ -21,6 +21,7 @@ from preheat.store.settings import Home
 
 if TYPE_CHECKING:
     from preheat.jobs.bench.bench import Bench
+    from preheat.jobs.bench.memory import LiveCache
     from preheat.jobs.bench.reply import SoFar
 
 MAX_QUESTION_CHARACTERS = 1_000_000
@@ -80,17 +81,21 @@ class Complete(EngineRequest[Answer]):
         bench.note_demand()
         messages = [replace(message, text=phrases.well_formed(message.text)) for message in self.messages]
         with (yield from lease(bench, self.cache)) as leased:
-            live, sampling = leased.live, self.manner.sampling
-            if sampling.thinking is None and not self.manner.thinks_unasked and live.kit.reasoning.can_switch_freely:
-                sampling = replace(sampling, thinking=False)
+            live, sampling = leased.live, sampling_for(self.manner, leased.live)
             reply = Reply(live, messages, sampling, lookup=self.manner.lookup, started=started + leased.model_seconds)
             yield from reply.generate(lambda: on_token(reply.so_far, live.record))
             answer, cache, record = reply.answer(), leased.cache, live.record
-        question = messages[-1].text
-        found = yield from call_aside(
-            lambda: find_evidence(cache.id, record.document, record.reach, question, answer.reply)
-        )
-        return Completion(replace(answer, quotes=found.quotes, passages=found.passages), cache, record)
+        return Completion((yield from with_evidence(answer, cache.id, record, messages[-1].text)), cache, record)
+
+
+def sampling_for(manner: Manner, live: "LiveCache") -> Sampling:
+    is_left_open = manner.sampling.thinking is None and live.kit.reasoning.can_switch_freely
+    return replace(manner.sampling, thinking=False) if is_left_open and not manner.thinks_unasked else manner.sampling
+
+
+def with_evidence(answer: Answer, cache: str, record: Record, question: str) -> Steps[Answer]:
+    found = yield from call_aside(lambda: find_evidence(cache, record.document, record.reach, question, answer.reply))
+    return replace(answer, quotes=found.quotes, passages=found.passages)
 
 
 def with_notices(completion: Completion, manner: Manner, home: Home) -> Steps[Answer]:

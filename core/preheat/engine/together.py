@@ -1,0 +1,118 @@
+"""Reads and answers several prompts together, over one copy of what they have in common."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import mlx.core as mx
+
+from preheat.engine import backend
+from preheat.engine.model import Model
+from preheat.engine.sampling import PENALTY_WINDOW, Sampler
+from preheat.engine.state import UNKNOWN_TOKEN, KVState
+from preheat.store.record import Recipe
+
+MOST_ROWS = 64
+_PROBE_TOKENS = 16
+# In standard deviations of the logits. Rounding in bfloat16 stays well under it, and a wrong mask does not.
+_PROBE_TOLERANCE = 0.25
+# Rows wait for each other's questions, so a batch must gain more than it seems to in one step.
+_LEAST_GAIN = 1.3
+
+
+@dataclass(eq=False)
+class Row:
+    """`prompt` is whole, with what is shared. Set `has_ended` to end the reply early."""
+
+    prompt: Sequence[int]
+    sampler: Sampler
+    limit: int
+    reply: list[int] = field(default_factory=list)
+    has_ended: bool = False
+
+
+def decode_together(
+    state: KVState, rows: Sequence[Row], stops: Collection[int], pass_tokens: int
+) -> Iterator[list[Row]]:
+    """After each pass, the rows that gained a token in it. Every prompt must go on past what `state` has read.
+
+    A row with a short question already decodes while the others still read theirs.
+    """
+    branches, active = state.branch(len(rows)), list(rows)
+    while active:
+        position = state.offset + len(branches.tokens[0])
+        unread = [row.reply[-1:] or row.prompt[position:] for row in active]
+        length = min(min(map(len, unread)) - 1, max(1, pass_tokens // len(active)))
+        if length:
+            branches.feed([tokens[:length] for tokens in unread])
+            yield []
+            continue
+        logits = branches.predict([tokens[0] for tokens in unread])
+        picks = {row: _pick(row, logits[at]) for at, row in enumerate(active) if len(unread[at]) == 1}
+        mx.eval(list(picks.values()))
+        gained = []
+        for row, pick in picks.items():
+            if (token := int(pick.item())) not in stops:  # type: ignore[arg-type]
+                row.reply.append(token)
+                gained.append(row)
+            row.has_ended = token in stops or len(row.reply) == row.limit
+        yield gained
+        if len(going_on := [at for at, row in enumerate(active) if not row.has_ended]) < len(active):
+            active = [active[at] for at in going_on]
+            if active:
+                branches.keep(going_on)
+        backend.trim_pool()
+
+
+def _pick(row: Row, logits: mx.array) -> mx.array:
+    context = None
+    if row.sampler.needs_context:
+        before = [token for token in row.prompt[-PENALTY_WINDOW:] if token != UNKNOWN_TOKEN]
+        context = mx.array(before + row.reply, mx.uint32)
+    return row.sampler.pick(logits[None], len(row.reply), context)
+
+
+def can_share(model: Model, recipe: Recipe) -> bool:
+    """Tried once on the loaded model itself, since no list of architectures would stay true."""
+    key = (recipe.kv_bits, recipe.max_kv_size)
+    if key not in model.shares:
+        try:
+            model.shares[key] = _rows_match_single_runs(model, recipe)
+        except Exception:  # A model that cannot take shared keys fails in its own way.
+            model.shares[key] = False
+    return model.shares[key]
+
+
+def _rows_match_single_runs(model: Model, recipe: Recipe) -> bool:
+    size = model.anatomy.vocabulary_size
+    shared, *own = ([(7 + 31 * row + 13 * at) % size for at in range(_PROBE_TOKENS)] for row in range(3))
+    state = model.fresh_state(recipe)
+    state.feed(shared)
+    state.mark()
+    branches = state.branch(len(own))
+    branches.feed([tokens[:3] for tokens in own])
+    together = branches.predict([tokens[3] for tokens in own]).astype(mx.float32)
+    for logits, tokens in zip(together, own, strict=True):
+        state.rewind(len(shared))
+        alone = state.predict(tokens[:4]).astype(mx.float32)
+        if not mx.abs(logits - alone).max() <= _PROBE_TOLERANCE * alone.std():
+            return False
+    return True
+
+
+def fastest_size(state: KVState, most: int) -> int:
+    """How many rows at a time give the most tokens a second here and now. 1 means that sharing does not pay."""
+    state.mark()
+    offset, rates = state.offset, {}
+    rates[1] = _LEAST_GAIN / min(_seconds(lambda: state.predict([0])) for _ in range(2))
+    state.rewind(offset)
+    for size in sorted({min(most, 4**power) for power in (1, 2, 3)} - {1}):
+        branches = state.branch(size)
+        rates[size] = size / min(_seconds(lambda: branches.predict([0] * size)) for _ in range(2))  # noqa: B023
+    return max(rates, key=rates.__getitem__)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

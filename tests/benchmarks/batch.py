@@ -1,0 +1,101 @@
+"""Many questions over one copy of a cache, against one by one and against mlx-lm's batches."""
+
+import mlx.core as mx
+from mlx_lm import batch_generate
+from mlx_lm.models.cache import load_prompt_cache
+
+from preheat.conversation import Sampling
+from preheat.jobs.requests.complete import Manner
+from preheat.jobs.requests.complete_each import CompleteEach
+from preheat.store.record import Recipe
+from tests.benchmarks import peers
+from tests.benchmarks.harness import timed
+
+REPLY_TOKENS = 24
+_TOPICS = (
+    "rent",
+    "the deposit",
+    "pets in the flat",
+    "repairs",
+    "how the lease may be ended early",
+    "late fees",
+    "when the landlord may enter",
+    "noise at night",
+    "keys",
+    "who pays for water and heat",
+    "smoking",
+    "subletting to a friend",
+    "insurance",
+    "how often the rent may rise",
+    "guests",
+    "the garden",
+)
+_FORMS = ("Explain at length the rules on {}.", "Tell me all about {}.", "Describe in full {}.", "Write a page on {}.")
+QUESTIONS = tuple(form.format(topic) for form in _FORMS for topic in _TOPICS)
+
+
+def _ours(bench, cache, count, batch, seen):
+    """Tokens of the replies a second, with the reading of the questions. The cache is loaded beforehand."""
+    manner = Manner(Sampling(temperature=0, max_tokens=REPLY_TOKENS), lookup=False)
+    bench.preheat.ask(cache, "Hm?", max_tokens=1, save=False)
+    request = CompleteEach(cache.id, QUESTIONS[:count], manner, batch)
+    seconds = timed(lambda: seen.update({batch: list(bench.preheat._run(request).values())}))
+    return sum(answer.reply_tokens for answer in seen[batch]) / seconds
+
+
+def many_questions(bench):
+    kit, tokenizer, seen = bench.loaded(), bench.stock_tokenizer(), {}
+    cache, _ = bench.build(text=bench.text(2000))
+    _ours(bench, cache, 16, None, seen)  # The batch's size is measured once for a loaded model.
+    prompts = [list(answer.token_ids[cache.offset : -answer.reply_tokens]) for answer in seen[None]]
+
+    def theirs():
+        copies = [load_prompt_cache(cache.path) for _ in prompts]
+        mx.eval([layer.state for layers in copies for layer in layers])
+        options = {
+            "prompt_caches": copies,
+            "max_tokens": REPLY_TOKENS,
+            "prefill_batch_size": len(prompts),
+            "return_token_ids": True,
+        }
+        with peers.compiling():
+            seconds = timed(
+                lambda: seen.update(theirs=batch_generate(kit.model.network, tokenizer, prompts, **options))
+            )
+        return sum(map(len, seen["theirs"].token_ids)) / seconds
+
+    contestants = {
+        "together": lambda: _ours(bench, cache, 16, None, seen),
+        "one by one": lambda: _ours(bench, cache, 16, 1, seen),
+        "batch_generate": theirs,
+    }
+    speeds = bench.race(f"16 questions of {cache.offset:,} tokens, {REPLY_TOKENS} tokens each", "tok/s", contestants)
+    same = sum(a.token_ids == b.token_ids for a, b in zip(seen[None], seen[1], strict=True))
+    print(f"  {same} of 16 replies are the same together and alone; {sum(a.reply_tokens for a in seen[None])} tokens")
+    bench.judge("Together / one by one", speeds["together"] / speeds["one by one"], at_least=3)
+    bench.judge("Together / batch_generate", speeds["together"] / speeds["batch_generate"], at_least=2)
+    _memory(bench, kit, cache, seen)
+
+
+def _memory(bench, kit, cache, seen):
+    """What is held between passes, and at the peak within one, beyond the weights."""
+    held = []
+    bench.preheat.ask(cache, "Hm?", max_tokens=1, save=False)
+    one, bench.preheat.on_event = (
+        mx.get_active_memory() - kit.model.bytes,
+        lambda _: held.append(mx.get_active_memory()),
+    )
+    mx.reset_peak_memory()
+    _ours(bench, cache, 16, 16, seen)
+    bench.preheat.on_event = None
+    bare = kit.model.anatomy.cache_bytes(Recipe(), cache.offset)
+    print(f"  One cache: {bare / 1e6:.0f} MB, or {one / 1e6:.0f} MB as loaded, with its room for a chat")
+    print(f"  Peak within a pass: {(mx.get_peak_memory() - kit.model.bytes) / 1e6:.0f} MB")
+    bench.judge("KV memory of the batch / of one loaded cache", (max(held) - kit.model.bytes) / one, at_most=1.5)
+
+
+def growth(bench):
+    bench.loaded()
+    cache, _ = bench.build(text=bench.text(2000))
+    sizes = {f"{count} at once": lambda count=count: _ours(bench, cache, count, count, {}) for count in (1, 4, 16, 64)}
+    bench.race(f"Questions of {cache.offset:,} tokens", "tok/s", sizes)

@@ -1,0 +1,125 @@
+"""Many questions over one copy of a cache."""
+
+import mlx.core as mx
+import numpy as np
+import pytest
+
+from preheat import PreheatError, ReplyText
+from preheat.conversation import Ending, Message, Role, Sampling
+from preheat.engine import backend, together
+from preheat.engine.shared_attention import SharedLayer
+from preheat.jobs.requests.complete import Complete, Manner
+from preheat.jobs.requests.complete_each import CompleteEach
+from tests.support import tiny
+from tests.support.driving import ask, greedy
+from tests.support.oracle import QUANTISED_TOLERANCE, TOLERANCE, check_greedy, cold_logits
+
+# The longest outlasts the tiny models' windows of 16.
+QUESTIONS = ("When is the rent due?", "Why?", f"Who said {tiny.prose(12, 3)}?", "When is it late?")
+TEXT = tiny.prose(60)
+
+
+def each(preheat, cache, questions=QUESTIONS, manner=None, batch=4):
+    return list(preheat._run(CompleteEach(cache.id, tuple(questions), manner or greedy(), batch)).values())
+
+
+def worst_difference(spy, model, answer, **options):
+    """Between a cold pass and the logits from which each token of the reply was drawn."""
+    cold, ids = cold_logits(model, answer.token_ids, **options), answer.token_ids
+    ends = range(len(ids) - answer.reply_tokens, len(ids))
+    return max(np.abs(cold[end - 1] - spy.row_logits[ids[answer.reused_tokens : end]]).max() for end in ends)
+
+
+@pytest.mark.parametrize(
+    ("family", "kv_bits"), [*((family, None) for family in (*tiny.FAMILIES, "gpt_oss")), ("llama", 8), ("qwen3_5", 4)]
+)
+def test_each_row_has_the_logits_of_a_cold_pass_and_nothing_is_read_twice(preheat, models, spy, family, kv_bits):
+    cache = preheat.create(text=TEXT, model=(model := models(family)), kv_bits=kv_bits)
+    each(preheat, cache, ["Probe?", "Once?"], greedy(1))
+    ask(preheat, cache, "Something else, which leaves the windows turned?")
+    spy.reset()
+    answers = each(preheat, cache)
+    for answer in answers:
+        assert worst_difference(spy, model, answer, kv_bits=kv_bits) < (QUANTISED_TOLERANCE if kv_bits else TOLERANCE)
+    own = sum(answer.new_tokens + answer.reply_tokens - (answer.ending is Ending.LENGTH) for answer in answers)
+    assert own <= spy.fed <= own + answers[0].reused_tokens - cache.offset
+    assert spy.passes < own / 2
+    spy.reset()
+    spy.check(model, ask(preheat, cache), kv_bits=kv_bits)
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3_text", "qwen3_5"])
+def test_in_bfloat16_too(preheat, models, spy, monkeypatch, family):
+    monkeypatch.setattr(backend, "compute_type", lambda: mx.bfloat16)
+    monkeypatch.setattr(together, "can_share", lambda *_: True)
+    cache = preheat.create(text=TEXT, model=(model := models(family, dtype=mx.bfloat16)))
+    for answer in each(preheat, cache):
+        assert worst_difference(spy, model, answer) < 0.25 * cold_logits(model, answer.token_ids)[-1].std()
+
+
+@pytest.mark.parametrize("options", [{}, {"max_kv_size": 64}])
+def test_seeds_penalties_and_stops_give_each_row_the_reply_that_it_gets_alone(preheat, llama, options):
+    cache = preheat.create(text=TEXT, model=llama, **options)
+    manner = Manner(
+        Sampling(temperature=0.05, seed=5, max_tokens=12, repetition_penalty=1.3, stop=("e",)), lookup=False
+    )
+    alone = [preheat._run(Complete(cache.id, (Message(Role.USER, text),), manner)) for text in QUESTIONS]
+    assert len({answer.reply_tokens for answer in alone}) > 1
+    batched = each(preheat, cache, manner=manner, batch=3)
+    assert [(a.token_ids, a.reply, a.ending) for a in batched] == [(a.token_ids, a.reply, a.ending) for a in alone]
+
+
+@pytest.mark.parametrize("fault", ["its own attention", "wrong numbers"])
+def test_a_model_that_cannot_share_answers_one_by_one(preheat, models, spy, monkeypatch, fault):
+    model = models("llama") if fault == "wrong numbers" else models("llama", model_type="gemma2")
+    attend = SharedLayer.attend
+    monkeypatch.setattr(SharedLayer, "attend", lambda *given: attend(*given) * 0.5)
+    cache, fused = preheat.create(text=TEXT, model=model), mx.fast.scaled_dot_product_attention
+    for answer in each(preheat, cache):
+        check_greedy(model, answer)
+    assert mx.fast.scaled_dot_product_attention is fused
+
+
+@pytest.mark.parametrize(("seconds", "size"), [([1, 1, 1, 1], 4), ([1, 1, 4, 4], 1)])
+def test_a_batch_is_used_only_if_it_measures_faster(preheat, llama, monkeypatch, seconds, size):
+    timings, sizes, decode = iter(seconds), [1], together.decode_together
+    monkeypatch.setattr(together, "_seconds", lambda work: (work(), next(timings))[1])
+    monkeypatch.setattr(
+        together, "decode_together", lambda s, rows, *r: (sizes.append(len(rows)), decode(s, rows, *r))[1]
+    )
+    for answer in each(preheat, preheat.create(text=TEXT, model=llama), batch=None):
+        check_greedy(llama, answer)
+    assert max(sizes) == size
+
+
+def test_a_question_that_cannot_be_asked_does_not_sink_the_rest(preheat, llama):
+    outcomes = each(preheat, preheat.create(text=TEXT, model=llama), ["Why?", " ", tiny.prose(5000), "When?"])
+    assert [isinstance(outcome, PreheatError) and outcome.kind for outcome in outcomes] == [
+        False,
+        "bad_input",
+        "context_full",
+        False,
+    ]
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_stop_keeps_the_whole_answers_and_no_cut_one(preheat, llama, batch):
+    cache, stages = preheat.create(text=TEXT, model=llama), []
+
+    def stop_in_the_second_batch(event):
+        stages.extend([event] if getattr(event, "label", "").startswith("Answering") else [])
+        if stages[1:] and isinstance(event, ReplyText):
+            preheat.stop()
+
+    preheat.on_event = stop_in_the_second_batch
+    assert [answer.reply_tokens for answer in each(preheat, cache, batch=batch)] == [6] * batch
+
+
+def test_a_chat_with_the_same_cache_gets_its_turn_between_batches(preheat, llama, shared):
+    cache = preheat.create(text=TEXT, model=llama)
+    many = shared.submit(CompleteEach(cache.id, QUESTIONS * 2, greedy(), 2))
+    shared.until(lambda: any(isinstance(event, ReplyText) for event in many.events))
+    check_greedy(llama, shared.run(Complete(cache.id, (Message(Role.USER, "And me?"),), greedy())))
+    assert many.outcome is None
+    for answer in shared.finish(many).values():
+        check_greedy(llama, answer)
