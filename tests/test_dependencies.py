@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OURS = {"preheat", "preheat_gui", "preheat_resources", "tests"}
+ONLY_ON_A_MAC = {"objc": ["pyobjc-core"], "Vision": ["pyobjc-framework-Vision"]}
 
 
 def normal(name):
@@ -28,6 +29,6 @@ def imported_in(folder):
 @pytest.mark.parametrize("folder", ["core", "gui", "tests"])
 def test_whatever_is_imported_is_declared(folder):
     extras = PROJECT["optional-dependencies"]["dev"] if folder == "tests" else []
-    declared, providers = set(map(normal, PROJECT["dependencies"] + extras)), packages_distributions()
+    declared, providers = set(map(normal, PROJECT["dependencies"] + extras)), packages_distributions() | ONLY_ON_A_MAC
     modules = set(imported_in(folder)) - OURS - sys.stdlib_module_names
     assert modules and [name for name in modules if not declared & set(map(normal, providers.get(name, [])))] == []

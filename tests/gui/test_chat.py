@@ -67,7 +67,7 @@ def test_chats_are_edited_switched_renamed_exported_and_deleted(user, start, tmp
     user.click("Send")
     user.until("the edit", lambda: questions(user) == ["One?", "Deux?"])
     user.click("Copy the reply", user.chat.transcript.views[1])
-    assert QGuiApplication.clipboard().text() == user.chat.turns[1].reply.strip()
+    assert QGuiApplication.clipboard().text().partition("\n\nPassages:")[0] == user.chat.turns[1].reply.strip()
 
     user.choose_menu("Rename Chat…")
     user.showing(Sheet).findChild(QLineEdit).setText("Terms")

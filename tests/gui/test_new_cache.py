@@ -26,7 +26,7 @@ def test_sources_are_ticked_until_they_fit_and_the_preview_is_what_is_read(start
     user.sees("too long")
     model = sheet.sources.model
     assert not sheet.primary.isEnabled() and model.tokens[str(folder / "big.txt")] > model.context_tokens
-    assert [model.remark(item) for item in model.skipped] == ["Has no text, so it is probably a scan", "Hidden"]
+    assert [model.remark(item) for item in model.skipped] == ["Has no text. Export or scan it again", "Hidden"]
 
     set_ticked(sheet, "big.txt", False)
     set_ticked(sheet, ".notes", True)

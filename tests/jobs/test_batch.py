@@ -1,5 +1,7 @@
 """Many questions over one copy of a cache."""
 
+import weakref
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -8,10 +10,11 @@ from preheat import PreheatError, ReplyText
 from preheat.conversation import Ending, Message, Role, Sampling
 from preheat.engine import backend, together
 from preheat.engine.shared_attention import SharedLayer
+from preheat.jobs.requests import complete, complete_each
 from preheat.jobs.requests.complete import Complete, Manner
 from preheat.jobs.requests.complete_each import CompleteEach
 from tests.support import tiny
-from tests.support.driving import ask, greedy
+from tests.support.driving import ask, bench_of, greedy
 from tests.support.oracle import QUANTISED_TOLERANCE, TOLERANCE, check_greedy, cold_logits
 
 # The longest outlasts the tiny models' windows of 16.
@@ -123,3 +126,20 @@ def test_a_chat_with_the_same_cache_gets_its_turn_between_batches(preheat, llama
     assert many.outcome is None
     for answer in shared.finish(many).values():
         check_greedy(llama, answer)
+
+
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_a_cache_can_be_unloaded_while_its_passages_are_looked_for(preheat, llama, monkeypatch, is_batch):
+    cache, find, freed = preheat.create(text=TEXT, model=llama), complete.with_evidence, []
+
+    def unload_first(*given):
+        memory = bench_of(preheat).memory
+        state = weakref.ref(memory.idle(cache.id).state) if not freed else lambda: None
+        memory.unload()
+        freed.append(state() is None)
+        return find(*given)
+
+    for module in (complete, complete_each):
+        monkeypatch.setattr(module, "with_evidence", unload_first)
+    assert each(preheat, cache) if is_batch else ask(preheat, cache)
+    assert freed[0]

@@ -17,7 +17,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<~$]")
 
 def cited(turn: Turn) -> str:
     """What Copy gives."""
-    lines = citations(turn)
+    lines = [line for line in citations(turn) if line != NOTHING_CLOSE]
     return (
         "\n".join([turn.reply.strip(), "", "Passages:", *(f"- {line}" for line in lines)])
         if lines

@@ -75,6 +75,14 @@ class Complete(EngineRequest[Answer]):
         self, bench: "Bench", started: float, on_token: Callable[["SoFar", Record], object] = lambda *_: None
     ) -> Steps[Completion]:
         """`cache` must be an id by now. A stop in mid-reply gives what there is."""
+        drawn = yield from self._draw_bare(bench, started, on_token)
+        answer = yield from with_evidence(drawn.answer, drawn.cache.id, drawn.record, self.messages[-1].text)
+        return replace(drawn, answer=answer)
+
+    def _draw_bare(
+        self, bench: "Bench", started: float, on_token: Callable[["SoFar", Record], object]
+    ) -> Steps[Completion]:
+        """It returns with the lease, so that nothing holds the cache's memory after that."""
         from preheat.jobs.bench.lease import lease
         from preheat.jobs.bench.reply import Reply
 
@@ -84,8 +92,7 @@ class Complete(EngineRequest[Answer]):
             live, sampling = leased.live, sampling_for(self.manner, leased.live)
             reply = Reply(live, messages, sampling, lookup=self.manner.lookup, started=started + leased.model_seconds)
             yield from reply.generate(lambda: on_token(reply.so_far, live.record))
-            answer, cache, record = reply.answer(), leased.cache, live.record
-        return Completion((yield from with_evidence(answer, cache.id, record, messages[-1].text)), cache, record)
+            return Completion(reply.answer(), leased.cache, live.record)
 
 
 def sampling_for(manner: Manner, live: "LiveCache") -> Sampling:

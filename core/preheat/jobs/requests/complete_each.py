@@ -13,6 +13,7 @@ from preheat.jobs.request import EngineRequest
 from preheat.jobs.requests.complete import Complete, Manner, sampling_for, with_evidence
 from preheat.jobs.results import Answer
 from preheat.steps import Steps, Stop, call_aside
+from preheat.store.record import Record
 
 if TYPE_CHECKING:
     from preheat.jobs.bench.bench import Bench
@@ -41,11 +42,20 @@ class CompleteEach(EngineRequest[Outcomes]):
         with suppress(Stop):
             while len(outcomes) < len(self.questions):
                 yield Stage(f"Answering from {cache.name}", len(outcomes), len(self.questions))
-                yield from self._answer_some(bench, cache.id, outcomes)
+                done, record, was_stopped = yield from self._answer_some(bench, cache.id, outcomes)
+                for number, answer in done.items():
+                    outcomes[number] = yield from with_evidence(answer, cache.id, record, self.questions[number])
+                if was_stopped:
+                    break
         return dict(sorted(outcomes.items()))
 
-    def _answer_some(self, bench: "Bench", id: str, outcomes: Outcomes) -> Steps[None]:
-        """The lease is given up after each batch, so that a chat with the same cache gets its turn."""
+    def _answer_some(
+        self, bench: "Bench", id: str, outcomes: Outcomes
+    ) -> Steps[tuple[dict[int, Answer], Record, bool]]:
+        """The lease is given up after each batch, so that a chat with the same cache gets its turn.
+
+        Returns the whole answers, their record, and whether a stop came. Nothing holds the cache's memory after that.
+        """
         from preheat.jobs.bench.batch import batch_size, generate_together
         from preheat.jobs.bench.lease import lease
 
@@ -62,10 +72,7 @@ class CompleteEach(EngineRequest[Outcomes]):
             except Stop:
                 was_stopped = True
             done = {number: reply.answer() for number, reply in replies.items() if reply.is_closed}
-        for number, answer in done.items():
-            outcomes[number] = yield from with_evidence(answer, id, record, self.questions[number])
-        if was_stopped:
-            raise Stop
+            return done, record, was_stopped
 
     def _next_replies(self, live: "LiveCache", outcomes: Outcomes) -> dict[int, "Reply"]:
         """Questions of like length come together, since the rows of a batch wait for the longest."""

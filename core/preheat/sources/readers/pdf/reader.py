@@ -28,6 +28,7 @@ def read(file: File) -> Steps[Reading]:
         notes.append(f"has attached files, which were not read: {phrases.listing(names)}")
     reading = flow.finish(notes)
     if not reading.text:
-        why = f"gave no text: it {notes[0]}" if notes else "has no pages"
-        raise UnreadableError(file.name, why, "Check that its pages can be read, or export it again.")
+        cause = notes[0] if notes else "has no pages"
+        why = cause if cause.startswith("has no ") else f"gave no text: it {cause}"
+        raise UnreadableError(file.name, why, "Export or scan it again.")
     return reading
