@@ -37,24 +37,23 @@ with tempfile.TemporaryDirectory() as folder:
     Home(folder).change(last_model=MODEL, appearance="light", sampling={MODEL: Sampling(temperature=0)})
     prepare("light")
     window = MainWindow(Home(folder))
-    window.resize(1000, 620)
+    window.resize(1120, 640)
     window.show()
     driver = Driver(window)
     workspace = app.workspace = driver.workspace
     state = workspace.state
 
-    sheet = driver.open_sheet([str(ROOT / "core" / "preheat" / "models")], MODEL)
+    sheet = driver.open_sheet([str(ROOT / "core" / "preheat" / "sources" / "ocr")], MODEL)
     driver.until("the forecast", lambda: sheet.estimate)
     save(sheet, "new-cache")
-    sheet.name.setText("Model loader code")
+    sheet.name.setText("Scanner code")
     start_reading(sheet, 12).stop()
     driver.until("the stop", lambda: not state.jobs.builds())
 
     workspace.commands.try_sample()
     start_reading(driver.showing(NewCacheSheet), 1000)
     lease = driver.until("the lease", workspace.browser.chosen)
-    for question in ("May I keep a dog?", QUESTION):
-        driver.ask(question)
+    driver.ask(QUESTION)
 
     sheet = driver.open_sheet([str(ROOT / "docs" / "app.md")], MODEL)
     sheet.name.setText("User manual")
@@ -62,5 +61,7 @@ with tempfile.TemporaryDirectory() as folder:
     workspace.browser.sidebar.choose(lease.id)
     workspace.browser.sidebar.view.setFocus()
     driver.pause(1500)
+    workspace.browser.cache_page().chat.transcript.views[-1].passages.rows[0].click()
+    driver.until("the source", lambda: not state.viewing.pending)
     save(window, "chat")
     window.close()
