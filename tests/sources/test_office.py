@@ -130,6 +130,7 @@ def test_open_document_text(tmp_path):
     body = (
         '<text:p>10<text:span text:style-name="up">6</text:span><text:span text:style-name="off"> or less</text:span>'
         "<office:annotation><text:p>Sure?</text:p></office:annotation> cycles.</text:p>"
+        "<text:list><text:list-item><text:list><text:list-header/></text:list></text:list-item></text:list>"
     )
     parts = {
         "content.xml": f"<office:document-content {names}><office:automatic-styles>{styles}</office:automatic-styles>"
@@ -139,6 +140,7 @@ def test_open_document_text(tmp_path):
     }
     document = read(make_zip(tmp_path / "a.odt", parts))
     assert document.text == "[Header: DRAFT]\n\n10⁶ cycles.\n\n[Comment: Sure?]" and "hidden text" in notes(document)
+    assert "numbers may be wrong" in notes(document)
 
 
 @pytest.mark.parametrize(

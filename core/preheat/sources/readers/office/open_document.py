@@ -103,6 +103,8 @@ def _rewrite(content: Element, additions: Additions) -> None:
         additions.notes.append("has tracked deletions, which were left out")
     if next(content.iter(f"{_DRAW}control", f"{_DRAW}object-ole"), None) is not None:
         additions.notes.append("has form controls or embedded objects, which were not read")
+    if content.find(f".//{_TEXT}list//{_TEXT}list/{_TEXT}list-header") is not None:
+        additions.notes.append("has unnumbered entries in a sub-list, after which its numbers may be wrong")
     for note in list(content.iter(f"{_OFFICE}annotation")):
         comment = notation.comment(note.findtext("{*}creator") or "", _text(note))
         if next(note.iterancestors(*_PARAGRAPHS), None) is None:
