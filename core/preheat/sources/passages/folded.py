@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
-import numpy as np
-
 from preheat.sources.layout.words import UNSPACED
 
 _GONE, _MINUS, _BETWEEN_DIGITS, _TIMES = "\ufdd7", "\ufdd8", "\ufdd9", "\ufdda"
@@ -33,6 +31,8 @@ _NUMBER_AFTER = re.compile(rf"[.,/*:^]\d| ?[{_DASHES}] ?\d|[ \xa0\u202f]\d{{3}}\
 
 class Folded:
     def __init__(self, text: str) -> None:
+        import numpy as np  # Here, since every command loads this module as it starts.
+
         self.original = text
         marked = _IN_CONTEXT.sub(_in_context, text)
         codes = np.frombuffer(marked.encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -45,6 +45,8 @@ class Folded:
 
     def occurrences(self, piece: str, start: int = 0, end: int | None = None) -> Iterator[tuple[int, int]]:
         """Where a folded piece stands as whole words and whole numbers. All places are those of the original."""
+        import numpy as np
+
         at, stop = self._before(start), len(self.text) if end is None else self._before(end)
         while (at := self.text.find(piece, at, stop)) >= 0:
             first, last = self._ends.searchsorted(np.array([at, at + len(piece) - 1], np.int32), "right").tolist()
