@@ -89,7 +89,7 @@ def _standard_input() -> Reading:
         raise BadInputError(
             f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
         )
-    return decode(data, "Standard input") if data else Reading("")
+    return decode(data, "Standard input")
 
 
 def _print_version(wanted: bool) -> None:

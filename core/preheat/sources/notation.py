@@ -7,6 +7,7 @@ from enum import StrEnum
 from preheat import phrases
 
 HIDDEN_NOTE = "has hidden text, which was left out"
+DELETED_NOTE = "has tracked deletions, which were left out"
 TICKED, UNTICKED = "☒", "☐"
 CELL_BREAK = "<br>"
 END = "\ufdd4"

@@ -133,10 +133,10 @@ def _placed(recognition: Recognition, size: tuple[float, float]) -> Seen:
     slopes = [_slope([box for _, box in line]) for line in lines if len(line) > 3]
     slope = median(slopes) if slopes else 0.0
     heights = [max(box[3] - box[1] for _, box in line) for line in lines]
+    usual = median(heights) if heights else 0.0
     words = []
     for line, own in zip(lines, heights, strict=True):
         # A line without tall letters is not in a smaller type.
-        usual = median(heights)
         type_size = max(1.1 * (usual if 0.55 < own / max(usual, 1e-6) < 1.45 else own), 1.0)
         base = median(box[3] - slope * box[0] for _, box in line)
         for word, (left, top, right, _) in line:

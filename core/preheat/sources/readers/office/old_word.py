@@ -153,7 +153,7 @@ def _blanked_and_marked(stream: bytes, table: bytes, pieces: list[_Piece], addit
                 elif look:
                     marked[here] = ord(_STAND_INS[look]).to_bytes(piece.width, "little")
         if is_deleted or is_hidden:
-            additions.notes.append("has tracked deletions, which were left out" if is_deleted else notation.HIDDEN_NOTE)
+            additions.notes.append(notation.DELETED_NOTE if is_deleted else notation.HIDDEN_NOTE)
     return bytes(plain), bytes(marked)
 
 

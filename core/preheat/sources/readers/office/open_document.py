@@ -100,7 +100,7 @@ def _rewrite(content: Element, additions: Additions) -> None:
     for container in content.iter(*_CONTAINERS):
         container.tag = f"{_TEXT}section"
     if next(content.iter(f"{_TEXT}deletion"), None) is not None:
-        additions.notes.append("has tracked deletions, which were left out")
+        additions.notes.append(notation.DELETED_NOTE)
     if next(content.iter(f"{_DRAW}control", f"{_DRAW}object-ole"), None) is not None:
         additions.notes.append("has form controls or embedded objects, which were not read")
     if content.find(f".//{_TEXT}list//{_TEXT}list/{_TEXT}list-header") is not None:

@@ -87,7 +87,7 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
             if group.font in fonts:
                 piece = _escaped(symbols.as_shown(_codes(piece), fonts[group.font]))
             if group.is_deleted:
-                additions.notes.append("has tracked deletions, which were left out")
+                additions.notes.append(notation.DELETED_NOTE)
                 piece = b"{}"
             elif look := Look.HIDDEN if group.is_hidden else group.shift:
                 piece = _escaped(look) + piece + _escaped(END)

@@ -67,7 +67,7 @@ class Rewriter:
         for change in list(story.iter(f"{W}del", f"{W}moveFrom", f"{W}cellDel")):
             parent = change.getparent()
             if parent is not None and parent.tag != f"{W}rPr":
-                self.notes.append("has tracked deletions, which were left out")
+                self.notes.append(notation.DELETED_NOTE)
                 is_whole = parent.tag in (f"{W}trPr", f"{W}tcPr")
                 remove(next(parent.iterancestors()) if is_whole else change)
 
@@ -87,7 +87,7 @@ class Rewriter:
         if is_gone and next(paragraph.iter(f"{W}t", f"{W}drawing", f"{W}fldChar", f"{_MATH}t"), None) is None:
             paragraph[:] = []
         elif _is_deleted(mark) and (following := paragraph.getnext()) is not None and following.tag == paragraph.tag:
-            self.notes.append("has tracked deletions, which were left out")
+            self.notes.append(notation.DELETED_NOTE)
             self._carried = (following, [part for part in paragraph if part.tag != f"{W}pPr"])
             paragraph[:] = []
         elif (label := self._numbering.next_label(paragraph)) is not None:
