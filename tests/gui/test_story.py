@@ -4,16 +4,22 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox
 
 from preheat import Progress
+from preheat.events import Stage
+from preheat.jobs.requests.search import Search
 from preheat_gui.jobs import bar
 from preheat_gui.jobs.row import JobRow
 from preheat_gui.new_cache.sheet import NewCacheSheet
+from preheat_gui.self_test import driver
+from preheat_gui.state.jobs import Job
 from tests.support import tiny
 
 APP = [sys.executable, "-m", "preheat_gui"]
@@ -184,3 +190,20 @@ def test_a_long_job_calls_for_attention_when_it_ends(start, llama, folder, monke
     user = start()
     user.open_sheet([str(folder)], str(llama)).accept()
     assert user.until("the notification", lambda: told) == [("Reading papers", "Finished.")]
+
+
+def test_the_self_test_waits_as_long_as_a_job_shows_life(start, monkeypatch):
+    user, now = start(), [0]
+    monkeypatch.setattr(driver, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    job = Job(Search("words"), "Downloading", user.state.jobs)
+    user._follow(job)
+
+    def an_hour(*, with_progress):
+        now[0] += 60
+        if with_progress:
+            job.reported.emit(Stage("Downloading"))
+        return now[0] % 3600 == 0
+
+    user.until("the download", partial(an_hour, with_progress=True))
+    with pytest.raises(driver.StepFailedError, match="Gave up waiting for the download"):
+        user.until("the download", partial(an_hour, with_progress=False))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QDialog, QWidget
 
 from preheat.jobs.request import Request
 from preheat_gui.new_cache.sheet import NewCacheSheet
+from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.messages import Banner
 from preheat_gui.window import MainWindow
 from preheat_gui.workspace import Workspace
@@ -21,23 +22,22 @@ class StepFailedError(Exception):
 
 
 class Driver:
-    """Uses the window as a person would. It gives up as soon as the window shows a failure."""
+    """Uses the window as a person would. It gives up when the window shows a failure, or no job shows any life."""
 
-    def __init__(self, window: MainWindow, patience_seconds: float = 1800) -> None:
+    def __init__(self, window: MainWindow, patience_seconds: float = 300) -> None:
         self._patience_seconds = patience_seconds
         self.window, self.workspace = window, Workspace(window)
         self.failures: list[str] = []
-        self.workspace.state.jobs.added.connect(
-            lambda job: job.failed.connect(lambda error: self.failures.append(str(error)))
-        )
+        self._deadline = 0.0
+        self.workspace.state.jobs.added.connect(self._follow)
         self.workspace.state.jobs.crashed.connect(self.failures.append)
 
     def until(self, what: str, condition: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + self._patience_seconds
+        self._renew_patience()
         while not (result := condition()):
             if failures := self.complaints():
                 raise StepFailedError(f"While waiting for {what}: {failures[0]}")
-            if time.monotonic() > deadline:
+            if time.monotonic() > self._deadline:
                 raise StepFailedError(f"Gave up waiting for {what}.")
             self.pause(5)
         return result
@@ -89,3 +89,10 @@ class Driver:
         chat.composer.field.setPlainText(question)
         self.click("Send")
         self.until("the reply", lambda: len(chat.turns) > turns and not chat.is_replying)
+
+    def _follow(self, job: Job) -> None:
+        job.failed.connect(lambda error: self.failures.append(str(error)))
+        job.reported.connect(lambda _: self._renew_patience())
+
+    def _renew_patience(self) -> None:
+        self._deadline = time.monotonic() + self._patience_seconds
