@@ -1,9 +1,7 @@
 """The commands and their options. docs/scripting.md is their reference."""
 
 import io
-import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,21 +9,13 @@ import typer
 
 from preheat.api import Preheat
 from preheat.cli import doors
-from preheat.cli.display import HumanDisplay, JsonDisplay, Result
+from preheat.cli.terminal import inputs, run, standard_input
 from preheat.conversation import EFFORTS
-from preheat.errors import BadInputError, PreheatError
-from preheat.sources import limits
-from preheat.sources.document import Source
-from preheat.sources.file import Reading
-from preheat.sources.gather import pasted
-from preheat.sources.readers.text import decode
 from preheat.store.layouts import Layout
 from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
 from preheat.store.settings import Home
 from preheat.version import __version__
-
-INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -58,50 +48,6 @@ NoLookup = Annotated[bool, typer.Option("--no-lookup", help="Do not draft tokens
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and progress as JSON lines on stderr.")]
 
 
-def _run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, object] | None = None) -> None:
-    display = JsonDisplay() if as_json else HumanDisplay()
-    preheat = Preheat(on_event=display.event)
-    interrupted = False
-
-    def interrupt(*_: object) -> None:
-        nonlocal interrupted
-        interrupted = True
-        preheat.stop()
-
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    try:
-        display.result(call(preheat), {} if extra is None else extra)
-    except PreheatError as error:
-        display.error(error)
-        raise typer.Exit(1) from None
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-    if interrupted:
-        raise typer.Exit(INTERRUPTED)
-
-
-def _inputs(sources: list[str]) -> list[str | Source]:
-    return [_piped() if source == "-" else source for source in dict.fromkeys(sources)]
-
-
-def _piped() -> Source:
-    reading = _standard_input()
-    return pasted(reading.text, "Standard input", reading.notes)
-
-
-def _standard_input() -> Reading:
-    # Ctrl-C must end this wait, though there is no job to stop yet.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    data = sys.stdin.buffer.read(limits.MAX_TEXT_FILE_BYTES + 1)
-    signal.signal(signal.SIGINT, handler)
-    if len(data) > limits.MAX_TEXT_FILE_BYTES:
-        raise BadInputError(
-            f"The input is larger than the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes.", "Shorten it."
-        )
-    return decode(data, "Standard input")
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(__version__)
@@ -131,10 +77,10 @@ def create(
     json: Json = False,
 ) -> None:
     """Read sources into a new cache. Ctrl-C saves what has been read."""
-    _run(
+    run(
         json,
         lambda preheat: preheat.create(
-            _inputs(sources),
+            inputs(sources),
             model=model,
             name=name,
             instructions=instructions,
@@ -167,10 +113,10 @@ def collect(
     json: Json = False,
 ) -> None:
     """Read each file as a document of a new collection, in parts if it is long. Ctrl-C saves what has been read."""
-    _run(
+    run(
         json,
         lambda preheat: preheat.collect(
-            _inputs(sources),
+            inputs(sources),
             model=model,
             name=name,
             together=together,
@@ -203,10 +149,10 @@ def estimate(
     json: Json = False,
 ) -> None:
     """Forecast the tokens, size, memory and time of a create."""
-    _run(
+    run(
         json,
         lambda preheat: preheat.estimate(
-            _inputs(sources),
+            inputs(sources),
             model=model,
             instructions=instructions,
             adapter=adapter,
@@ -223,13 +169,13 @@ def estimate(
 @app.command()
 def read(sources: Sources, json: Json = False) -> None:
     """Print the text that a model would be given, and say what is left out. It needs no model."""
-    _run(json, lambda preheat: preheat.read(_inputs(sources)))
+    run(json, lambda preheat: preheat.read(inputs(sources)))
 
 
 @app.command()
 def resume(cache: Target, json: Json = False) -> None:
     """Read the rest of a partial cache or collection, or of a stopped update or rebuild."""
-    _run(json, lambda preheat: preheat.resume(cache))
+    run(json, lambda preheat: preheat.resume(cache))
 
 
 @app.command()
@@ -250,7 +196,7 @@ def update(
 ) -> None:
     """Follow changed sources, reading again from the first changed token. With an option, do only that."""
     edits: dict[str, Any] = {"remove": remove or (), "relink": relink, "instructions": instructions}
-    _run(json, lambda preheat: preheat.update(cache, add=_inputs(add or []), add_caches=add_cache or [], **edits))
+    run(json, lambda preheat: preheat.update(cache, add=inputs(add or []), add_caches=add_cache or [], **edits))
 
 
 @app.command()
@@ -262,9 +208,7 @@ def rebuild(
     json: Json = False,
 ) -> None:
     """Make a cache again from its stored text, keeping its name and chats."""
-    _run(
-        json, lambda preheat: preheat.rebuild(cache, model=model, thinking=thinking, reasoning_effort=reasoning_effort)
-    )
+    run(json, lambda preheat: preheat.rebuild(cache, model=model, thinking=thinking, reasoning_effort=reasoning_effort))
 
 
 @app.command("list")
@@ -275,7 +219,7 @@ def list_caches(
 ) -> None:
     """List the library's caches."""
     call = Preheat.deleted if deleted else Preheat.collections if collections else Preheat.caches
-    _run(json, call, {"collections": collections, "deleted": deleted})
+    run(json, call, {"collections": collections, "deleted": deleted})
 
 
 @app.command()
@@ -295,7 +239,7 @@ def show(
             extra["text"] = preheat.text(found)
         return found
 
-    _run(json, call, extra)
+    run(json, call, extra)
 
 
 @app.command()
@@ -322,11 +266,11 @@ def ask(
     json: Json = False,
 ) -> None:
     """Ask a question. Options that are left out take the model's defaults."""
-    _run(
+    run(
         json,
         lambda preheat: preheat.ask(
             cache,
-            _standard_input().text.strip() if question == "-" else question,
+            standard_input().text.strip() if question == "-" else question,
             chat=chat,
             temperature=temperature,
             top_p=top_p,
@@ -374,11 +318,11 @@ def table(
     json: Json = False,
 ) -> None:
     """Ask every document every question. Unless told otherwise, it takes the likeliest reply, without thinking."""
-    _run(
+    run(
         json,
         lambda preheat: preheat.table(
             targets,
-            _inputs([questions])[0],
+            inputs([questions])[0],
             output=output,
             batch=batch,
             lookup=False if no_lookup else None,
@@ -401,31 +345,31 @@ def table(
 @app.command("import")
 def import_file(file: Path, model: OptionalModel = None, json: Json = False) -> None:
     """Copy a cache file from Preheat or mlx-lm into the library."""
-    _run(json, lambda preheat: preheat.import_file(file, model=model))
+    run(json, lambda preheat: preheat.import_file(file, model=model))
 
 
 @app.command()
 def export(cache: CacheName, file: Path, format: Layout = Layout.CURRENT, json: Json = False) -> None:
     """Write a cache to a file for mlx-lm or another library. The file contains the sources' text."""
-    _run(json, lambda preheat: preheat.export(cache, file, format=format))
+    run(json, lambda preheat: preheat.export(cache, file, format=format))
 
 
 @app.command()
 def verify(cache: CacheName, json: Json = False) -> None:
     """Check a cache's checksum, and its model's fingerprint."""
-    _run(json, lambda preheat: preheat.verify(cache))
+    run(json, lambda preheat: preheat.verify(cache))
 
 
 @app.command()
 def locate(cache: Target, model: Annotated[str, typer.Argument(help=_MODEL_HELP)], json: Json = False) -> None:
     """Tell a cache where its model or adapter is now. A Hugging Face id is downloaded if need be."""
-    _run(json, lambda preheat: preheat.locate(cache, model))
+    run(json, lambda preheat: preheat.locate(cache, model))
 
 
 @app.command()
 def trust(model: Annotated[str, typer.Argument(help=_MODEL_HELP)], json: Json = False) -> None:
     """Agree to run the Python code that comes with a model."""
-    _run(json, lambda preheat: preheat.trust_code(model))
+    run(json, lambda preheat: preheat.trust_code(model))
 
 
 @app.command()
@@ -435,7 +379,7 @@ def delete(
     json: Json = False,
 ) -> None:
     """Move a cache or a collection to the Trash, without asking."""
-    _run(json, lambda preheat: preheat.delete(cache, erase=erase), {"deleted": True, "erased": erase})
+    run(json, lambda preheat: preheat.delete(cache, erase=erase), {"deleted": True, "erased": erase})
 
 
 @app.command()
@@ -444,13 +388,13 @@ def restore(
     json: Json = False,
 ) -> None:
     """Bring back a cache, a collection, a chat or a table that was deleted in the last 30 days."""
-    _run(json, lambda preheat: preheat.restore(cache))
+    run(json, lambda preheat: preheat.restore(cache))
 
 
 @app.command()
 def free(cache: Target, json: Json = False) -> None:
     """Give back a cache's disk space, and keep its text, chats and tables. Resume reads it again."""
-    _run(json, lambda preheat: preheat.free(cache))
+    run(json, lambda preheat: preheat.free(cache))
 
 
 @app.command()
@@ -460,7 +404,7 @@ def search(
     json: Json = False,
 ) -> None:
     """Search names, notes, the documents' text, chats and tables."""
-    _run(json, lambda preheat: preheat.search(" ".join(words), rebuild=rebuild), {"hits": True})
+    run(json, lambda preheat: preheat.search(" ".join(words), rebuild=rebuild), {"hits": True})
 
 
 @app.command()
@@ -468,7 +412,7 @@ def private(
     cache: Target, off: Annotated[bool, typer.Option("--off", help="Show it again.")] = False, json: Json = False
 ) -> None:
     """Hide a cache or a collection from the server and from MCP."""
-    _run(json, lambda preheat: preheat.set_private(cache, not off), {"private": not off})
+    run(json, lambda preheat: preheat.set_private(cache, not off), {"private": not off})
 
 
 app.command()(doors.serve)

@@ -10,10 +10,9 @@ from typing import Annotated
 import typer
 
 from preheat.cli.display import HumanDisplay, JsonDisplay, inert
+from preheat.cli.terminal import STOP_SIGNALS
 from preheat.errors import PreheatError
 from preheat.store.settings import Home
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def serve(
@@ -35,7 +34,7 @@ def serve(
 
     home = Home()
     scheduler = hosting.make_scheduler(home)
-    for number in _SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: scheduler.close())
     try:
         origins = tuple(map(access.origin_of, allow_origin or ()))
