@@ -50,6 +50,17 @@ def test_a_chunk_that_is_read_in_lanes_is_exact(preheat, model, spy, monkeypatch
     spy.check(model, ask(preheat, cache))
 
 
+@pytest.mark.skipif(not backend.ON_CPU, reason="Only a CPU reads in lanes.")
+@pytest.mark.parametrize(("tokens", "passes"), [(15, 1), (16, 2)])
+def test_a_chunk_of_16_tokens_still_has_two_lanes(preheat, llama, spy, monkeypatch, tokens, passes):
+    streams = [mx.new_stream(mx.cpu) for _ in range(2)]
+    monkeypatch.setattr(backend, "lanes", lambda: streams)
+    cache = preheat.create(token_ids=range(10, 10 + tokens), model=llama)
+    assert spy.passes == passes
+    spy.reset()
+    spy.check(llama, ask(preheat, cache))
+
+
 def test_a_stop_after_any_chunk_resumes_exactly_and_reads_only_the_rest(model, spy):
     ids = list(range(10, 51))
     for chunks, offset in enumerate([9, 18, 27, 36, 40], 1):

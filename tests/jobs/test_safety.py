@@ -100,8 +100,11 @@ def test_a_fingerprint_reads_the_weights_only_once(preheat, own_model):
 def test_a_rebuild_for_another_model_can_be_stopped_and_resumed(preheat, models, spy):
     cache = preheat.create(text=tiny.prose(200), model=models(), kv_bits=8)
     stop_after(preheat, 1)
+    spy.reset()
     assert preheat.rebuild(cache, model=models("mamba")).model == str(models())
-    assert 0 < Preheat().resume(cache).reused_tokens <= FIRST_CHUNK
+    read_before_the_stop = spy.fed
+    assert 0 < read_before_the_stop <= FIRST_CHUNK
+    assert Preheat().resume(cache).reused_tokens == read_before_the_stop
     spy.reset()
     spy.check(models("mamba"), ask(preheat, cache))
 
