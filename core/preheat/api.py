@@ -290,6 +290,7 @@ class Preheat:
 
     def delete(self, cache: Target, *, erase: bool = False) -> Cache | Collection:
         """Move it to the Trash, or `erase` it for good, with its chats. An id may be of a deleted one."""
+        # Here and in `free`, a request would import MLX only to wait for other jobs, of which a program has none.
         reference = _reference(cache)
         deleted = self._look(recently_deleted.listed) if erase else []
         if gone := next((each for each in deleted if each.id == reference), None):

@@ -57,23 +57,23 @@ class Browser(QStackedWidget):
         selected = self.sidebar.selected()
         return selected[0] if len(selected) == 1 and selected[0].path else None
 
-    def chosen_group(self) -> Collection | None:
+    def chosen_collection(self) -> Collection | None:
         """The one selected collection, or document of several parts or none."""
         selected = self.sidebar.selected()
-        return self._state.shelf.groups.get(selected[0].id) if len(selected) == 1 else None
+        return self._state.shelf.collections.get(selected[0].id) if len(selected) == 1 else None
 
     def saved(self) -> list[Cache]:
-        """The selected caches and groups, without those that are inside another of them."""
+        """The selected caches and collections, without those that are inside another of them."""
         shelf, selected = self._state.shelf, {cache.id: cache for cache in self.sidebar.selected()}
         tops = [cache for id, cache in selected.items() if selected.keys().isdisjoint(shelf.lineage(id)[1:])]
-        return [cache for cache in tops if cache.path or cache.id in shelf.groups]
+        return [cache for cache in tops if cache.path or cache.id in shelf.collections]
 
     def freeable(self) -> list[Cache]:
         return [cache for cache in self.saved() if cache.offset and cache.has_text]
 
     def page(self) -> "Page | None":
         """That of what is selected."""
-        return self.collection_page() if self.chosen_group() else self.cache_page() if self.chosen() else None
+        return self.collection_page() if self.chosen_collection() else self.cache_page() if self.chosen() else None
 
     def collection_page(self) -> "CollectionPage":
         if self._collection_page is None:
@@ -108,7 +108,7 @@ class Browser(QStackedWidget):
 
     def remember(self) -> None:
         self._state.memory.setValue("splitter", self._splitter.saveState())
-        if cache := self.chosen() or self.chosen_group():
+        if cache := self.chosen() or self.chosen_collection():
             self._state.memory.setValue("selected", cache.id)
         if self._cache_page:
             self._cache_page.remember()
@@ -225,7 +225,7 @@ class Browser(QStackedWidget):
     def _show_selection(self) -> None:
         if not self._state.shelf.is_listed:
             return
-        selected, chosen, group = self.sidebar.selected(), self.chosen(), self.chosen_group()
+        selected, chosen, collection = self.sidebar.selected(), self.chosen(), self.chosen_collection()
         self.tools.setEnabled(self._state.shelf.is_open)
         self.setCurrentIndex(0 if self._state.shelf.listed() else 1)
         if chosen and self._cache_page is None:
@@ -238,19 +238,19 @@ class Browser(QStackedWidget):
                 self._awaited = ""
                 self.cache_page().invite_question()
         else:
-            self._pages.setCurrentWidget(self.collection_page() if group else self.placeholder)
+            self._pages.setCurrentWidget(self.collection_page() if collection else self.placeholder)
         if self._collection_page:
-            self._collection_page.show_group(group, selected[0] if group else None)
+            self._collection_page.show_collection(collection, selected[0] if collection else None)
         if self._cache_page:
             self._cache_page.show_cache(chosen)
-        self._state.sources.keep_an_eye_on(selected[0].id if chosen or group else "")
+        self._state.sources.keep_an_eye_on(selected[0].id if chosen or collection else "")
         # Saying the same again would take the buttons away from under the pointer.
         situation = (
             [(cache.id, cache.bytes) for cache in selected],
             str(self._state.shelf.error),
             self.currentIndex(),
         )
-        if not (chosen or group) and situation != self._said:
+        if not (chosen or collection) and situation != self._said:
             self._said = situation
             self._explain(selected)
         self.changed.emit()

@@ -86,9 +86,9 @@ class Commands(QObject):
     def update(self, cache: Cache, add: Sequence[str] = ()) -> None:
         start = partial(self._state.jobs.submit, Update(cache.id, absolute(add)), f"Updating {cache.name}")
         changes = self._state.sources.changes.get(cache.id)
-        group = self._state.shelf.groups.get(cache.id)
+        collection = self._state.shelf.collections.get(cache.id)
         # A collection keeps a document whose only file has gone.
-        if changes and changes.vanished and not add and not (group and len(group.documents) > 1):
+        if changes and changes.vanished and not add and not (collection and len(collection.documents) > 1):
             text = f"Gone: {phrases.listing(list(changes.vanished))}. The cache may hold the only copy of that text."
             heading, locate = "Drop the sources that are gone?", partial(self.edit.locate_sources, cache)
             if changes.missing:
@@ -153,8 +153,8 @@ class Commands(QObject):
         self._state.jobs.submit(PassOver(tuple(cache.id for cache in self._caches_in(entry))))
 
     def _caches_in(self, entry: Cache) -> list[Cache]:
-        group = self._state.shelf.groups.get(entry.id)
-        return group.caches if group else [entry]
+        collection = self._state.shelf.collections.get(entry.id)
+        return collection.caches if collection else [entry]
 
     def open_settings(self) -> None:
         from preheat_gui.settings_sheet import SettingsSheet
@@ -234,9 +234,9 @@ class Commands(QObject):
             Fix.SAVE_AGAIN: [("Retry", lambda: go(SaveAgain(error.subject))), ("Save Elsewhere…", save_elsewhere)],
             Fix.TRUST_CODE: [("Allow…", lambda: self._ask_to_trust(error, after))],
         }
-        if cache in self._state.shelf.groups and error.subject in self._state.shelf.caches:
+        if cache in self._state.shelf.collections and error.subject in self._state.shelf.caches:
             cache = error.subject
-        if (known := self._state.shelf.listed().get(cache)) and (known.path or cache in self._state.shelf.groups):
+        if (known := self._state.shelf.listed().get(cache)) and (known.path or cache in self._state.shelf.collections):
             offers[Fix.ERASE] = [("Erase…", lambda: self.storage.erase_at_once(known, go))]
             offers[Fix.REBUILD] = [("Rebuild…", lambda: self.rebuild(known))] if known.path else []
             offers[Fix.LOCATE_MODEL] = [("Locate Model…", lambda: self._choose_model(cache, locate))]

@@ -165,7 +165,7 @@ class Menus(QObject):
     def _entry(self) -> Cache | None:
         """The one cache or collection that is selected."""
         browser = self._browser
-        return browser.chosen() or (browser.sidebar.selected()[0] if browser.chosen_group() else None)
+        return browser.chosen() or (browser.sidebar.selected()[0] if browser.chosen_collection() else None)
 
     def _add_for_one(self, menu: QMenu, text: str, run: OfCache, key: str = "", when: OfCache = bool) -> None:
         self._add(menu, text, lambda: (c := self._entry()) and run(c), key, lambda: (c := self._entry()) and when(c))

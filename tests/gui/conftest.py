@@ -24,7 +24,9 @@ class User(Driver):
         self.window.show()
         self.until("the library", lambda: self.state.shelf.is_listed)
         if self.state.shelf.caches:
-            self.until("the page", lambda: self.workspace.browser._cache_page or self.workspace.browser.chosen_group())
+            self.until(
+                "the page", lambda: self.workspace.browser._cache_page or self.workspace.browser.chosen_collection()
+            )
         self.settles()
 
     @property

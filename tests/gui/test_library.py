@@ -1,5 +1,6 @@
 import errno
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -173,6 +174,16 @@ def test_the_library_moves_and_its_absence_is_said(start, cache, tmp_path):
     (tmp_path / "unplugged").rename(disk)
     user.click("Try Again")
     user.until("the library", lambda: user.names() == ["Lease"])
+
+
+@pytest.mark.parametrize(("listing_seconds", "pause"), [(0.01, 200), (0.5, 2500), (60, 5000)])
+def test_a_library_that_is_slow_to_list_is_listed_less_often(start, cache, monkeypatch, listing_seconds, pause):
+    user = start()
+    shelf, read = user.state.shelf, user.state.shelf._read
+    monkeypatch.setattr(shelf, "_read", lambda library: replace(read(library), seconds=listing_seconds))
+    shelf.refresh()
+    user.settles()
+    assert shelf._soon.interval() == pause
 
 
 def test_an_idle_model_is_unloaded(start, cache):

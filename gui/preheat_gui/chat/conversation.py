@@ -121,8 +121,8 @@ class Conversation(QObject):
         self._change(lambda: self._state.store.library().chats.rename(chat.id, title))
 
     def export(self, chat: Chat, about: str, path: Path) -> None:
-        turns, group = tuple(self.turns), self._state.shelf.groups.get(chat.cache)
-        cache = group.caches[0].id if group and group.caches else chat.cache
+        turns, collection = tuple(self.turns), self._state.shelf.collections.get(chat.cache)
+        cache = collection.caches[0].id if collection and collection.caches else chat.cache
 
         def export() -> None:
             export_chat(chat, turns, about, self._state.store.library().index.instructions_of(cache), path)

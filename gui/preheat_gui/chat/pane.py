@@ -88,9 +88,9 @@ class ChatPane(QWidget):
             self._awaits_reading = False
             self._typing.show_cache(id)
             self._show_suggestions(cache.name if cache else "")
-        group = self._state.shelf.groups.get(id)
+        collection = self._state.shelf.collections.get(id)
         self._readiness.show_cache(
-            next((c for c in group.caches if c.state is State.COMPLETE), None) if group else cache
+            next((c for c in collection.caches if c.state is State.COMPLETE), None) if collection else cache
         )
         self.conversation.show_cache(id)
         if cache:

@@ -33,7 +33,7 @@ class CollectionDetails(QWidget):
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
         self._state = state
-        self._group: Collection | None = None
+        self._collection: Collection | None = None
         self._entry: Cache | None = None
         self._shown: Collection | None = None
         self.documents, self.notices = named(styled(QTreeWidget(), "card"), "Documents"), reading_box("Notices")
@@ -57,29 +57,30 @@ class CollectionDetails(QWidget):
             column(top, (self.documents, 1), self._sources, self.sharing, self._notices, margins=(24, 12, 24, 16))
         )
 
-    def show_group(self, group: Collection | None, entry: Cache | None) -> None:
-        self._group, self._entry = group, entry
-        if group and group != self._shown and self.isVisible():
-            self._fill(group)
+    def show_collection(self, collection: Collection | None, entry: Cache | None) -> None:
+        self._collection, self._entry = collection, entry
+        if collection and collection != self._shown and self.isVisible():
+            self._fill(collection)
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._group:
-            self._fill(self._group)
+        if self._collection:
+            self._fill(self._collection)
 
-    def _fill(self, group: Collection) -> None:
-        if not self._shown or self._shown.id != group.id:
-            self._take(group, _Facts((), False))
-        self._shown = group
+    def _fill(self, collection: Collection) -> None:
+        if not self._shown or self._shown.id != collection.id:
+            self._take(collection, _Facts((), False))
+        self._shown = collection
         self.documents.clear()
-        for document in group.documents:
+        for document in collection.documents:
             item = _item(document.name, document.caches, document.problem)
             item.addChildren([_item(cache.name, (cache,)) for cache in document.caches if len(document.caches) > 1])
             self.documents.addTopLevelItem(item)
         self.documents.expandAll()
-        self._state.chores.run(partial(self._state.store.use, partial(_look, group)), self, partial(self._take, group))
+        look = partial(self._state.store.use, partial(_look, collection))
+        self._state.chores.run(look, self, partial(self._take, collection))
 
-    def _take(self, group: Collection, facts: _Facts) -> None:
-        if self._group and group.id == self._group.id:
+    def _take(self, collection: Collection, facts: _Facts) -> None:
+        if self._collection and collection.id == self._collection.id:
             self._sources.setVisible(bool(facts.sources))
             if self._entry:
                 self.sources.show_sources(self._entry, facts.sources)
@@ -88,13 +89,13 @@ class CollectionDetails(QWidget):
             self.notices.setPlainText("\n".join(facts.notices))
 
 
-def _look(group: Collection, library: Library) -> _Facts:
-    one_of_each = {cache.model: cache.id for cache in group.caches}.values()
+def _look(collection: Collection, library: Library) -> _Facts:
+    one_of_each = {cache.model: cache.id for cache in collection.caches}.values()
     # In a collection of several, each document has its own page.
-    parts = [] if len(group.documents) > 1 else group.caches
+    parts = [] if len(collection.documents) > 1 else collection.caches
     spans = (Listed(span, part.id) for part in parts for span in library.index.manifest(part.id).spans)
     sources = tuple(each for each in spans if not (each.span.excerpt and each.span.excerpt.start))
-    return _Facts(library.notices(group), any(map(library.measurements.answers_one_by_one, one_of_each)), sources)
+    return _Facts(library.notices(collection), any(map(library.measurements.answers_one_by_one, one_of_each)), sources)
 
 
 def _item(name: str, caches: tuple[Cache, ...], problem: str = "") -> QTreeWidgetItem:

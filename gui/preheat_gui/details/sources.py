@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap, QShortcut
+from PySide6.QtGui import QIcon, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from preheat.sources.document import Span
@@ -13,6 +13,7 @@ from preheat_gui.commands import Commands
 from preheat_gui.source.citation import Citation
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.columns import Columns
+from preheat_gui.widgets.icons import icon_pixmap
 from preheat_gui.widgets.layout import column, row
 
 _MOST_ROWS = 8
@@ -47,9 +48,9 @@ class SourceTable(QWidget):
     def show_sources(self, owner: Cache, sources: Sequence[Listed]) -> None:
         self._owner = owner
         items = self.view.show_rows((each, [each.span.name, each.size]) for each in sources)
-        dots = {colour: _dot(colour) for colour in {each.colour for each in sources} if colour}
         for each, item in zip(sources, items, strict=True):
-            item.setIcon(0, dots.get(each.colour, QIcon()))
+            if each.colour:
+                item.setIcon(0, QIcon(icon_pixmap("dot", each.colour, 16, self.devicePixelRatio())))
         self.view.setFixedHeight(min(len(sources), _MOST_ROWS) * self.view.sizeHintForRow(0) + 12)
         self._enable()
 
@@ -65,14 +66,3 @@ class SourceTable(QWidget):
     def _remove(self) -> None:
         if self._owner and self._remove_button.isEnabled():
             self._commands.edit.remove_sources(self._owner, [each.span for each in self.view.selected()])
-
-
-def _dot(colour: str) -> QIcon:
-    picture = QPixmap(32, 32)
-    picture.fill(Qt.GlobalColor.transparent)
-    with QPainter(picture) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colour))
-        painter.drawEllipse(8, 8, 16, 16)
-    return QIcon(picture)

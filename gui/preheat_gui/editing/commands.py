@@ -63,8 +63,8 @@ class EditCommands:
         self._state.chores.run(look, self._window, edit)
 
     def _parts_of(self, cache: Cache) -> list[str]:
-        group = self._state.shelf.groups.get(cache.id)
-        return [each.id for each in group.caches] if group else [cache.id]
+        collection = self._state.shelf.collections.get(cache.id)
+        return [each.id for each in collection.caches] if collection else [cache.id]
 
     def _open(self, cache: Cache, update: Update, heading: str, about: str, verb: str) -> None:
         from preheat_gui.editing.sheet import EditSheet

@@ -25,9 +25,9 @@ class JoinSheet(Sheet):
             named(QLineEdit("My documents", maxLength=200), "Name"),
         )
         self.choice.addItem("A new collection", "")
-        for id, group in state.shelf.groups.items():
+        for id, collection in state.shelf.collections.items():
             if id not in state.shelf.parents:
-                self.choice.addItem(phrases.one_line(group.name, 52), id)
+                self.choice.addItem(phrases.one_line(collection.name, 52), id)
         self.name.selectAll()
         self.choice.currentIndexChanged.connect(self._refresh)
         self.name.textChanged.connect(self._refresh)

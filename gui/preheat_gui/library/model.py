@@ -49,8 +49,8 @@ class LibraryModel(QAbstractListModel):
         self.endResetModel()
 
     def can_open(self, cache: Cache) -> bool:
-        group = self._state.shelf.groups.get(cache.id)
-        return bool(group and group.documents) and not self.is_inside(cache)
+        collection = self._state.shelf.collections.get(cache.id)
+        return bool(collection and collection.documents) and not self.is_inside(cache)
 
     def is_open(self, row: int) -> bool:
         return self.can_open(self.caches[row]) and any(map(self.is_inside, self.caches[row + 1 : row + 2]))
@@ -86,11 +86,10 @@ class LibraryModel(QAbstractListModel):
         return cache.offset / cache.total_tokens if is_partial else None
 
     def figures(self, cache: Cache) -> str:
-        if group := self._state.shelf.groups.get(cache.id):
-            is_one = len(group.documents) == 1 and len(group.caches) > 1
-            count = (
-                phrases.count(len(group.caches), "part") if is_one else phrases.count(len(group.documents), "document")
-            )
+        if collection := self._state.shelf.collections.get(cache.id):
+            count = phrases.count(len(collection.documents), "document")
+            if len(collection.documents) == 1 and len(collection.caches) > 1:
+                count = phrases.count(len(collection.caches), "part")
             return count if self.is_inside(cache) else f"{count} · {phrases.size(cache.bytes)}"
         if not cache.path:
             return "Not saved yet"

@@ -92,7 +92,7 @@ class Sidebar(QWidget):
         if self.model.can_open(cache) or (top != cache.id and is_open is False):
             will_open = top not in self.model.opened if is_open is None else is_open
             self.model.opened = self.model.opened | {top} if will_open else self.model.opened - {top}
-            self._state.memory.setValue("opened", " ".join(self.model.opened & self._state.shelf.groups.keys()))
+            self._state.memory.setValue("opened", " ".join(self.model.opened & self._state.shelf.collections.keys()))
             self._wanted = [top]
             self._fill()
 

@@ -24,6 +24,8 @@ from preheat_gui.state.jobs import Job, Jobs
 
 _SETTLE_MILLISECONDS = 200
 _SLOWEST_MILLISECONDS = 5000
+# While the folder keeps changing, as when a table is filled, the pause after a listing is this many times its length.
+_PAUSE_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class _Listing:
 class Shelf(QObject):
     """`rewritten` carries the ids of the caches whose files are new.
 
-    `groups` has each collection, and each of its documents that is not simply one cache. `parents` leads up from a
-    cache or a document to what holds it.
+    `collections` also has each document that is not simply one cache, as a collection of that document alone.
+    `parents` leads up from a cache or a document to what holds it.
     """
 
     changed = Signal()
@@ -55,7 +57,7 @@ class Shelf(QObject):
     def __init__(self, store: Store, chores: Chores, jobs: Jobs, parent: QObject) -> None:
         super().__init__(parent)
         self.caches: dict[str, Cache] = {}
-        self.groups: dict[str, Collection] = {}
+        self.collections: dict[str, Collection] = {}
         self.parents: dict[str, str] = {}
         self.tables: list[StoredTable] = []
         self.private: frozenset[str] = frozenset()
@@ -76,7 +78,7 @@ class Shelf(QObject):
         return self.is_listed and self.error is None
 
     def listed(self) -> dict[str, Cache]:
-        """The library's caches, and stand-ins without a path for its groups and for what has not been saved yet."""
+        """The library's caches, and stand-ins without a path for its collections and for what is not saved yet."""
         now = time.time()
         creating = [job.request for job in self._jobs.builds() if isinstance(job.request, Create | Collect)]
         unsaved = {
@@ -90,8 +92,9 @@ class Shelf(QObject):
         return [id, *self.lineage(self.parents[id])] if id in self.parents else [id]
 
     def entries_in(self, collection: str) -> list[str]:
-        """For each document, its only cache or else its group."""
-        return [each.id if each.id in self.groups else each.caches[0].id for each in self.groups[collection].documents]
+        """For each document, its only cache or else its own id."""
+        documents = self.collections[collection].documents
+        return [each.id if each.id in self.collections else each.caches[0].id for each in documents]
 
     def build_of(self, id: str) -> Job | None:
         """The job that reads it, which may be that of its collection."""
@@ -121,8 +124,8 @@ class Shelf(QObject):
         before, self.caches = self.caches, {cache.id: cache for cache in listing.caches}
         self.tables, self.private = listing.tables, listing.private
         self._take_collections(listing.collections)
-        # While the folder keeps changing, as when a table is filled, listing it takes a fifth of the time at most.
-        self._soon.setInterval(min(_SLOWEST_MILLISECONDS, max(_SETTLE_MILLISECONDS, int(5000 * listing.seconds))))
+        pause = int(1000 * listing.seconds * _PAUSE_FACTOR)
+        self._soon.setInterval(min(_SLOWEST_MILLISECONDS, max(_SETTLE_MILLISECONDS, pause)))
         is_first = not self._folders
         if listing.folders != self._folders or self.error:
             self._watcher.addPaths(sorted(set(listing.folders) - set(self._watcher.directories())) or listing.folders)
@@ -138,16 +141,16 @@ class Shelf(QObject):
             self.first_listed.emit()
 
     def _take_collections(self, collections: list[Collection]) -> None:
-        self.groups, self.parents = {}, {}
+        self.collections, self.parents = {}, {}
         for collection in collections:
-            self.groups[collection.id] = collection
+            self.collections[collection.id] = collection
             for document in collection.documents:
                 holder = collection.id
                 if len(document.caches) != 1 or document.problem:
-                    self.groups[document.id], self.parents[document.id] = collection.only(document), collection.id
+                    self.collections[document.id], self.parents[document.id] = collection.only(document), collection.id
                     holder = document.id
                 self.parents |= {cache.id: holder for cache in document.caches}
-        self._stand_ins = {id: _stand_in(group) for id, group in self.groups.items()}
+        self._stand_ins = {id: _stand_in(collection) for id, collection in self.collections.items()}
 
     def _lose(self, error: PreheatError) -> None:
         if isinstance(error, BusyError) and self.is_open:
@@ -168,20 +171,20 @@ class Shelf(QObject):
             self.refresh()
 
 
-def _stand_in(group: Collection) -> Cache:
-    caches = group.caches
-    is_unfinished = any(c.is_unfinished for c in caches) or any(d.problem == NOT_OPENED for d in group.documents)
+def _stand_in(collection: Collection) -> Cache:
+    caches = collection.caches
+    is_unfinished = any(c.is_unfinished for c in caches) or any(d.problem == NOT_OPENED for d in collection.documents)
     return Cache(
-        id=group.id,
-        name=group.name,
-        model=caches[0].model if caches else group.model,
+        id=collection.id,
+        name=collection.name,
+        model=caches[0].model if caches else collection.model,
         state=State.PARTIAL if is_unfinished else State.COMPLETE,
         offset=sum(cache.offset for cache in caches),
         total_tokens=sum(cache.total_tokens for cache in caches),
         bytes=sum(cache.bytes for cache in caches),
-        created=group.created,
-        updated=max([group.created, *(cache.updated for cache in caches)]),
-        last_used=max([group.created, *(cache.last_used for cache in caches)]),
-        problem=" ".join(document.problem for document in group.documents if len(group.documents) <= 1),
+        created=collection.created,
+        updated=max([collection.created, *(cache.updated for cache in caches)]),
+        last_used=max([collection.created, *(cache.last_used for cache in caches)]),
+        problem=" ".join(document.problem for document in collection.documents if len(collection.documents) <= 1),
         has_text=True,
     )

@@ -34,7 +34,7 @@ class SourceWatch(QObject):
         shelf.rewritten.connect(self._start_over)
 
     def check_all(self) -> None:
-        self._check_first([self._watched, *self._shelf.caches, *self._shelf.groups])
+        self._check_first([self._watched, *self._shelf.caches, *self._shelf.collections])
 
     def keep_an_eye_on(self, id: str) -> None:
         """The cache on screen is compared with its sources again and again."""
@@ -63,7 +63,7 @@ class SourceWatch(QObject):
         for id in ids:
             started, changes = time.monotonic(), Changes()
             with suppress(PreheatError):  # An update would say why.
-                if target := self._shelf.groups.get(id) or self._shelf.caches.get(id):
+                if target := self._shelf.collections.get(id) or self._shelf.caches.get(id):
                     changes = self._store.library().changes(target, self._store.home.recognised)
             found[id] = (changes, time.monotonic() - started)
             if time.monotonic() - begun > _SECONDS_AT_A_TIME:

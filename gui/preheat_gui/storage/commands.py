@@ -39,14 +39,15 @@ class StorageCommands:
         dialogs.confirm(self._parent, f"Free the space of {_named(caches)}?", text, "Free Space", free_all)
 
     def delete(self, caches: Sequence[Cache]) -> None:
-        groups = [self._state.shelf.groups[cache.id] for cache in caches if cache.id in self._state.shelf.groups]
-        count = len(caches) - len(groups) + sum(len(group.caches) for group in groups)
+        known = self._state.shelf.collections
+        collections = [known[cache.id] for cache in caches if cache.id in known]
+        count = len(caches) - len(collections) + sum(len(collection.caches) for collection in collections)
         text = (
             f"This frees {phrases.size(sum(cache.bytes for cache in caches))} once the Trash is emptied. "
             f"Recently Deleted keeps the text, chats and tables for {KEEP_DAYS} days, unless you erase them there. "
             "Your source files are not touched."
         )
-        text = f"That is {phrases.count(count, 'cache')}. {text}" if groups else text
+        text = f"That is {phrases.count(count, 'cache')}. {text}" if collections else text
         heading = f"Move {_named(caches)} to the Trash?"
         dialogs.confirm(self._parent, heading, text, "Move to Trash", partial(self._delete, caches))
 

@@ -80,7 +80,7 @@ class TableModel(QAbstractTableModel):
             self._must_read_again = self._is_reading
             return
         shelf, since = self._state.shelf, self._revision
-        caches, collections = list(shelf.caches.values()), list(shelf.groups.values())
+        caches, collections = list(shelf.caches.values()), list(shelf.collections.values())
         listing = (table.id, table.targets, caches, collections)
         rows = self.rows if self.table and listing == self._listing else None
 
@@ -102,7 +102,7 @@ class TableModel(QAbstractTableModel):
         return self._spots[row, column]
 
     def _work_out(self, row: Row, question: Question) -> Spot:
-        entry = row.id if row.id in self._state.shelf.groups or not row.parts else row.parts[0].cache
+        entry = row.id if row.id in self._state.shelf.collections or not row.parts else row.parts[0].cache
         changes = self._state.sources.changes.get(entry)
         # A cache whose one file has gone stays as it was read.
         has_changed = changes and (

@@ -102,8 +102,8 @@ class TablePane(QWidget):
 
     def ask_in_chat(self) -> None:
         if (spot := self.view.current()) and spot.row.parts:
-            is_group = spot.row.id in self._state.shelf.groups
-            self._commands.chat_wanted.emit(spot.row.id if is_group else spot.row.parts[0].cache, spot.question.text)
+            entry = spot.row.id if spot.row.id in self._state.shelf.collections else spot.row.parts[0].cache
+            self._commands.chat_wanted.emit(entry, spot.question.text)
 
     def export(self, suffix: str) -> None:
         if (table := self.model.table) and self._target:
