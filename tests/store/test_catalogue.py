@@ -207,6 +207,12 @@ def test_recovery_is_said_once_and_an_erasure_names_the_damaged_copy(cache, cata
     assert "restored" in restored and next(catalogue.parent.glob("*damaged*")).name in remaining
 
 
+def test_a_move_takes_the_damaged_copies_along(preheat, cache, catalogue, tmp_path):
+    (damaged := catalogue.with_name("catalogue.damaged-1.sqlite3")).write_bytes(b"old chats")
+    moved = finish(move_library(preheat._store.home, library_of(preheat), tmp_path))
+    assert (moved / damaged.name).read_bytes() == b"old chats" and not damaged.exists()
+
+
 @pytest.mark.parametrize("harm", [lambda data: b"", lambda data: data.replace(b"the deposit", b"the dep0sit")])
 def test_a_move_does_not_leave_the_only_sound_copy_behind(preheat, cache, catalogue, tmp_path, harm):
     library = library_of(preheat)

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from preheat import Preheat
 from preheat.errors import BadInputError, DiskError, Fix, NotFoundError, UnsupportedError
 from preheat.jobs.requests.free import RemoveModel
 from preheat.jobs.requests.search import Search
 from preheat.models.folder import repository_folder
 from preheat.sources.gather import pasted
+from preheat.sources.passages.quotes import Quote
 from preheat.store import trash
-from preheat.store.chats import Turn
+from preheat.store.chats import Chat, Revision, Turn
 from preheat.store.library import Library
 from preheat.store.usage import usage
 from tests.support import tiny
@@ -184,6 +186,64 @@ def test_an_erased_document_leaves_its_collections_chats_which_stay_private(preh
     assert SECRET in ask(preheat, papers, "What is the salary in pounds, yak?").passages[0].text
     preheat.delete("secret.txt", erase=True)
     assert files_with_the_secret(home) == [] and not shown_to_programs(preheat, "yak") and preheat.search("yak")
+
+
+@pytest.mark.parametrize("leaves_by", ["taking out", "moving"])
+def test_an_erased_document_leaves_the_chats_of_a_collection_that_it_was_in(preheat, papers, llama, home, leaves_by):
+    assert SECRET in ask(preheat, papers, "What is the salary in pounds?").passages[0].text
+    secret = preheat.find("secret.txt")
+    if leaves_by == "moving":
+        preheat.update(preheat.collect(text="Other.", model=llama), add_caches=[secret])
+    else:
+        library_of(preheat).take_out_of_collection(secret)
+    preheat.delete(secret, erase=True)
+    assert files_with_the_secret(home) == [] and questions_of(preheat, papers) == [["What is the salary in pounds?"]]
+
+
+def test_what_a_quotation_left_out_is_erased_with_its_document(preheat, papers, home):
+    quote = Quote("The … salary", 12, True, shortened=True, omitted=SECRET, cache=preheat.find("secret.txt").id)
+    save_chat(preheat, papers, "talk", [Turn("Pay?", "The … salary", quotes=(quote,))])
+    preheat.delete("secret.txt", erase=True)
+    assert files_with_the_secret(home) == []
+
+
+@pytest.fixture
+def in_parts(preheat, llama, folder):
+    (folder / "part4.txt").write_text(f"The {SECRET} salary is ninety pounds. {tiny.prose(48, 4)}")
+    return preheat.collect(folder, model=llama, together=True, part_tokens=200)
+
+
+@pytest.mark.parametrize("is_dropped_first", [False, True])
+def test_an_erased_part_leaves_the_cells_of_its_document(preheat, in_parts, home, is_dropped_first):
+    table = preheat.table(in_parts, ["What is the salary in pounds?"], max_tokens=2)
+    assert SECRET in table.cells[0].passages[0].text
+    (part,) = (cache for cache in in_parts.caches if SECRET in preheat.text(cache))
+    if is_dropped_first:
+        preheat.update(in_parts, remove="part4.txt")
+    preheat.delete(part.id, erase=True)
+    assert files_with_the_secret(home) == []
+
+
+def test_a_source_that_is_removed_from_a_collection_leaves_the_search_index(preheat, in_parts, home):
+    assert preheat.search(SECRET) and "search.sqlite3" in files_with_the_secret(home)
+    preheat.update(in_parts, remove="part4.txt")
+    assert "search.sqlite3" not in files_with_the_secret(home)
+
+
+def test_a_turn_that_another_process_left_behind_is_erased_too(preheat, cache, home):
+    Preheat()._store.outbox.hold(Revision(Chat("left", cache.id, "Title", 1), 0, (Turn(f"Which {SECRET}?"),)))
+    preheat.delete(cache, erase=True)
+    assert files_with_the_secret(home) == []
+
+
+def test_a_cache_whose_text_could_not_be_kept_does_not_count_as_deleted(preheat, cache, monkeypatch):
+    def refuse(*_):
+        raise DiskError("The disk is full.")
+
+    monkeypatch.setattr(trash, "write_unread", refuse)
+    with pytest.raises(DiskError, match="could not be moved"):
+        preheat.delete(cache)
+    assert not library_of(preheat).edits.is_deleted(cache.id)
 
 
 def test_an_erased_collection_takes_along_what_was_deleted_from_it(preheat, papers, home):

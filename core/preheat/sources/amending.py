@@ -86,8 +86,7 @@ def _without(old: Document, amendment: Amendment) -> Document:
     skipped = [item for item in old.skipped if not amendment.removes(item.path)]
     for path in set(selection.excluded).intersection(amendment.remove):
         if span := next((span for span in old.spans if is_under(span.path, path)), None):
-            name = span.name.rsplit("/", len(Path(span.path).relative_to(path).parts))[0]
-            skipped.append(Skipped(path, name, UNTICKED, can_include=True))
+            skipped.append(Skipped(path, span.name_of(path), UNTICKED, can_include=True))
     return replace(assemble(kept, selection, old, skipped), more_skipped=old.more_skipped)
 
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -79,6 +80,11 @@ class Span(_Origin):
     digest: str
     excerpt: Excerpt | None = None
 
+    def name_of(self, ancestor: str) -> str:
+        """The start of its name that stands for a folder above it, or for the file itself."""
+        depth = len(Path(self.path).relative_to(ancestor).parts)
+        return self.name.rsplit("/", depth)[0]
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -150,6 +156,11 @@ def digest(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode())
 
 
+def header_for(name: str) -> str:
+    """What stands before each of several sources."""
+    return f"=== {name} ===\n"
+
+
 def assemble(
     sources: Sequence[Source], selection: Selection, earlier: Document | None = None, skipped: Iterable[Skipped] = ()
 ) -> Document:
@@ -164,7 +175,7 @@ def assemble(
     pieces: list[str] = []
     spans: list[Span] = []
     for source in sources:
-        header = f"=== {source.name} ===\n"
+        header = header_for(source.name)
         lead = f"\n\n{header}" if spans else "" if bare_first else header
         start = (spans[-1].end if spans else 0) + len(lead)
         pieces += [lead, source.text]

@@ -90,7 +90,7 @@ def moved_document(old: Document, moves: Sequence[Move]) -> Document:
     if any(span.start for span in old.spans):
         for root in (root for root in old.selection.roots if moved(root, moves) != root):
             if span := next((span for span in old.spans if is_under(span.path, root)), None):
-                labels[root] = span.name.rsplit("/", len(Path(span.path).relative_to(root).parts))[0]
+                labels[root] = span.name_of(root)
     return replace(
         old,
         selection=moved_selection(replace(old.selection, labels=tuple(labels.items())), moves),

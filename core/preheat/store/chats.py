@@ -10,13 +10,14 @@ import msgspec
 
 from preheat import phrases
 from preheat.conversation import Ending, Message, Role
-from preheat.errors import BadInputError, PreheatError
+from preheat.errors import PreheatError
 from preheat.sources.passages.find import Passage
 from preheat.sources.passages.quotes import Quote
 from preheat.store.catalogue import backup
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.catalogue.schema import seal_of
 from preheat.store.deletions import CHAT_IS_THERE, Deletion, Deletions, Kind
+from preheat.store.edits import checked_name
 
 SOURCES_CHANGED = "The cache’s text changed here. The replies above may be out of date; a new chat leaves them out."
 LOST_TURN = "A question and its reply were damaged on disk here, and are left out."
@@ -66,12 +67,13 @@ class Turn:
     def replacing(self, old: "Turn") -> "Turn":
         return replace(self, earlier=tuple(turn for turn in old.versions if turn.reply or turn.reasoning))
 
-    def without(self, caches: Sequence[str]) -> "Turn":
+    def without(self, cache: str) -> "Turn":
         return replace(
             self,
-            passages=self.passages and tuple(each for each in self.passages if each.cache not in caches),
-            parts=tuple((cache, "" if cache in caches else reply) for cache, reply in self.parts),
-            earlier=tuple(turn.without(caches) for turn in self.earlier),
+            quotes=tuple(each for each in self.quotes if each.cache != cache),
+            passages=self.passages and tuple(each for each in self.passages if each.cache != cache),
+            parts=tuple((part, "" if part == cache else reply) for part, reply in self.parts),
+            earlier=tuple(turn.without(cache) for turn in self.earlier),
         )
 
     def with_version(self, number: int) -> "Turn":
@@ -146,9 +148,7 @@ class Chats:
         self._catalogue.write(work)
 
     def rename(self, chat: str, title: str) -> None:
-        if not title.strip():
-            raise BadInputError("The name is empty.", "Type a name.")
-        self._catalogue.execute("UPDATE chats SET title = ? WHERE id = ?", phrases.one_line(title), chat)
+        self._catalogue.execute("UPDATE chats SET title = ? WHERE id = ?", checked_name(title), chat)
 
     def first_lines(self, cache: str) -> dict[str, str]:
         """How each chat's first reply begins."""
@@ -166,11 +166,13 @@ class Chats:
     def erase(self, chat: str) -> None:
         self._catalogue.execute("DELETE FROM chats WHERE id = ?", chat)
 
-    def strike_out(self, holder: str, caches: Sequence[str]) -> None:
-        """Take these caches' passages and their own replies out of a collection's chats, deleted ones too."""
-        for row in self._catalogue.query("SELECT * FROM chats WHERE cache = ?", holder):
+    def strike_out(self, cache: str) -> None:
+        """Take its passages and its own replies out of the chats of each collection that it is or was in."""
+        sql = """SELECT * FROM chats WHERE EXISTS (SELECT 1 FROM items WHERE items.id = chats.cache)
+            AND EXISTS (SELECT 1 FROM turns WHERE chat = chats.id AND instr(turn, CAST(? AS BLOB)))"""
+        for row in self._catalogue.query(sql, msgspec.json.encode(cache)):
             turns = tuple(self.turns(row[0]))
-            if (struck := tuple(turn.without(caches) for turn in turns)) != turns:
+            if (struck := tuple(turn.without(cache) for turn in turns)) != turns:
                 self.save(Revision(Chat(*row), 0, struck))
 
     def _log_change(self, chat: str) -> None:

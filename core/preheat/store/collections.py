@@ -11,7 +11,7 @@ from preheat.errors import BadInputError, NotFoundError
 from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Document, Selection
 from preheat.store.catalogue.database import Catalogue
-from preheat.store.edits import Edits
+from preheat.store.edits import Edits, checked_name
 from preheat.store.index import Index
 from preheat.store.items import Items
 from preheat.store.listing import Cache, CollectedDocument, Collection
@@ -70,7 +70,7 @@ class Collections:
         member = self.members.get(id)
         if stored := self.stored.get(member.collection if member else id):
             return stored
-        raise NotFoundError("That collection is no longer in the library.", "List the collections to see their ids.")
+        raise no_such_collection()
 
     def unclaimed(self, stored: StoredCollection) -> Selection:
         """Its selection without the files that are documents already, be they in the Trash."""
@@ -103,8 +103,7 @@ class Collections:
 
     def rename(self, id: str, name: str) -> None:
         """A cache, a document or a collection. A document and its only cache have one name."""
-        if not (name := phrases.one_line(name)):
-            raise BadInputError("The name is empty.", "Type a name.")
+        name = checked_name(name)
         member = self.members.get(id) or self.members.with_cache(id)
         if self.stored.get(id):
             self.stored.change({id: lambda stored: stored and replace(stored, name=name)})
@@ -167,6 +166,10 @@ def find_collection(collections: Sequence[Collection], reference: str) -> list[C
         or [collection.only(document) for collection, document in pairs if document.name == name]
         or [collection for collection in collections if reference and collection.id.startswith(reference)]
     )
+
+
+def no_such_collection() -> NotFoundError:
+    return NotFoundError("That collection is no longer in the library.", "List the collections to see their ids.")
 
 
 def check_size(documents: int) -> None:

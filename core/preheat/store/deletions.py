@@ -44,4 +44,4 @@ class Deletions(Items[Deletion]):
         return {deletion.id for deletion in self.among([_MARK + id for id in ids])}
 
     def forget(self, id: str) -> None:
-        self.remove(filter(None, [self.about(id)]))
+        self.discard(_MARK + id)

@@ -20,9 +20,7 @@ class Edits:
         return replace(record, id=cache.id, name=cache.name, note=cache.note, model=cache.model, recipe=recipe)
 
     def rename(self, id: str, name: str) -> None:
-        if not name.strip():
-            raise BadInputError("The name is empty.", "Type a name.")
-        self._set(id, name=phrases.one_line(name))
+        self._set(id, name=checked_name(name))
 
     def set_note(self, id: str, note: str) -> None:
         self._set(id, note=phrases.well_formed(note))
@@ -55,3 +53,9 @@ class Edits:
         changes = ", ".join(f"{column} = excluded.{column}" for column in values)
         sql = f"INSERT INTO edits (id, {columns}) VALUES (?, {marks}) ON CONFLICT DO UPDATE SET {changes}"
         self._catalogue.execute(sql, id, *values.values())
+
+
+def checked_name(name: str) -> str:
+    if not (name := phrases.one_line(name)):
+        raise BadInputError("The name is empty.", "Type a name.")
+    return name

@@ -75,6 +75,10 @@ class Items(Generic[T]):
         if ids := [self._key(value)[:1] for value in values]:
             self._catalogue.write(lambda database: database.executemany("DELETE FROM items WHERE id = ?", ids))
 
+    def discard(self, id: str) -> None:
+        if (value := self.get(id)) is not None:
+            self.remove([value])
+
     def _put(self, database: sqlite3.Connection, values: Sequence[T]) -> None:
         for value in values:
             (id, owner), body = self._key(value), msgspec.json.encode(value)

@@ -10,13 +10,13 @@ from typing import TypeVar
 from preheat import phrases
 from preheat.errors import BadInputError, DamagedError, Fix, NotFoundError, UnsupportedError
 from preheat.sources.changes import Changes, find_changes
-from preheat.sources.document import Document
+from preheat.sources.document import Document, header_for
 from preheat.sources.parts.excerpts import Rejoined
 from preheat.store import atomic
 from preheat.store.cachefile import CacheFile, open_cache
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.chats import Chats
-from preheat.store.collections import Collections, find_collection
+from preheat.store.collections import Collections, find_collection, no_such_collection
 from preheat.store.deletions import Deletions
 from preheat.store.edits import Edits
 from preheat.store.freeing import write_unread
@@ -116,7 +116,7 @@ class Library:
     def collection(self, id: str) -> Collection:
         if matches := find_collection(self.all_collections(), id):
             return matches[0]
-        raise NotFoundError("That collection is no longer in the library.", "List the collections to see their ids.")
+        raise no_such_collection()
 
     def put_into(self, reference: str, caches: Sequence[str]) -> Collection:
         if isinstance(target := self.target(reference), Cache):
@@ -161,7 +161,7 @@ class Library:
         texts = []
         for document in target.documents:
             if parts := list(self.documents_of([cache.id for cache in document.caches]).values()):
-                header = f"=== {document.name} ===\n" if len(target.documents) > 1 else ""
+                header = header_for(document.name) if len(target.documents) > 1 else ""
                 texts.append(header + Rejoined(parts).document.text)
         return "\n\n".join(texts)
 

@@ -1,6 +1,7 @@
 """Moves the library to another folder. The old one stays in use until the new one is whole."""
 
 import os
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -41,6 +42,11 @@ def move_library(home: Home, library: Library, parent: Path) -> Steps[Path]:
                 cause = f"The library takes {phrases.size(total)}, and “{parent}” has less room than that."
                 raise DiskError(cause, "Choose another disk.")
             originals = yield from _copy_files(source, target, copies, total)
+            for damaged in library.catalogue.damaged_copies():
+                with damaged.open("rb") as original, atomic.replacing(target.root / damaged.name) as copy:
+                    shutil.copyfileobj(original, copy)
+                copies.append(target.root / damaged.name)
+                originals.append(damaged)
             _switch(home, library, target, originals)
         except BaseException as error:
             for path in copies:

@@ -84,6 +84,7 @@ class Store:
         if not erase:
             library.trash.delete(cache)
             return
+        self.outbox.collect()
         chats, kept = self.outbox.chats_of(library, cache.id), library.trash.kept_record(cache.id)
         sources = [span.path for span in (kept.document if kept else library.index.manifest(cache.id)).spans]
         library.trash.erase(cache.id, cache.name)
@@ -104,6 +105,8 @@ class Store:
         for member in library.collections.members.of(collection.id) if erase else ():
             for id in filter(library.edits.is_deleted, member.caches):
                 self.delete(Cache(id, member.name, ""), erase=True)
+        if erase:
+            self.outbox.collect()
         chats = [chat for id in ids for chat in self.outbox.chats_of(library, id)] if erase else []
         library.trash.close_collection(collection, erase=erase)
         for chat in chats:

@@ -72,7 +72,7 @@ class Tables:
         self._deletions.put(Deletion(table.id, Kind.TABLE, name, time.time(), next(iter(table.targets), "")))
 
     def erase(self, id: str) -> None:
-        self._tables.remove(filter(None, [self._tables.get(id)]))
+        self._tables.discard(id)
         self._cells.remove(self._cells.of(id))
 
     def forget(self, id: str) -> None:
@@ -83,6 +83,12 @@ class Tables:
                 self.erase(table.id)
             elif id in table.targets:
                 self._tables.put(replace(table, targets=tuple(target for target in table.targets if target != id)))
+
+    def strike_out(self, cache: str, document: str | None) -> None:
+        """Take a part's passages out of the cells. Without the `document` that it is in, all cells are searched."""
+        cells = self._cells.starting(f"{document}/") if document else self._cells.mentioning(cache)
+        if changes := {cell.id: lambda stored: stored and stored.without_passages_of(cache) for cell in cells}:
+            self._cells.change(changes)
 
     def rows(self, table: StoredTable, caches: Sequence[Cache], collections: Sequence[Collection]) -> tuple[Row, ...]:
         """`caches` and `collections` are all that the library has."""

@@ -53,6 +53,9 @@ class Trash:
                 with suppress(OSError):
                     self._drop_text(cache.id)
                     os.rename(named, cache.path)
+                if os.path.exists(cache.path):
+                    with suppress(PreheatError):
+                        self._edits.mark_restored(cache.id)
                 why = error.cause if isinstance(error, DiskError) else f"{reason(error)}."
                 remedy = "You can erase it for good instead, with its chats."
                 cause = f"“{cache.name}” could not be moved to the Trash: {why}"
@@ -114,6 +117,7 @@ class Trash:
                 self._catalogue.tell(f"The file of “{name}” may still be in the Trash. Empty that to be rid of it.")
             self._remove_companions(id)
             self._places.cache(id).unlink(missing_ok=True)
+            self._strike_out(id)
             self._forget([id])
 
     def close_collection(self, collection: Collection, *, erase: bool) -> None:
@@ -152,6 +156,9 @@ class Trash:
         old = [id for id, when in self._edits.deleted().items() if when < limit]
         with suppress(PreheatError, OSError):
             if ids := [id for id in old if not self._places.cache(id).exists()]:
+                # Nobody asked to be rid of a part that an update dropped, so older replies keep its passages.
+                for id in filter(self._collections.members.with_cache, ids):
+                    self._strike_out(id)
                 self._forget(ids)
             for deletion in self._deletions.all():
                 if deletion.when < limit and deletion.kind in (Kind.CHAT, Kind.TABLE):
@@ -189,7 +196,7 @@ class Trash:
         self._collections.privacy.keep_hidden([cache for member in members for cache in member.caches])
         self._forget_rows([id, *(member.id for member in members)])
         self._collections.members.remove(members)
-        self._collections.stored.remove(filter(None, [self._collections.stored.get(id)]))
+        self._collections.stored.discard(id)
 
     def _forget(self, ids: Sequence[str]) -> None:
         """A document goes with the last of its caches."""
@@ -198,10 +205,16 @@ class Trash:
         self._forget_rows(ids)
         for member in filter(None, map(self._collections.members.with_cache, ids)):
             self._collections.privacy.keep_hidden(member.caches)
-            for holder in (member.id, member.collection):
-                Chats(self._catalogue).strike_out(holder, ids)
-            if not any(self._places.cache(id).exists() or self._edits.is_deleted(id) for id in member.caches):
+            if all(map(self._is_gone, member.caches)):
                 self.forget_document(member)
+
+    def _is_gone(self, cache: str) -> bool:
+        return not self._places.cache(cache).exists() and not self._edits.is_deleted(cache)
+
+    def _strike_out(self, cache: str) -> None:
+        Chats(self._catalogue).strike_out(cache)
+        member = self._collections.members.with_cache(cache)
+        self._tables.strike_out(cache, member and member.id)
 
     def _forget_rows(self, ids: Sequence[str]) -> None:
         def forget(database: sqlite3.Connection) -> None:
@@ -211,5 +224,6 @@ class Trash:
         self._catalogue.write(forget)
         for id in ids:
             self._tables.forget(id)
-            self._deletions.remove([*self._deletions.of(id), *filter(None, [self._deletions.about(id)])])
+            self._deletions.remove(self._deletions.of(id))
+            self._deletions.forget(id)
         SearchFile(self._places.root).drop()

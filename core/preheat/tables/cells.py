@@ -94,6 +94,10 @@ class StoredCell:
         """To be asked again."""
         return self if self.is_settled else StoredCell(self.table, self.row, self.question)
 
+    def without_passages_of(self, cache: str) -> "StoredCell":
+        findings = tuple(replace(each, passages=()) if each.cache == cache else each for each in self.findings)
+        return replace(self, findings=findings, closest=tuple(each for each in self.closest if each.cache != cache))
+
     def with_finding(self, finding: Finding, row: Row, closest: tuple[Passage, ...]) -> "StoredCell":
         if self.is_settled:
             return self

@@ -52,7 +52,10 @@ class Update(Building[Cache | Collection]):
         if self.tells_cost:
             cost = yield from PreviewUpdate(self).run(bench)
             yield Notice(cost.describe())
-        return (yield from collecting(bench, target.id, lambda own: own.amend(self.amendment)))
+        updated = yield from collecting(bench, target.id, lambda own: own.amend(self.amendment))
+        if self.remove:
+            yield from call_aside(lambda: bench.store.library().search.drop())
+        return updated
 
     def _update(self, bench: "Bench", library: Library, cache: Cache) -> Steps[Cache | None]:
         from preheat.jobs.bench.build import build

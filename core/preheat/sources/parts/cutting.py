@@ -10,7 +10,7 @@ from preheat.sources.document import Document
 from preheat.sources.parts.excerpts import Rejoined, part_of
 from preheat.steps import Steps
 
-Stretch = tuple[int, int]
+Bounds = tuple[int, int]
 
 _TITLE = r"#{1,6} |(?i:article|section|chapter|part|schedule|annex|appendix|exhibit) [\dIVXLCA-Z]+\b|\d{1,3}\.? [A-Z]"
 _HEADING = re.compile(rf"\n\n+(?={_TITLE})")
@@ -45,9 +45,9 @@ class _Cutter:
         self._whole, self._text, self._most = whole, whole.text, most_tokens
         self._count = count
 
-    def stretches(self, kept: Sequence[Stretch]) -> list[Stretch]:
+    def stretches(self, kept: Sequence[Bounds]) -> list[Bounds]:
         """The kept ones and the gaps between them. A gap that fits into the part before it goes there."""
-        stretches: list[Stretch] = []
+        stretches: list[Bounds] = []
         for start, end in (*kept, (len(self._text), len(self._text))):
             reached = stretches[-1][1] if stretches else 0
             if reached < start and stretches and self._reach(stretches[-1][0], start) == start:
@@ -121,9 +121,9 @@ class _Cutter:
         return self._count(part_of(self._whole, start, end))
 
 
-def _kept(whole: Document, earlier: Sequence[Document]) -> list[Stretch]:
+def _kept(whole: Document, earlier: Sequence[Document]) -> list[Bounds]:
     """Where the earlier parts are now, for those that are unchanged and begin as they did."""
-    kept: list[Stretch] = []
+    kept: list[Bounds] = []
     for number, (text, before) in enumerate(_texts(earlier), 1):
         reached = kept[-1][1] if kept else 0
         if whole.text.startswith(text, reached):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from preheat.sources import places
-from preheat.sources.document import Document, Excerpt, Span, digest
+from preheat.sources.document import Document, Excerpt, Span, digest, header_for
 
 _TABLE_HEAD = re.compile(r"\|.*\n\|( --- \|)+\n")
 _LONGEST_HEAD = 1000
@@ -75,7 +75,7 @@ class Rejoined:
 
 
 def _header(span: Span, *, is_first: bool) -> str:
-    header = f"=== {span.name} ===\n"
+    header = header_for(span.name)
     return header if is_first else f"\n\n{header}"
 
 

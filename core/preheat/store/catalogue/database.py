@@ -78,9 +78,12 @@ class Catalogue:
         except (DiskError, BusyError) as error:
             _log.info("The backup was not refreshed. %s", error.cause)
 
+    def damaged_copies(self) -> list[Path]:
+        return sorted(self.path.parent.glob("catalogue.damaged-*.sqlite3"))
+
     def mention_damaged_copies(self) -> None:
         """After an erasure, which cannot reach into them."""
-        if copies := sorted(self.path.parent.glob("catalogue.damaged-*.sqlite3")):
+        if copies := self.damaged_copies():
             names = phrases.listing([copy.name for copy in copies])
             self.tell(f"Older chats may remain in {names}, in “{self.path.parent}”. You can delete that.")
 

@@ -80,10 +80,13 @@ def in_context(text: str, places: list[Place]) -> str:
     windows: list[Place] = []
     for first, last in places:
         start, end = max(0, first - _CONTEXT), min(len(text), last + 2 * _CONTEXT)
-        start = text.find(" ", start, first) + 1 or start if start else 0
-        end = text.rfind(" ", last, end) if end < len(text) and " " in text[last:end] else end
+        if start and " " in text[start:first]:
+            start = text.index(" ", start, first) + 1
+        if end < len(text) and " " in text[last:end]:
+            end = text.rindex(" ", last, end)
         if windows and start <= windows[-1][1]:
-            start, end = windows[-1][0], max(end, windows.pop()[1])
+            start, earlier_end = windows.pop()
+            end = max(end, earlier_end)
         windows.append((start, end))
     line = " … ".join(" ".join(text[start:end].split()) for start, end in windows)
     return ("…" if windows[0][0] else "") + line + ("…" if windows[-1][1] < len(text.rstrip()) else "")

@@ -18,6 +18,7 @@ from preheat.sources.readers.office import symbols
 from preheat.sources.readers.pdf.drawing import Drawing, address
 from preheat.sources.readers.pdf.geometry import holds_middle, shown_matrix
 
+_INVISIBLE, _WHITE = 1, 2
 SLANTED = 4
 # The same function with plain addresses for arguments, so that it can fill an array. It keeps the interpreter lock.
 _LOOSE_BOX = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
@@ -143,8 +144,8 @@ class _Glyphs:
         return _Run(turns, size, page.on_point(x.value, y.value), _symbol_font(name.value), lacks_map)
 
     def _unseen(self) -> NDArray[np.int8]:
-        """For each glyph: 1 if it is invisible, 2 if it is white."""
-        kinds = dict.fromkeys(self._drawing.invisible, 1) | dict.fromkeys(self._drawing.white, 2)
+        """For each glyph: how it is hidden, or 0."""
+        kinds = dict.fromkeys(self._drawing.invisible, _INVISIBLE) | dict.fromkeys(self._drawing.white, _WHITE)
         if not kinds:
             return np.zeros(len(self._inked), np.int8)
         objects = (raw.FPDFText_GetTextObject(self._handle, at) for at in self._inked.tolist())
@@ -155,7 +156,7 @@ class _Glyphs:
         is_seen = box[2] >= 0 and box[3] >= 0 and box[0] <= self._size[0] and box[1] <= self._size[1]
         if is_seen and hiding:
             is_seen = any(holds_middle(ground, box) for ground in self._drawing.grounds)
-            typed.has_recognised_text |= is_seen and hiding == 1
+            typed.has_recognised_text |= is_seen and hiding == _INVISIBLE
         typed.has_hidden_text |= not is_seen
         return is_seen
 
