@@ -75,7 +75,7 @@ def table(contracts):
     read(sheet)
     pane = driver.until("the collection", browser.page).table
     QGuiApplication.clipboard().setText(QUESTIONS)
-    pane.paste()
+    pane.view.paste()
     driver.click("Answer", driver.showing(QuestionsSheet))
     driver.until("the cells", lambda: pane.model.index(len(CONTRACTS) - 1, 1).data() and not state.jobs.running())
     pane.view.setCurrentIndex(pane.model.index(2, 1))

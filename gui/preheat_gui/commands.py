@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QUrl, Signal
-from PySide6.QtGui import QDesktopServices, QGuiApplication
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from preheat import macos, phrases
+from preheat import phrases
 from preheat.errors import Fix, PreheatError
 from preheat.jobs.request import Request
 from preheat.jobs.requests.collect import Collect, PassOver
@@ -41,7 +41,6 @@ from preheat_gui.widgets.layout import column, named
 from preheat_resources import resource
 
 SAMPLE = "Sample lease"
-REVEAL = "Reveal in Finder" if macos.IS_MAC else "Show in Folder"
 
 
 class Commands(QObject):
@@ -86,9 +85,7 @@ class Commands(QObject):
     def update(self, cache: Cache, add: Sequence[str] = ()) -> None:
         start = partial(self._state.jobs.submit, Update(cache.id, absolute(add)), f"Updating {cache.name}")
         changes = self._state.sources.changes.get(cache.id)
-        collection = self._state.shelf.collections.get(cache.id)
-        # A collection keeps a document whose only file has gone.
-        if changes and changes.vanished and not add and not (collection and len(collection.documents) > 1):
+        if changes and changes.vanished and not add:
             text = f"Gone: {phrases.listing(list(changes.vanished))}. The cache may hold the only copy of that text."
             heading, locate = "Drop the sources that are gone?", partial(self.edit.locate_sources, cache)
             if changes.missing:
@@ -136,25 +133,28 @@ class Commands(QObject):
     def put_in_collection(self, chosen: Sequence[Cache]) -> None:
         from preheat_gui.library.join_sheet import JoinSheet
 
-        if caches := [cache for each in chosen for cache in self._caches_in(each)]:
+        if caches := [cache for each in chosen for cache in self._state.shelf.caches_in(each)]:
             JoinSheet(self._window, self._state, caches, self.chosen.emit).open()
 
     def take_out(self, cache: Cache) -> None:
-        take_out = partial(self._state.shelf.edit, lambda library: library.take_out_of_collection(cache))
-        if self._state.shelf.tables_of(self._state.shelf.parents[cache.id]):
+        """A part goes with the rest of its document."""
+        shelf = self._state.shelf
+        take_out = partial(shelf.edit, lambda library: library.take_out_of_collection(cache))
+        parent = shelf.collections[shelf.parents[cache.id]]
+        if parent.id in shelf.parents:
+            heading = f"Take all of “{phrases.one_line(parent.name, 60)}” out of its collection?"
+            text = "Its chats go, and its rows in tables, with your corrections. Each part stays, as a cache by itself."
+        elif shelf.tables_of(parent.id):
             heading = f"Take “{phrases.one_line(cache.name, 60)}” out of its collection?"
             text = "Its row of the table goes, with your corrections. The cache stays in the library."
-            dialogs.confirm(self._window, heading, text, "Take Out", take_out, risky=True)
         else:
             take_out()
+            return
+        dialogs.confirm(self._window, heading, text, "Take Out", take_out, risky=True)
 
     def pass_over(self, entry: Cache) -> None:
         """Stop reading one document of a collection."""
-        self._state.jobs.submit(PassOver(tuple(cache.id for cache in self._caches_in(entry))))
-
-    def _caches_in(self, entry: Cache) -> list[Cache]:
-        collection = self._state.shelf.collections.get(entry.id)
-        return collection.caches if collection else [entry]
+        self._state.jobs.submit(PassOver(tuple(cache.id for cache in self._state.shelf.caches_in(entry))))
 
     def open_settings(self) -> None:
         from preheat_gui.settings_sheet import SettingsSheet
@@ -271,10 +271,3 @@ class Commands(QObject):
         dialogs.confirm(
             self._window, f"Run the code that comes with {title(error.subject)}?", text, "Allow", allow, risky=True
         )
-
-
-def reveal(path: Path) -> None:
-    if macos.IS_MAC:
-        macos.reveal_in_finder(path)
-    else:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(path.parent))

@@ -12,10 +12,11 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow, QMenu, QPlai
 from preheat.store.listing import Cache, State
 from preheat_gui import help
 from preheat_gui.browser import Browser
-from preheat_gui.commands import REVEAL, Commands, reveal
+from preheat_gui.commands import Commands
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
 from preheat_gui.table.actions import ACTIONS, TableAction
+from preheat_gui.widgets.reveal import REVEAL, reveal
 
 if TYPE_CHECKING:
     from preheat_gui.chat.pane import ChatPane

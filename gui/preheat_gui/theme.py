@@ -60,6 +60,12 @@ def link_colour() -> QColor:
     return mix(now.accent, now.text, 0.25) if now.is_dark else now.accent
 
 
+def highlight() -> QColor:
+    """Behind marked text."""
+    now = colours()
+    return mix(now.base, HIGHLIGHTER, 0.35 if now.is_dark else 0.5)
+
+
 def mix(under: QColor, over: QColor, share: float) -> QColor:
     pairs = ((under.red(), over.red()), (under.green(), over.green()), (under.blue(), over.blue()))
     red, green, blue = (round(a + (b - a) * share) for a, b in pairs)

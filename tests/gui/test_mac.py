@@ -8,8 +8,8 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtGui import Qt as GuiQt
 from PySide6.QtWidgets import QMessageBox
 
-from preheat_gui.commands import reveal
 from preheat_gui.widgets.dialogs import confirm
+from preheat_gui.widgets.reveal import reveal
 
 # AppKit sends each argument as a file, and Qt passes on those that are not among its own.
 LAUNCH = """

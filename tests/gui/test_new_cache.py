@@ -98,3 +98,14 @@ def test_a_model_that_is_told_before_the_document_is_told_not_to_think_unless_as
         user.until("the model", lambda: user.chat.traits)
         assert library_of(preheat).record(cache).opening.startswith("Think!") == bool(clicks)
         assert user.chat.composer.thinking.isChecked() == bool(clicks)
+
+
+def test_an_adapter_that_is_still_being_typed_is_not_passed_over(start, llama, folder, tmp_path):
+    user = start()
+    user.expects_failures()
+    sheet = user.open_sheet([str(folder)], str(llama))
+    user.until("the forecast", lambda: sheet.estimate)
+    sheet.advanced.adapter.setText(str(tmp_path / "no-such-adapter"))
+    sheet.accept()
+    assert not user.state.jobs.builds() and user.sees("no-such-adapter")
+    sheet.reject()

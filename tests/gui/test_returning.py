@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from preheat.jobs.requests.free import Free
 from preheat.store.chats import Turn
 from preheat_gui.editing.reuse import ReuseButton
 from preheat_gui.editing.sheet import EditSheet
@@ -158,6 +159,18 @@ def test_free_resume_delete_undo_and_erase(start, preheat, cache, spy):
     user.until("the erasure", lambda: not sheet.deleted.values)
     sheet.accept()
     assert not library_of(preheat).chats.of(cache.id) and not user.state.undo.is_possible
+
+
+def test_a_failure_in_the_storage_sheet_goes_once_a_job_succeeds(start, cache):
+    user = start()
+    user.expects_failures()
+    user.press("Ctrl+Shift+S")
+    sheet = user.showing(StorageSheet)
+    for id, is_failure in (("no-such-cache", True), (cache.id, False)):
+        user.state.jobs.submit(Free(id), "Freeing")
+        user.waits_for_jobs()
+        assert sheet._trouble.isVisible() is is_failure
+    sheet.accept()
 
 
 def test_a_renamed_folder_is_located_and_a_file_removed(start, preheat, cache, folder, spy):

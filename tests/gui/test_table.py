@@ -9,10 +9,13 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLineEdit, QMessageBox
 
+from preheat.errors import BusyError
 from preheat.events import CellsSaved
 from preheat.jobs.requests.create import Create
+from preheat.store.tables import Tables
 from preheat_gui import theme
 from preheat_gui.library.join_sheet import JoinSheet
+from preheat_gui.source.citation import Citation
 from preheat_gui.state import source_watch
 from preheat_gui.table.questions_sheet import QuestionsSheet
 from preheat_gui.widgets.dialogs import Sheet
@@ -47,7 +50,7 @@ def table_of(user):
 
 def paste_questions(user, text):
     QGuiApplication.clipboard().setText(text)
-    table_of(user).paste()
+    table_of(user).view.paste()
     user.click("Answer", user.showing(QuestionsSheet))
 
 
@@ -266,3 +269,90 @@ def test_a_collection_that_was_first_shown_empty_opens_on_its_table(start, prehe
     assert page.details.isVisible()
     page.show_collection(replace(collection, id="new"), entry)
     assert page.table.isVisible()
+
+
+def test_a_part_leaves_its_collection_only_after_a_warning(start, preheat, contracts, short):
+    collection = preheat.collect([contracts / "master.pdf", contracts / "plain.txt"], model=short)
+    user = start()
+    user.workspace.commands.take_out(collection.documents[0].caches[0])
+    box = user.showing(QMessageBox)
+    assert "all of “master.pdf”" in box.text() and "Its chats go" in box.informativeText()
+    user.click("Take Out", box)
+    user.until("its leaving", lambda: len(user.state.shelf.parents) == 1)
+
+
+@pytest.mark.parametrize(("gone", "is_dropped"), [(["a.txt"], True), (["a.txt", "b.txt"], False)])
+def test_a_document_that_lost_some_of_its_files_is_outdated_and_an_update_asks(
+    start, preheat, llama, tmp_path, gone, is_dropped
+):
+    folder = write(tmp_path / "pair", {"a.txt": "Rent is due.", "b.txt": "Pets are welcome."})
+    pair = preheat.create(folder, model=llama)
+    collection = preheat.update(preheat.collect(text="Other.", model=llama), add_caches=[pair])
+    preheat.table(collection, ["What is due?"], max_tokens=2)
+    for name in gone:
+        (folder / name).unlink()
+    user = start()
+    filled(user, 2)
+    sources, model = user.state.sources, table_of(user).model
+    sources.check_all()
+    user.until("the comparison", lambda: sources.changes.get(pair.id) and not sources._due)
+    assert (model.spot_at(1, 0).verdict.standing == "out of date") is is_dropped
+    user.workspace.commands.update(user.state.shelf.listed()[collection.id])
+    assert bool(user.showing(QMessageBox)) is is_dropped
+    user.clear_away()
+    user.waits_for_jobs()
+
+
+def test_questions_that_the_library_refuses_stay_typed(start, preheat, llama, contracts, monkeypatch):
+    def refuse(*_):
+        raise BusyError("The library is busy.", "Try again.")
+
+    preheat.collect([contracts / "plain.txt", contracts / "hosting.docx"], model=llama)
+    user = start()
+    user.expects_failures()
+    with monkeypatch.context() as patch:
+        patch.setattr(Tables, "create", refuse)
+        paste_questions(user, "Why?")
+        user.sees("The library is busy")
+    user.click("Add Questions…")
+    sheet = user.showing(QuestionsSheet)
+    assert sheet.box.toPlainText() == "Why?"
+    user.click("Answer", sheet)
+    user.until("the table", lambda: user.state.shelf.tables)
+    for job in user.state.jobs.running():
+        job.stop()
+    table_of(user).add_questions()
+    assert user.showing(QuestionsSheet).box.toPlainText() == ""
+    user.clear_away()
+
+
+def test_questions_that_do_not_fit_start_another_table(start, preheat, contracts, short, monkeypatch):
+    preheat.table(preheat.collect([contracts / "plain.txt", contracts / "hosting.docx"], model=short), ["A?", "B?"])
+    monkeypatch.setattr("preheat_gui.table.pane.MAX_QUESTIONS", 3, raising=False)
+    filled(user := start(), 4)
+    paste_questions(user, QUESTIONS)
+    user.until("the questions", lambda: sum(len(table.questions) for table in user.state.shelf.tables) == 4)
+    assert len(user.state.shelf.tables) == 2 and filled(user, 4)[1] == ["30 days", "Yes"]
+
+
+def test_a_passage_that_is_gone_leaves_no_other_in_its_place(start, preheat, contracts, short):
+    preheat.table(preheat.collect([contracts / "hosting.docx", contracts / "plain.txt"], model=short), ["Notice?"])
+    filled(user := start(), 2)
+    press(table := table_of(user), 0, 0)
+    user.until("the passage", table.source.isVisible)
+    table.source.show_citation(Citation("Words that it never had.", 0, cache=table.model.rows[1].parts[0].cache))
+    user.sees("no longer in the sources")
+    assert not table.source.isVisible()
+
+
+def test_read_in_parts_holds_only_for_the_model_that_needed_it(start, contracts, short, llama, hub):
+    hub.publish("someone/short", short)
+    user = start()
+    user.expects_failures()
+    sheet = user.open_sheet([str(contracts / "master.pdf")], "someone/short")
+    user.click("Read in Parts")
+    user.until("the forecast", lambda: sheet.estimate)
+    assert sheet.grouping.together
+    sheet.picker.choose(str(llama))
+    assert sheet.grouping.together is None
+    sheet.reject()

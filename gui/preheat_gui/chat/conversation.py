@@ -251,8 +251,10 @@ class Conversation(QObject):
         told = [notice for notice in asking.notices if not (asked and notice in asked.answer.notices)]
         if isinstance(outcome, Failed) and request.cache == self.cache:
             self.error = outcome.error
-        elif error := outcome.error if isinstance(outcome, Failed) else asked and not is_here and asked.problem:
-            told.append(str(error))
+        elif isinstance(outcome, Failed):
+            told.append(str(outcome.error))
+        elif asked and asked.problem and not is_here:
+            told.append(str(asked.problem))
         for notice in told:
             self._state.noticed.emit(notice)
         if is_here:

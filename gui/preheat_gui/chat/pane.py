@@ -299,7 +299,10 @@ class ChatPane(QWidget):
         used = (cache.offset or cache.total_tokens) + next(
             (turn.chat_tokens for turn in reversed(self.turns) if turn.new_tokens), 0
         )
-        self.composer.show_context(*(used, traits.context_tokens if traits else None) if cache.path else (0, None))
+        if cache.path:
+            self.composer.show_context(used, traits.context_tokens if traits else None)
+        else:
+            self.composer.show_context(0, None)
         self._show_send()
         self._show_banner(self._needs_attention(cache))
         self.changed.emit()

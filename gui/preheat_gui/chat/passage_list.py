@@ -8,7 +8,7 @@ from preheat import phrases
 from preheat.sources.passages.find import NOTHING_CLOSE, Kind, Passage
 from preheat.store.chats import Turn
 from preheat_gui import theme
-from preheat_gui.source.citation import Citation
+from preheat_gui.source.citation import Citation, citation_of
 from preheat_gui.widgets.buttons import flat_button
 from preheat_gui.widgets.labels import caption, tooltip
 from preheat_gui.widgets.layout import clear, column, panel, row
@@ -76,7 +76,7 @@ class PassageList(QWidget):
                 self._column.addWidget(Banner("warning", text))
         self.rows = [PassageRow(passage) for passage in passages[:most]]
         for item in self.rows:
-            citation = Citation(item.passage.text, item.passage.start, item.passage.kind, cache=item.passage.cache)
+            citation = citation_of(item.passage)
             item.clicked.connect(lambda _=False, citation=citation: self.cited.emit(citation))
             self._column.addWidget(item)
         if rest := len(passages) - len(self.rows):

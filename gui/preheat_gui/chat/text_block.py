@@ -38,12 +38,12 @@ class TextBlock(QTextBrowser):
 
     def mark(self, places: Sequence[tuple[int, int]]) -> None:
         """Highlight these stretches of its plain text, and nothing else."""
-        text, colours, marks = self.toPlainText(), theme.colours(), []
+        text, marks = self.toPlainText(), []
         for start, end in places:
             cursor, style = QTextCursor(self.document()), QTextCharFormat()
             cursor.setPosition(qt_length(text[:start]))
             cursor.setPosition(qt_length(text[:end]), QTextCursor.MoveMode.KeepAnchor)
-            style.setBackground(theme.mix(colours.base, theme.HIGHLIGHTER, 0.35 if colours.is_dark else 0.5))
+            style.setBackground(theme.highlight())
             marks.append(mark := QTextEdit.ExtraSelection())
             mark.cursor, mark.format = cursor, style
         self.setExtraSelections(marks)

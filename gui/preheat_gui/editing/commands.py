@@ -26,7 +26,7 @@ class EditCommands:
         return changes.missing[0] if changes is not None and changes.missing else ""
 
     def locate_sources(self, cache: Cache) -> None:
-        old, ids = self.missing(cache), self._parts_of(cache)
+        old, ids = self.missing(cache), [each.id for each in self._state.shelf.caches_in(cache)]
 
         def is_file(library: Library) -> bool:
             return any(span.path == old for id in ids for span in library.index.manifest(id).spans)
@@ -58,13 +58,9 @@ class EditCommands:
             about = "The model reads them before the text, and they hold for every chat."
             self._open(cache, Update(cache.id, instructions=present), "Instructions", about, "Change")
 
-        ids = self._parts_of(cache)
+        ids = [each.id for each in self._state.shelf.caches_in(cache)]
         look = partial(self._state.store.use, lambda library: library.index.instructions_of(ids[0]) if ids else "")
         self._state.chores.run(look, self._window, edit)
-
-    def _parts_of(self, cache: Cache) -> list[str]:
-        collection = self._state.shelf.collections.get(cache.id)
-        return [each.id for each in collection.caches] if collection else [cache.id]
 
     def _open(self, cache: Cache, update: Update, heading: str, about: str, verb: str) -> None:
         from preheat_gui.editing.sheet import EditSheet

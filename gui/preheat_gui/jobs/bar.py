@@ -24,13 +24,14 @@ from preheat.jobs.requests.tables import ExportTable
 from preheat.jobs.requests.verify import Verify
 from preheat.jobs.waiting import WaitingJob
 from preheat.store.deletions import KEEP_DAYS
-from preheat_gui.commands import REVEAL, Commands, reveal
+from preheat_gui.commands import Commands
 from preheat_gui.jobs.row import JobRow, MessageRow
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
 from preheat_gui.widgets.buttons import Choice
 from preheat_gui.widgets.dialogs import confirm
 from preheat_gui.widgets.layout import column, rule, scrolling
+from preheat_gui.widgets.reveal import REVEAL, reveal
 
 LONG_JOB_SECONDS = 30
 _MOST_HEIGHT = 168

@@ -1,6 +1,6 @@
 """Draws one cache in the list."""
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize
+from PySide6.QtCore import QRect, QRectF, QSize
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
@@ -10,9 +10,7 @@ from preheat_gui.library.model import LibraryModel
 from preheat_gui.widgets.bars import draw_meter
 from preheat_gui.widgets.dates import day
 from preheat_gui.widgets.icons import draw_icon
-from preheat_gui.widgets.rows import draw_line, draw_selection
-
-Index = QModelIndex | QPersistentModelIndex
+from preheat_gui.widgets.rows import Index, draw_line, draw_selection
 
 FOLD_WIDTH = 32
 

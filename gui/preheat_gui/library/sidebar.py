@@ -110,9 +110,9 @@ class Sidebar(QWidget):
         caches, wanted, flags = self.model.caches, set(self._wanted), QItemSelectionModel.SelectionFlag
         if wanted.isdisjoint(cache.id for cache in caches):  # It may have gone into a collection.
             wanted = {self._state.shelf.lineage(id)[-1] for id in wanted}
-        rows = [row for row, cache in enumerate(caches) if cache.id in wanted] or [min(near, len(caches) - 1)][
-            : len(caches)
-        ]
+        rows = [row for row, cache in enumerate(caches) if cache.id in wanted]
+        if caches and not rows:
+            rows = [min(near, len(caches) - 1)]
         if rows != sorted(index.row() for index in self.view.selectionModel().selectedIndexes()):
             selection = QItemSelection()
             for number in rows:

@@ -40,7 +40,8 @@ class Advanced(QWidget):
         self.setLayout(column(self._precision_part, self._size_part, chunk_part, adapter_part, spacing=12))
         for signal in (self.precision.currentIndexChanged, self.max_size.valueChanged, self.chunk.valueChanged):
             signal.connect(self._announce)
-        self.adapter.editingFinished.connect(self._announce)
+        self._adapter_announced = ""
+        self.adapter.editingFinished.connect(self.settle)
         self.offer(None)
 
     def recipe(self, instructions: str) -> Recipe:
@@ -53,7 +54,13 @@ class Advanced(QWidget):
         self._precision_part.setVisible(bool(estimate and estimate.can_quantise) or self.precision.currentIndex() > 0)
         self._size_part.setVisible(bool(estimate and estimate.can_limit_size) or self.max_size.value() > 0)
 
+    def settle(self) -> None:
+        """Take up a typed adapter. On a Mac a click on a button leaves the focus where it is, and ends no editing."""
+        if self.adapter.text() != self._adapter_announced:
+            self._announce()
+
     def _announce(self) -> None:
+        self._adapter_announced = self.adapter.text()
         self.precision.setEnabled(not self.max_size.value())
         self.max_size.setEnabled(not self.precision.currentIndex())
         self.changed.emit()

@@ -69,6 +69,8 @@ class NewCacheSheet(Sheet):
             self.instructions.textChanged,
         ):
             signal.connect(self._outdate)
+        for signal in (self.sources.model.edited, self.picker.changed):
+            signal.connect(self._try_in_one_piece)
         self.forecast.show_estimate(None)
         self._outdate()
 
@@ -80,6 +82,7 @@ class NewCacheSheet(Sheet):
 
     def accept(self) -> None:
         self.picker.settle()
+        self.advanced.settle()
         if self.estimate and self._forecast:
             request = self._forecast
             given = (request.document, request.model, phrases.one_line(self.name.text()) or self.name.placeholderText())
@@ -183,6 +186,9 @@ class NewCacheSheet(Sheet):
         self.grouping.in_parts = True
         self._outdate()
         self.accept()
+
+    def _try_in_one_piece(self) -> None:
+        self.grouping.in_parts = False
 
     def _show_event(self, event: Event) -> None:
         if isinstance(event, Stage):

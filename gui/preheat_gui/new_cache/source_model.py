@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, Qt, Signal
 
 from preheat.sources.amending import Amendment
 from preheat.sources.document import Document, Selection, Skipped, Source, assemble
@@ -12,8 +12,7 @@ from preheat.sources.gather import Gathering, often_edited_last
 from preheat.sources.moves import is_under
 from preheat.sources.scan import UNTICKED
 from preheat_gui.widgets.labels import tooltip
-
-Index = QModelIndex | QPersistentModelIndex
+from preheat_gui.widgets.rows import Index
 
 
 class SourceModel(QAbstractListModel):

@@ -6,7 +6,7 @@ from pathlib import Path
 from preheat.sources.document import Span
 from preheat.sources.original import Presence, presence_of
 from preheat.sources.parts.excerpts import Rejoined
-from preheat.sources.passages.find import Kind
+from preheat.sources.passages.find import Kind, Passage
 from preheat.sources.passages.index import index_of
 from preheat.sources.passages.quotes import find_words
 from preheat.store.library import Library
@@ -37,6 +37,10 @@ class Located:
     marked: tuple[int, int]
     reach: int
     presence: Presence
+
+
+def citation_of(passage: Passage) -> Citation:
+    return Citation(passage.text, passage.start, passage.kind, cache=passage.cache)
 
 
 def locate(citation: Citation, library: Library, recognised: Path) -> Located | None:

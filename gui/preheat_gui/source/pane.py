@@ -15,7 +15,6 @@ from preheat.sources import original
 from preheat.sources.document import Document
 from preheat.sources.original import PagePicture, Presence
 from preheat.sources.passages.find import Kind
-from preheat_gui.commands import REVEAL, reveal
 from preheat_gui.source.citation import Citation, Located, locate
 from preheat_gui.source.page_view import PageView
 from preheat_gui.state.app import AppState
@@ -24,6 +23,7 @@ from preheat_gui.widgets.find_bar import FindBar
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import clear, column, row, rule
 from preheat_gui.widgets.messages import Banner
+from preheat_gui.widgets.reveal import REVEAL, reveal
 from preheat_gui.widgets.text_viewer import TextViewer
 
 _KINDS = {Kind.QUOTED: "Quoted in the reply", Kind.REPEATED: "Repeated in the reply", Kind.CLOSEST: Kind.CLOSEST.label}
@@ -101,6 +101,7 @@ class SourcePane(QWidget):
             return
         if located is None:
             self._state.noticed.emit("That passage is no longer in the sources.")
+            self.dismiss()
             return
         if self._located and self._located.span != located.span:
             self.page.sheet.clear()  # Or the last file's page would stand under this one's name until that is drawn.

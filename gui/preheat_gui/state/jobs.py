@@ -75,7 +75,7 @@ class Jobs(QObject):
 
     added = Signal(object)
     changed = Signal()
-    progressed = Signal(str)
+    progressed = Signal()
     settled = Signal(object, object)
     left_over = Signal(object)
     crashed = Signal(str)
@@ -169,7 +169,7 @@ class Jobs(QObject):
         if (job := self._running.get(number)) and not job.is_abandoned:
             if isinstance(event, Progress) and isinstance(job.request, Building):
                 job.progress = event
-                self.progressed.emit(job.cache)
+                self.progressed.emit()
             job.reported.emit(event)
             job.mark_under_way()
 

@@ -96,6 +96,10 @@ class Shelf(QObject):
         documents = self.collections[collection].documents
         return [each.id if each.id in self.collections else each.caches[0].id for each in documents]
 
+    def caches_in(self, entry: Cache) -> list[Cache]:
+        collection = self.collections.get(entry.id)
+        return collection.caches if collection else [entry]
+
     def build_of(self, id: str) -> Job | None:
         """The job that reads it, which may be that of its collection."""
         entry = self.caches.get(id) or self._stand_ins.get(id)

@@ -2,12 +2,14 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from preheat.errors import PreheatError
 from preheat.sources.changes import Changes
+from preheat.store.listing import Cache
 from preheat.store.store import Store
 from preheat_gui.state.chores import Chores
 from preheat_gui.state.shelf import Shelf
@@ -17,14 +19,25 @@ _WATCH_SECONDS = 3
 _SECONDS_AT_A_TIME = 0.2
 
 
+@dataclass(frozen=True)
+class _Comparison:
+    changes: Changes
+    is_gone: bool
+    seconds: float
+
+
 class SourceWatch(QObject):
-    """`found` follows each round of comparing that had news, however many caches that was about."""
+    """`found` follows each round of comparing that had news, however many caches that was about.
+
+    `gone` has the caches of which no file is left.
+    """
 
     found = Signal()
 
     def __init__(self, store: Store, shelf: Shelf, parent: QObject) -> None:
         super().__init__(parent)
         self.changes: dict[str, Changes] = {}
+        self.gone: set[str] = set()
         self._store, self._shelf = store, shelf
         self._chores = Chores(self)
         self._due: list[str] = []
@@ -56,23 +69,29 @@ class SourceWatch(QObject):
         if self._due and not self._chores.pending:
             self._chores.run(partial(self._compare, self._due), self, self._take)
 
-    def _compare(self, ids: list[str]) -> dict[str, tuple[Changes, float]]:
-        """For the first few, with the seconds that each took."""
-        found: dict[str, tuple[Changes, float]] = {}
-        begun = time.monotonic()
+    def _compare(self, ids: list[str]) -> dict[str, _Comparison]:
+        """The first few."""
+        found, begun = {}, time.monotonic()
         for id in ids:
-            started, changes = time.monotonic(), Changes()
-            with suppress(PreheatError):  # An update would say why.
-                if target := self._shelf.collections.get(id) or self._shelf.caches.get(id):
-                    changes = self._store.library().changes(target, self._store.home.recognised)
-            found[id] = (changes, time.monotonic() - started)
+            found[id] = self._compare_one(id)
             if time.monotonic() - begun > _SECONDS_AT_A_TIME:
                 break
         return found
 
-    def _take(self, found: dict[str, tuple[Changes, float]]) -> None:
+    def _compare_one(self, id: str) -> _Comparison:
+        started, changes, is_gone = time.monotonic(), Changes(), False
+        with suppress(PreheatError):  # An update would say why.
+            if target := self._shelf.collections.get(id) or self._shelf.caches.get(id):
+                library, recognised = self._store.library(), self._store.home.recognised
+                changes = library.changes(target, recognised)
+                if changes.vanished and isinstance(target, Cache):
+                    is_gone = not library.collections.changes([id], recognised)
+        return _Comparison(changes, is_gone, time.monotonic() - started)
+
+    def _take(self, found: dict[str, _Comparison]) -> None:
         self._due = [id for id in self._due if id not in found]
-        news = {id: changes for id, (changes, _) in found.items() if changes != self.changes.get(id, Changes())}
+        self.gone = (self.gone - found.keys()) | {id for id, each in found.items() if each.is_gone}
+        news = {id: each.changes for id, each in found.items() if each.changes != self.changes.get(id, Changes())}
         if news:
             self.changes |= news
             self.found.emit()
@@ -80,6 +99,6 @@ class SourceWatch(QObject):
             self._due += [each for each, parent in self._shelf.parents.items() if parent in news]
         if self._watched in found and not self._again.isActive():
             # A folder that takes long to go through is gone through less often.
-            _, seconds = found[self._watched]
+            seconds = found[self._watched].seconds
             self._again.start(int(1000 * max(_WATCH_SECONDS, 50 * seconds)))
         self._check_first([])

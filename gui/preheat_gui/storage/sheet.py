@@ -105,6 +105,8 @@ class StorageSheet(Sheet):
         """The job's own row is behind this sheet."""
         if job.title and isinstance(outcome, Failed):
             self._fail(outcome.error)
+        elif job.title:
+            self._trouble.hide()
 
     def _look(self) -> None:
         def look(library: Library) -> tuple[Usage, list[Deletion]]:

@@ -4,11 +4,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from preheat import phrases
-from preheat.sources.passages.find import NOTHING_CLOSE, Passage
+from preheat.sources.passages.find import NOTHING_CLOSE
 from preheat.tables.cells import Standing
 from preheat.tables.findings import telling
 from preheat_gui.chat.passage_list import PassageRow
-from preheat_gui.source.citation import Citation
+from preheat_gui.source.citation import Citation, citation_of
 from preheat_gui.table.model import Spot
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import Label, LineLabel, caption
@@ -53,10 +53,6 @@ class CellCard(QWidget):
             self._more.addWidget(caption(NOTHING_CLOSE, wrap=True))
         for line in _what_was_said(spot):
             self._more.addWidget(caption(line, wrap=True))
-
-
-def citation_of(passage: Passage) -> Citation:
-    return Citation(passage.text, passage.start, passage.kind, cache=passage.cache)
 
 
 def _what_was_said(spot: Spot) -> list[str]:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt, Signal
 
 from preheat import phrases
+from preheat.sources.changes import Changes
 from preheat.store.library import Library
 from preheat.store.tables import Change
 from preheat.tables.cells import Row, Standing, StoredCell, StoredTable, Verdict, verdict
 from preheat.tables.questions import Question
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets.labels import tooltip
+from preheat_gui.widgets.rows import Index
 
-Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 
 
@@ -101,14 +102,15 @@ class TableModel(QAbstractTableModel):
             self._spots[row, column] = self._work_out(self.rows[row], self.questions[column])
         return self._spots[row, column]
 
+    def entry_of(self, row: Row) -> str:
+        """The id under which the library lists it."""
+        return row.id if row.id in self._state.shelf.collections or not row.parts else row.parts[0].cache
+
     def _work_out(self, row: Row, question: Question) -> Spot:
-        entry = row.id if row.id in self._state.shelf.collections or not row.parts else row.parts[0].cache
-        changes = self._state.sources.changes.get(entry)
-        # A cache whose one file has gone stays as it was read.
-        has_changed = changes and (
-            changes.changed or changes.appeared or (changes.vanished and entry != row.parts[0].cache)
-        )
-        row, cell = replace(row, has_changed=bool(has_changed)), self._cell(row, question)
+        entry, sources = self.entry_of(row), self._state.sources
+        # A document whose files have all gone stays as it was read.
+        has_changed = sources.changes.get(entry, Changes()).are_in_the_files and entry not in sources.gone
+        row, cell = replace(row, has_changed=has_changed), self._cell(row, question)
         return Spot(row, question, cell, verdict(cell, row, question))
 
     def change(self, spots: Iterable[Spot], change: Callable[[StoredCell, Row], StoredCell]) -> None:

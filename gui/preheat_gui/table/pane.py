@@ -1,6 +1,6 @@
 """The Table screen: passes on what the user does to a table, and shows the chosen cell beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from preheat.jobs.requests.tables import ExportTable
 from preheat.store.library import Library
 from preheat.store.listing import Cache
 from preheat.tables.cells import StoredTable
-from preheat.tables.questions import Question
+from preheat.tables.questions import MAX_QUESTIONS, Question
 from preheat_gui.commands import Commands
+from preheat_gui.source.citation import citation_of
 from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
-from preheat_gui.table.card import CellCard, citation_of
+from preheat_gui.table.card import CellCard
 from preheat_gui.table.model import Spot, TableModel
 from preheat_gui.table.questions_sheet import QuestionsSheet
 from preheat_gui.table.view import TableView
@@ -76,12 +77,10 @@ class TablePane(QWidget):
 
     def add_questions(self, text: str = "") -> None:
         if target := self._target:
-            sheet = QuestionsSheet(self, self._state, target.id, partial(self._add, target, self.picker.currentData()))
+            table = next((each for each in self._tables if each.id == self.picker.currentData()), None)
+            sheet = QuestionsSheet(self, self._state, target.id, partial(self._add, target, table))
             sheet.append(text)
             sheet.open()
-
-    def paste(self) -> None:
-        self.view.paste()
 
     def answer(self) -> None:
         if self._target and self.model.table:
@@ -102,8 +101,7 @@ class TablePane(QWidget):
 
     def ask_in_chat(self) -> None:
         if (spot := self.view.current()) and spot.row.parts:
-            entry = spot.row.id if spot.row.id in self._state.shelf.collections else spot.row.parts[0].cache
-            self._commands.chat_wanted.emit(entry, spot.question.text)
+            self._commands.chat_wanted.emit(self.model.entry_of(spot.row), spot.question.text)
 
     def export(self, suffix: str) -> None:
         if (table := self.model.table) and self._target:
@@ -195,14 +193,24 @@ class TablePane(QWidget):
             self.model.show_table(next((t for t in self._tables if t.id == self.picker.currentData()), None))
             self._refresh()
 
-    def _add(self, target: Cache, id: str | None, questions: Sequence[Question]) -> None:
-        def add(library: Library) -> str:
-            if id is None:
-                return library.tables.create([target.id], questions).id
-            library.tables.add_questions(id, questions)
-            return id
+    def _add(
+        self, target: Cache, table: StoredTable | None, questions: Sequence[Question], when_added: Callable[[], object]
+    ) -> None:
+        if table and len({*table.questions, *questions}) > MAX_QUESTIONS:
+            self._state.announced.emit(f"A table holds {MAX_QUESTIONS} questions, so these start another.", None)
+            table = None
 
-        self._state.chores.run(partial(self._state.store.use, add), self, partial(self._fill, target))
+        def add(library: Library) -> str:
+            if table is None:
+                return library.tables.create([target.id], questions).id
+            library.tables.add_questions(table.id, questions)
+            return table.id
+
+        def fill(id: str) -> None:
+            when_added()
+            self._fill(target, id)
+
+        self._state.chores.run(partial(self._state.store.use, add), self, fill)
         self._state.shelf.refresh()
 
     def _fill(self, target: Cache, id: str) -> None:

@@ -17,6 +17,9 @@ from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.labels import caption
 from preheat_gui.widgets.layout import column, named, row, styled
 
+# Takes the questions, and what to call once the library has them.
+Add = Callable[[Sequence[Question], Callable[[], object]], object]
+
 _HOW = "One question a line. End it in [yes/no], [number], [date] or [monthly | yearly] for that kind of answer."
 _EXAMPLE = "Who are the parties?\nWhen does it end? [date]\nDoes it renew itself? [yes/no]"
 _MOST_LISTS = 20
@@ -25,9 +28,7 @@ _MOST_LISTS = 20
 class QuestionsSheet(dialogs.Sheet):
     """What is typed is kept as a draft of the `target`, until it is added."""
 
-    def __init__(
-        self, parent: QWidget, state: AppState, target: str, then: Callable[[Sequence[Question]], object]
-    ) -> None:
+    def __init__(self, parent: QWidget, state: AppState, target: str, then: Add) -> None:
         super().__init__(parent, "Add Questions", "Answer")
         self._state, self._key, self._then = state, f"questions/{target}", then
         self._questions: Sequence[Question] = ()
@@ -53,8 +54,7 @@ class QuestionsSheet(dialogs.Sheet):
         self.box.moveCursor(QTextCursor.MoveOperation.End)
 
     def accept(self) -> None:
-        self._state.drafts.set(self._key, Draft())
-        self._then(self._questions)
+        self._then(self._questions, partial(self._state.drafts.set, self._key, Draft()))
         super().accept()
 
     def _append_all(self, questions: Sequence[Question]) -> None:

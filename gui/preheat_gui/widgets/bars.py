@@ -1,5 +1,7 @@
 """Progress, as a row of chunks or as a thin meter."""
 
+import math
+
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QProgressBar
@@ -33,7 +35,7 @@ class Meter(QProgressBar):
         self.setFixedHeight(height)
 
     def set_share(self, done: float, total: float) -> None:
-        self.setValue(min(_STEPS, -int(-_STEPS * done // total)) if total else 0)
+        self.setValue(min(_STEPS, math.ceil(_STEPS * done / total)) if total else 0)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -98,10 +98,8 @@ def ask_name(parent: QWidget, heading: str, name: str, then: Callable[[str], obj
     sheet.open()
 
 
-def choose_files(
-    parent: QWidget, title: str, then: Callable[[list[str]], object], kinds: str = "", *, within: str = ""
-) -> None:
-    dialog = _file_dialog(parent, title, QFileDialog.FileMode.ExistingFiles, kinds, within)
+def choose_files(parent: QWidget, title: str, then: Callable[[list[str]], object], *, within: str = "") -> None:
+    dialog = _file_dialog(parent, title, QFileDialog.FileMode.ExistingFiles, within)
     dialog.accepted.connect(lambda: then(dialog.selectedFiles()))
     dialog.open()
 
@@ -139,10 +137,8 @@ def choose_destination(parent: QWidget, title: str, name: str, suffix: str, then
     dialog.open()
 
 
-def _file_dialog(
-    parent: QWidget, title: str, mode: QFileDialog.FileMode, kinds: str = "", within: str = ""
-) -> QFileDialog:
-    dialog = QFileDialog(parent, title, within, kinds)
+def _file_dialog(parent: QWidget, title: str, mode: QFileDialog.FileMode, within: str = "") -> QFileDialog:
+    dialog = QFileDialog(parent, title, within)
     dialog.setFileMode(mode)
     dialog.finished.connect(dialog.deleteLater)
     return dialog

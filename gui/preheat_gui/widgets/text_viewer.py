@@ -1,4 +1,4 @@
-"""Shows a document of any length, one part at a time, since Qt takes seconds to lay out megabytes."""
+"""Shows a document of any length, one stretch at a time, since Qt takes seconds to lay out megabytes."""
 
 from bisect import bisect_right
 
@@ -13,7 +13,7 @@ from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import column, named, row, styled
 from preheat_gui.widgets.numbered_box import NumberedBox
 
-PART_CHARACTERS = 20_000
+_STRETCH_CHARACTERS = 20_000
 
 
 def reading_box(name: str) -> NumberedBox:
@@ -39,8 +39,8 @@ class TextViewer(QWidget):
         super().__init__()
         self.box = reading_box("Text")
         self._place = LineLabel(quiet=True, scale=0.88)
-        self._previous = IconButton("left", "Previous part", lambda: self._show_part(self._part - 1))
-        self._next = IconButton("right", "Next part", lambda: self._show_part(self._part + 1))
+        self._previous = IconButton("left", "Earlier text", lambda: self._show_stretch(self._stretch - 1))
+        self._next = IconButton("right", "Later text", lambda: self._show_stretch(self._stretch + 1))
         self.setLayout(column((self.box, 1), row((self._place, 1), self._previous, self._next, spacing=0), spacing=4))
         self._has_line_numbers = False
         self.set_document(Document(), 0)
@@ -52,34 +52,34 @@ class TextViewer(QWidget):
     def set_document(self, document: Document, reach: int) -> None:
         self._document, self._reach, self._passage = document, reach, (0, 0)
         self._starts = [0]
-        while len(document.text) - self._starts[-1] > PART_CHARACTERS:
-            end = self._starts[-1] + PART_CHARACTERS
-            self._starts.append(document.text.rfind("\n", end - PART_CHARACTERS // 4, end) + 1 or end)
-        self._show_part(0)
+        while len(document.text) - self._starts[-1] > _STRETCH_CHARACTERS:
+            end = self._starts[-1] + _STRETCH_CHARACTERS
+            self._starts.append(document.text.rfind("\n", end - _STRETCH_CHARACTERS // 4, end) + 1 or end)
+        self._show_stretch(0)
 
     def show_passage(self, start: int, end: int) -> None:
         self._passage = (start, end)
-        self._show_part(bisect_right(self._starts, start) - 1)
+        self._show_stretch(bisect_right(self._starts, start) - 1)
         self.box.setTextCursor(self._cursor(start, start))
         self.box.centerCursor()
 
     def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.StyleChange and hasattr(self, "_part"):
+        if event.type() == QEvent.Type.StyleChange and hasattr(self, "_stretch"):
             self._mark()
 
-    def _show_part(self, part: int) -> None:
-        self._part, count, text = part, len(self._starts), self._document.text
-        start, end = self._starts[part], [*self._starts, len(text)][part + 1]
-        # A passage that runs over the end of its part is still shown whole.
+    def _show_stretch(self, stretch: int) -> None:
+        self._stretch, count, text = stretch, len(self._starts), self._document.text
+        start, end = self._starts[stretch], [*self._starts, len(text)][stretch + 1]
+        # A passage that runs over the end of its stretch is still shown whole.
         self._shown = text[start : max(end, self._passage[1] if self._passage[0] < end else 0)]
         self.box.setPlainText(self._shown)
         self.box.number_from(text.count("\n", 0, start) + 1 if self._has_line_numbers else None)
-        facts = [f"Part {part + 1:,} of {count:,}, from {self._document.place(start)}"] if count > 1 else []
+        facts = [f"From {self._document.place(start)} ({stretch + 1:,} of {count:,})"] if count > 1 else []
         if self._reach < len(text):
             facts.append(f"Read as far as {self._document.place(self._reach)}; the rest is grey")
         self._place.setText(" · ".join(facts))
         self._place.setVisible(bool(facts))
-        for arrow, enabled in ((self._previous, part > 0), (self._next, part < count - 1)):
+        for arrow, enabled in ((self._previous, stretch > 0), (self._next, stretch < count - 1)):
             arrow.setVisible(count > 1)
             arrow.setEnabled(enabled)
         self._mark()
@@ -87,7 +87,7 @@ class TextViewer(QWidget):
     def _mark(self) -> None:
         colours, unread, passage = theme.colours(), QTextCharFormat(), QTextCharFormat()
         unread.setForeground(theme.mix(colours.base, colours.text, 0.4))
-        passage.setBackground(theme.mix(colours.base, theme.HIGHLIGHTER, 0.35 if colours.is_dark else 0.5))
+        passage.setBackground(theme.highlight())
         marks = []
         for (start, end), style in (((self._reach, len(self._document.text)), unread), (self._passage, passage)):
             mark = QTextEdit.ExtraSelection()
@@ -98,5 +98,5 @@ class TextViewer(QWidget):
     def _cursor(self, start: int, end: int) -> QTextCursor:
         cursor = QTextCursor(self.box.document())
         for position, mode in ((start, QTextCursor.MoveMode.MoveAnchor), (end, QTextCursor.MoveMode.KeepAnchor)):
-            cursor.setPosition(qt_length(self._shown[: max(0, position - self._starts[self._part])]), mode)
+            cursor.setPosition(qt_length(self._shown[: max(0, position - self._starts[self._stretch])]), mode)
         return cursor
