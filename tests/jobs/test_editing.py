@@ -107,6 +107,14 @@ def test_new_instructions_are_read_outlast_a_stop_and_outdate_the_cells(preheat,
     assert preheat.update(cache, instructions="").offset < cache.offset
 
 
+def test_a_rebuild_keeps_the_instructions_of_a_stopped_update(preheat, llama, folder):
+    cache = preheat.create(folder, model=llama, instructions="Say 1.", chunk=32)
+    stop_after(preheat, 2)
+    assert preheat.update(cache, instructions="Say 2.").update_paused
+    preheat.rebuild(cache)
+    assert library_of(preheat).index.instructions() == ["Say 2."]
+
+
 @pytest.mark.parametrize("options", [{}, {"together": True, "part_tokens": 200}], ids=["each", "together"])
 def test_a_collection_is_relinked_reduced_and_instructed(preheat, llama, folder, tmp_path, spy, options):
     papers = preheat.collect(folder, model=llama, **options)

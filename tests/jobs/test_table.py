@@ -11,6 +11,7 @@ import pytest
 
 from preheat import Notice, PreheatError
 from preheat.conversation import Sampling
+from preheat.errors import BadInputError
 from preheat.events import CellsSaved
 from preheat.jobs.backlog import Backlog
 from preheat.jobs.requests.collect import Collect
@@ -215,6 +216,20 @@ def test_a_cell_that_failed_says_why_and_is_tried_again(preheat, papers):
     assert "cut off" in preheat.table(papers, ["End? [date]"], max_tokens=1).cells[0].notes[0]
     change(preheat, table.id, papers.documents[1], lambda cell, _: cell.emptied())
     assert fill(preheat, table.id) == 1
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_form_that_fails_in_mid_reply_fails_only_its_own_cell(preheat, llama, monkeypatch, batch):
+    def refuse(*_):
+        raise BadInputError("The form is too hard.")
+
+    monkeypatch.setattr("preheat.engine.grammar.Guide.pick", refuse)
+    cache = preheat.create(text=tiny.prose(20), model=llama)
+    table = preheat.table(
+        cache, ["Due? [yes/no]", f"What is it that {'really ' * 20}is due?"], batch=batch, max_tokens=2
+    )
+    failed, answered = table.cells
+    assert "too hard" in " ".join(failed.notes) and failed.state == "failed" and answered.reply
 
 
 def test_it_fills_as_the_documents_are_read(preheat, folder, llama, shared):

@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from preheat.server.clients import mcp_command, setups
+from preheat.server.mcp.tools import Tools
 from preheat.store.settings import Home
 from tests.server.test_completions import until
 from tests.support import tiny
@@ -118,3 +119,18 @@ def tiny_talker(llama, folder):
     model = tiny.copy_model(llama, folder / "talker")
     (model / "generation_config.json").write_text('{"max_new_tokens": 2}')
     return model
+
+
+def test_a_kept_reply_outlasts_an_earlier_one_to_the_same_question(preheat, monkeypatch):
+    tools, expiries = Tools(preheat._caller.scheduler, 0), []
+
+    async def ask_twice():
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "call_later", lambda _, drop: expiries.append(drop) or asyncio.Future())
+        first, second = (tools._take_up("Lease", "Rent?") for _ in range(2))
+        tools._keep(first)
+        tools._keep(second)
+        expiries[0]()
+        assert tools._take_up("Lease", "Rent?") is second
+
+    asyncio.run(ask_twice())

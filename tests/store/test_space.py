@@ -230,6 +230,16 @@ def test_a_source_that_is_removed_from_a_collection_leaves_the_search_index(preh
     assert "search.sqlite3" not in files_with_the_secret(home)
 
 
+@pytest.mark.parametrize("ends_by", ["resume", "update", "rebuild"])
+def test_a_source_leaves_the_search_index_when_its_stopped_removal_ends(preheat, llama, folder, home, ends_by):
+    (folder / "part0.txt").write_text(f"The {SECRET} is loud.")
+    cache = preheat.create(folder, model=llama, chunk=32)
+    stop_after(preheat, 2)
+    assert preheat.update(cache, remove="part0.txt").update_paused and preheat.search(SECRET)
+    getattr(preheat, ends_by)(cache)
+    assert files_with_the_secret(home) == []
+
+
 def test_a_turn_that_another_process_left_behind_is_erased_too(preheat, cache, home):
     Preheat()._store.outbox.hold(Revision(Chat("left", cache.id, "Title", 1), 0, (Turn(f"Which {SECRET}?"),)))
     preheat.delete(cache, erase=True)

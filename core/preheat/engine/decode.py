@@ -47,12 +47,12 @@ class Decoder:
     """`make_drafter` is called after the first token, so that indexing the document does not delay it."""
 
     def __init__(
-        self, state: KVState, sampler: Sampler, stops: Collection[int], make_drafter: Callable[[], Drafter] | None
+        self, state: KVState, sampler: Sampler, end_tokens: Collection[int], make_drafter: Callable[[], Drafter] | None
     ) -> None:
         self.reply: list[int] = []
         self._state = state
         self._sampler = sampler
-        self._stops = stops
+        self._end_tokens = end_tokens
         self._make_drafter = make_drafter
         self._drafter: Drafter | None = None
         self._start = state.offset
@@ -61,7 +61,7 @@ class Decoder:
     def run(self, logits: mx.array, limit: int) -> Generator[int, None, None]:
         """Yield up to `limit` tokens. A stop token ends the reply and is not part of it."""
         for token in self._guided(logits) if self._sampler.guide else self._drawn(logits, limit):
-            if token in self._stops:
+            if token in self._end_tokens:
                 return
             self.reply.append(token)
             yield token

@@ -61,10 +61,10 @@ class PairIndex:
 class Drafter:
     """Learns how often its guesses hold from every token of the reply, drafted or not."""
 
-    def __init__(self, index: PairIndex, chat: Sequence[int], stops: Collection[int], costs: StepCosts) -> None:
+    def __init__(self, index: PairIndex, chat: Sequence[int], end_tokens: Collection[int], costs: StepCosts) -> None:
         self.costs = costs
         self._index = index
-        self._stops = stops
+        self._end_tokens = end_tokens
         self._tokens = np.concatenate([index.tokens, np.zeros(_GROWTH, np.int64)])
         self._length = len(index.tokens)
         self._in_chat: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
@@ -92,7 +92,7 @@ class Drafter:
             return []
         position, length = self._match
         source = self._tokens[position : min(self._length, position + min(most, _DRAFT_LENGTHS[-1]))].tolist()
-        tokens = list(takewhile(lambda token: token not in self._stops, source))
+        tokens = list(takewhile(lambda token: token not in self._end_tokens, source))
         best, best_rate = 0, _WORTHWHILE_GAIN / self.costs.of(width)
         expected = all_hold = 1.0
         for count in range(1, len(tokens) + 1):

@@ -74,7 +74,7 @@ def read_layers(
     reads: dict[Tensor, Future[str]] = {}
     done, reported, total = 0, 0, byte_count(layers)
     wanted = [
-        (tensor, max(capacity, tensor.shape[2]) if leaf.kind in (Kind.PLAIN, Kind.QUANTISED) else None)
+        (tensor, max(capacity, tensor.shape[2]) if leaf.kind.can_trim else None)
         for leaf in leaves(layers)
         for tensor in filter(None, leaf.tensors)
     ]

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from preheat.engine import backend
+from preheat.engine.speed import Sample
 from preheat.engine.state import KVState
 from preheat.events import Progress
 
@@ -65,21 +66,21 @@ class ChunkSizer:
 
 
 class Prefill:
-    """`samples` holds the offset, token count and seconds of each chunk read."""
+    """`samples` has one for each chunk read."""
 
     def __init__(self, tokens: Sequence[int], chunk: int | None, growth: float = 0.0) -> None:
         self.sizer = ChunkSizer(chunk)
-        self.samples: list[tuple[int, int, float]] = []
+        self.samples: list[Sample] = []
         self._tokens = tokens
         self._growth = growth
-        self._recent: deque[tuple[int, int, float]] = deque(maxlen=4)
+        self._recent: deque[Sample] = deque(maxlen=4)
 
-    def next_end(self, offset: int, stops: Sequence[int] = ()) -> int:
+    def next_end(self, offset: int, boundaries: Sequence[int] = ()) -> int:
         """Where the next chunk ends. A fixed size follows mlx-lm: all but the last token in chunks, then the last."""
         total = len(self._tokens)
         if self.sizer.is_fixed:
             return total if offset == total - 1 else min(offset + self.sizer.size, total - 1)
-        return min(offset + self.sizer.size, total, *(stop for stop in stops if stop > offset))
+        return min(offset + self.sizer.size, total, *(each for each in boundaries if each > offset))
 
     def read(self, state: KVState, end: int) -> Progress:
         start, started = state.offset, time.perf_counter()

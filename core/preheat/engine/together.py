@@ -35,7 +35,7 @@ class Row:
 
 
 def decode_together(
-    state: KVState, rows: Sequence[Row], stops: Collection[int], pass_tokens: int
+    state: KVState, rows: Sequence[Row], end_tokens: Collection[int], pass_tokens: int
 ) -> Iterator[list[Row]]:
     """After each pass, the rows that gained a token in it. Every prompt must go on past what `state` has read.
 
@@ -51,7 +51,7 @@ def decode_together(
             yield []
             continue
         logits = branches.predict([tokens[0] for tokens in unread])
-        yield _extend({row: logits[at] for at, row in enumerate(active) if len(unread[at]) == 1}, stops)
+        yield _extend({row: logits[at] for at, row in enumerate(active) if len(unread[at]) == 1}, end_tokens)
         if len(going_on := [at for at, row in enumerate(active) if not row.has_ended]) < len(active):
             active = [active[at] for at in going_on]
             if active:
@@ -59,15 +59,15 @@ def decode_together(
         backend.trim_pool()
 
 
-def step_together(branches: Branches, rows: Sequence[Row], stops: Collection[int]) -> list[Row]:
+def step_together(branches: Branches, rows: Sequence[Row], end_tokens: Collection[int]) -> list[Row]:
     """One pass of rows that have read all but their last token. Returns those that gained another."""
     logits = branches.predict([(row.reply or row.prompt)[-1] for row in rows])
-    gained = _extend({row: logits[at] for at, row in enumerate(rows)}, stops)
+    gained = _extend({row: logits[at] for at, row in enumerate(rows)}, end_tokens)
     backend.trim_pool()
     return gained
 
 
-def _extend(due: dict[Row, mx.array], stops: Collection[int]) -> list[Row]:
+def _extend(due: dict[Row, mx.array], end_tokens: Collection[int]) -> list[Row]:
     picks, gained = {}, []
     for row, logits in due.items():
         try:
@@ -76,10 +76,10 @@ def _extend(due: dict[Row, mx.array], stops: Collection[int]) -> list[Row]:
             row.error, row.has_ended = error.bare(), True
     mx.eval(list(picks.values()))
     for row, pick in picks.items():
-        if (token := int(pick.item())) not in stops:  # type: ignore[arg-type]
+        if (token := int(pick.item())) not in end_tokens:  # type: ignore[arg-type]
             row.reply.append(token)
             gained.append(row)
-        row.has_ended = token in stops or len(row.reply) == row.limit or row.sampler.has_filled_its_form
+        row.has_ended = token in end_tokens or len(row.reply) == row.limit or row.sampler.has_filled_its_form
     return gained
 
 

@@ -134,7 +134,7 @@ class Routes:
     def _note_refusal(self, scope: Scope, refusal: RefusalError) -> None:
         """Without its message, which may quote the request."""
         header = {"foreign_host": "host", "foreign_origin": "origin"}.get(refusal.code, "")
-        subject = phrases.one_line(Headers(scope=scope).get(header, ""), 80) or ""
+        subject = phrases.one_line(Headers(scope=scope).get(header, ""), 80)
         self._note(scope, subject, f"Refused with {refusal.status}: {refusal.code.replace('_', ' ')}", is_refused=True)
 
     def _note(self, scope: Scope, subject: str, outcome: str, *, is_refused: bool = False) -> None:

@@ -118,6 +118,10 @@ class Document:
     more_skipped: int = 0
     is_part: bool = False
 
+    @property
+    def has_pasted_text(self) -> bool:
+        return any(span.is_pasted for span in self.spans)
+
     def sources(self) -> list[Source]:
         return [Source(text=self.text[span.start : span.end], **span.origin()) for span in self.spans]
 

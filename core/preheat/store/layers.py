@@ -20,6 +20,10 @@ class Kind(StrEnum):
     RECURRENT = "ArraysCache"
     NESTED = "CacheList"
 
+    @property
+    def can_trim(self) -> bool:
+        return self in (Kind.PLAIN, Kind.QUANTISED)
+
 
 # What follows the keys and values in each kind's state, in mlx-lm 0.32's order.
 NUMBERS = {

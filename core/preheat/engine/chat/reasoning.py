@@ -46,7 +46,7 @@ def for_question(offer: ReasoningOffer, frozen: Mode, wanted: Mode) -> Reconcile
     mode = replace(frozen, thinking=frozen.thinking if wanted.thinking is None else wanted.thinking)
     if effort and not offer.effort_is_frozen:
         mode = replace(mode, effort=effort)
-    elif effort and effort != frozen.effort:
+    elif effort and effort != (frozen.effort or offer.usual_effort):
         was = f"“{frozen.effort}”" if frozen.effort else "the model's default"
         notices += (f"This model is told its reasoning effort before the document, so it stays at {was}. {_REMEDY}",)
     if wanted.thinking and not offer.can_switch:

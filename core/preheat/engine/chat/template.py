@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from preheat.conversation import EFFORTS, Message, Role
+from preheat.conversation import EFFORTS, Message, Role, Sampling
 from preheat.engine.chat.exceptions import Position, Switch, exceptions
 from preheat.errors import UnsupportedError, reason
+from preheat.store.record import Recipe
 
 # Texts to find again in a rendering. They begin with a noncharacter, which Unicode sets aside for a program's own use.
 FIRST, REPLY, REASONING, SECOND, _SYSTEM = (f"\ufdd0{letter}\ufdd1" for letter in "abcde")
@@ -27,6 +28,10 @@ class Mode:
 
     thinking: bool | None = None
     effort: str | None = None
+
+    @classmethod
+    def of(cls, choices: Recipe | Sampling) -> "Mode":
+        return cls(choices.thinking, choices.reasoning_effort)
 
 
 DEFAULT_MODE = Mode()

@@ -23,6 +23,8 @@ from preheat.store.record import Record
 _TOKENS_IN_A_PASS = 256
 _SHARE_OF_FREE_MEMORY = 0.5
 
+Fail = Callable[[Reply, PreheatError], None]
+
 
 @dataclass(frozen=True)
 class BatchQuestion:
@@ -35,7 +37,7 @@ class BatchQuestion:
 
 @dataclass(frozen=True)
 class Batch:
-    """The queries that came to an end, without their passages. `can_share` is None if that was not tried."""
+    """The questions that came to an end, without their passages. `can_share` is None if that was not tried."""
 
     outcomes: dict[BatchQuestion, Answer | PreheatError]
     record: Record
@@ -47,7 +49,7 @@ class Batch:
 def answer_some(
     bench: Bench,
     id: str,
-    queries: Sequence[BatchQuestion],
+    questions: Sequence[BatchQuestion],
     sampling_for: Callable[[LiveCache], Sampling],
     *,
     lookup: bool,
@@ -60,30 +62,41 @@ def answer_some(
     with (yield from lease(bench, id, for_chat=False)) as leased:
         live, started = leased.live, time.perf_counter()
         sampling, prompter, recipe = sampling_for(live), live.kit.prompter, live.record.recipe
-        if any(query.pattern for query in queries):
+        if any(question.pattern for question in questions):
             with suppress(UnsupportedError):  # Each reply that needs it says so.
                 yield from call_aside(lambda: prompter.vocabulary)
         # Those of like length come together, since the rows of a batch wait for the longest.
-        for query in sorted(queries, key=lambda query: len(query.text))[: size or together.MOST_ROWS]:
-            messages, form = [Message(Role.USER, query.text)], Form(query.pattern) if query.pattern else None
+        for question in sorted(questions, key=lambda question: len(question.text))[: size or together.MOST_ROWS]:
+            messages, form = [Message(Role.USER, question.text)], Form(question.pattern) if question.pattern else None
             try:
-                replies[query] = Reply(
-                    live, messages, sampling, lookup=lookup, started=started, lead=query.lead, form=form, is_chat=False
+                replies[question] = Reply(
+                    live,
+                    messages,
+                    sampling,
+                    lookup=lookup,
+                    started=started,
+                    lead=question.lead,
+                    form=form,
+                    is_chat=False,
                 )
             except (BadInputError, ContextFullError, UnsupportedError) as error:
-                outcomes[query] = error.bare()
+                outcomes[question] = error.bare()
         chosen = list(replies.values())[: _batch_size(live, list(replies.values()), size)]
-        queries_of = {reply: query for query, reply in replies.items()}
+        question_of = {reply: question for question, reply in replies.items()}
+
+        def fail(reply: Reply, error: PreheatError) -> None:
+            outcomes[question_of[reply]] = error
+
         try:
             if len(chosen) > 1:
-                yield from _generate_together(
-                    live, chosen, lambda reply, error: outcomes.update({queries_of[reply]: error})
-                )
+                yield from _generate_together(live, chosen, fail)
             elif chosen:
-                yield from chosen[0].generate(lambda: None, can_be_cut=False)
+                yield from _generate_alone(chosen[0], fail)
         except Stop:
             was_stopped = True
-        outcomes |= {query: reply.answer() for query, reply in replies.items() if reply.is_closed}
+        for question, reply in replies.items():
+            if reply.is_closed and question not in outcomes:
+                outcomes[question] = reply.answer()
         can_share = live.kit.model.shares.get((recipe.kv_bits, recipe.max_kv_size))
         return Batch(outcomes, live.record, leased.model_seconds, can_share, was_stopped)
 
@@ -117,9 +130,14 @@ def fastest_size(live: LiveCache, most: int) -> int:
     return fastest
 
 
-def _generate_together(
-    live: LiveCache, replies: Sequence[Reply], fail: Callable[[Reply, PreheatError], object]
-) -> Steps[None]:
+def _generate_alone(reply: Reply, fail: Fail) -> Steps[None]:
+    try:
+        yield from reply.generate(lambda: None, can_be_cut=False)
+    except BadInputError as error:
+        fail(reply, error.bare())
+
+
+def _generate_together(live: LiveCache, replies: Sequence[Reply], fail: Fail) -> Steps[None]:
     """Whatever the prompts have in common is read once, before they part."""
     state, first = live.state, replies[0].prompt
     shared = min(min(common_prefix(first, reply.prompt), len(reply.prompt) - 1) for reply in replies)

@@ -194,7 +194,7 @@ class Collector:
                 selection=entry.selection,
                 problem=entry.problem,
                 is_pending=not entry.problem,
-                has_pasted_text=bool(entry.document and any(span.is_pasted for span in entry.document.spans)),
+                has_pasted_text=bool(entry.document and entry.document.has_pasted_text),
             )
             for position, entry in enumerate(entries, max((other.position for other in others), default=0) + 1)
         ]

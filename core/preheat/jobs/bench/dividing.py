@@ -59,7 +59,7 @@ def sizes_for(kit: Kit, recipe: Recipe, wanted: int | None) -> Sizes:
 def divide(kit: Kit, like: Record, whole: Document, sizes: Sizes, earlier: Sequence[Document]) -> Steps[list[Document]]:
     """For the file lane. The parts are to be read as `like` was."""
     recipe = like.recipe
-    mode = for_cache(kit.reasoning, Mode(recipe.thinking, recipe.reasoning_effort)).mode
+    mode = for_cache(kit.reasoning, Mode.of(recipe)).mode
 
     def count(part: Document) -> int:
         return len(kit.prompter.document_tokens(part, recipe.instructions, mode, like.opening).tokens)

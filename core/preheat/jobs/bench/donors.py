@@ -13,7 +13,7 @@ from preheat.events import Notice
 from preheat.steps import Steps, call_aside
 from preheat.store.cachefile import CacheFile, open_cache
 from preheat.store.index import SHORTEST_SHARED_PREFIX
-from preheat.store.layers import Kind, byte_count, leaves
+from preheat.store.layers import byte_count, leaves
 from preheat.store.library import Library
 from preheat.store.places import rewind_path
 from preheat.store.record import Record
@@ -104,6 +104,6 @@ def _reusable(file: CacheFile, path: Path, target: Record) -> int:
     if record.lineage != target.lineage:
         return 0
     common = common_prefix(record.tokens[: record.offset], target.tokens)
-    if common == record.offset or all(leaf.kind in (Kind.PLAIN, Kind.QUANTISED) for leaf in leaves(file.layers)):
+    if common == record.offset or all(leaf.kind.can_trim for leaf in leaves(file.layers)):
         return common
     return max((point for point in rewind.offsets(rewind_path(path), record.checksum) if point <= common), default=0)

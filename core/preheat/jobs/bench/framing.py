@@ -24,8 +24,8 @@ class Frame:
 
 def frame(kit: Kit, record: Record, messages: Sequence[Message], sampling: Sampling, lead: str = "") -> Frame:
     """It needs no weights, and any thread may call it."""
-    frozen = Mode(record.recipe.thinking, record.recipe.reasoning_effort)
-    reasoning = for_question(kit.reasoning, frozen, Mode(sampling.thinking, sampling.reasoning_effort))
+    frozen = Mode.of(record.recipe)
+    reasoning = for_question(kit.reasoning, frozen, Mode.of(sampling))
     continuation = kit.prompter.continuation(record.recipe.instructions, messages, reasoning.mode)
     if reasoning.is_forced:
         continuation = kit.prompter.forced(continuation, thinking=bool(sampling.thinking))

@@ -21,6 +21,8 @@ from preheat.store.record import Record, installed_mlx_lm
 # Longer texts are first counted in slices, which can be stopped and need little memory.
 _WHOLE_TEXT_CHARACTERS = 4_000_000
 _SLICE_CHARACTERS = 200_000
+# A cut between slices can split a token, so the whole text may have slightly fewer than their sum.
+_LEAST_OF_SLICED = 0.99
 _SMALL_ROOM_TOKENS = 256
 
 
@@ -81,7 +83,7 @@ def download_for(bench: Bench, model: str, record: Record) -> Steps[Kit]:
 
 def _with_reasoning(kit: Kit, record: Record) -> tuple[Record, list[Notice]]:
     recipe = record.recipe
-    settled = for_cache(kit.reasoning, Mode(recipe.thinking, recipe.reasoning_effort))
+    settled = for_cache(kit.reasoning, Mode.of(recipe))
     recipe = replace(recipe, thinking=settled.mode.thinking, reasoning_effort=settled.mode.effort)
     return replace(record, recipe=recipe), [Notice(text) for text in settled.notices]
 
@@ -92,12 +94,12 @@ def _tokenized(kit: Kit, record: Record, *, is_forecast: bool) -> Steps[tuple[Re
     if len(document.text) > _WHOLE_TEXT_CHARACTERS:
         context = kit.folder.context_tokens() or float("inf")
         counts = yield from _counts_in_slices(kit, document, float("inf") if is_forecast else context)
-        if sum(counts) * 0.99 >= context:
+        if sum(counts) * _LEAST_OF_SLICED >= context:
             if is_forecast:
                 return record, counts
-            raise requirements.too_long(kit, int(sum(counts) * 0.99), "over ")
+            raise requirements.too_long(kit, int(sum(counts) * _LEAST_OF_SLICED), "over ")
     yield Stage("Counting tokens")
-    mode = Mode(recipe.thinking, recipe.reasoning_effort)
+    mode = Mode.of(recipe)
     made = kit.prompter.document_tokens(document, recipe.instructions, mode, record.opening)
     record = replace(record, tokens=made.tokens, token_starts=made.starts, opening=made.opening, offset=0, reach=0)
     ends = [*made.starts[1:], len(made.tokens)]
@@ -115,7 +117,7 @@ def _counts_in_slices(kit: Kit, document: Document, enough: float) -> Steps[list
             for start in range(begin, span.end, _SLICE_CHARACTERS):
                 yield Stage("Counting tokens", start, len(document.text))
                 count += kit.prompter.count(document.text[start : min(span.end, start + _SLICE_CHARACTERS)])
-                if (total + count) * 0.99 >= enough:
+                if (total + count) * _LEAST_OF_SLICED >= enough:
                     return [total + count]
             kit.token_counts[key] = count
         counts.append(kit.token_counts[key])

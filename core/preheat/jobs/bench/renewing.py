@@ -48,7 +48,7 @@ def next_version(member: Member, earlier: Sequence[Record], amendment: Amendment
         return (yield from read_selection(moved_selection(member.selection, amendment.relink), recognised))
     old = Rejoined([record.document for record in earlier]).document
     if len(earlier) != len(member.caches) or any(span.excerpt for span in old.spans):
-        if any(span.is_pasted for span in old.spans):
+        if old.has_pasted_text:
             raise BadInputError("A part of its pasted text is missing.", "Restore that part from Recently Deleted.")
         if amendment:
             old = yield from refreshed(moved_document(old, amendment.relink), recognised)

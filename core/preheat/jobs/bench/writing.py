@@ -35,7 +35,16 @@ def changing(bench: Bench, reference: str, work: Callable[[Library, Cache], Step
     held, library = yield from writing(bench, found.id, found.name)
     with held:
         cache = yield from call_aside(lambda: library.find(found.id))
-        return (yield from work(library, cache))
+
+        def sources() -> set[str]:
+            return {span.name for span in library.index.manifest(cache.id).spans}
+
+        before = yield from call_aside(sources)
+        result = yield from work(library, cache)
+        # FTS5 would keep the words of a source that has left until it next merges.
+        if before - (yield from call_aside(sources)):
+            yield from call_aside(library.search.drop)
+        return result
 
 
 def delete_cache(bench: Bench, reference: str, *, erase: bool) -> Steps[Cache]:

@@ -36,7 +36,7 @@ class Collect(Building[Collection]):
 
     @property
     def has_pasted_text(self) -> bool:
-        return any(span.is_pasted for span in self.content.spans)
+        return self.content.has_pasted_text
 
     def run(self, bench: "Bench") -> Steps[Collection | None]:
         from preheat.jobs.bench.collecting import collecting

@@ -29,7 +29,7 @@ class Create(Building[Cache]):
 
     @property
     def has_pasted_text(self) -> bool:
-        return isinstance(self.content, Document) and any(span.is_pasted for span in self.content.spans)
+        return isinstance(self.content, Document) and self.content.has_pasted_text
 
     def run(self, bench: "Bench") -> Steps[Cache | None]:
         from preheat.jobs.bench.build import build

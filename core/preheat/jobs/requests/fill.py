@@ -151,14 +151,12 @@ class _Filling:
         """Also returns whether a stop came. What fails for this cache alone is kept in its cells."""
         from preheat.jobs.bench.batch import BatchQuestion, answer_some
 
-        request, queries = (
-            self._request,
-            {BatchQuestion(question.prompt, question.pattern, LEAD): question for question in questions},
-        )
+        request = self._request
+        asked = {BatchQuestion(question.prompt, question.pattern, LEAD): question for question in questions}
         left = self.filled.seconds / self._done * (self._total - self._done) if self._done else None
         yield (stage := Stage(f"Answering {row.name}", self._done, self._total, seconds_left=left))
         drawing = answer_some(
-            self._bench, part.cache, list(queries), self._sampling, lookup=request.manner.lookup, size=request.batch
+            self._bench, part.cache, list(asked), self._sampling, lookup=request.manner.lookup, size=request.batch
         )
         try:
             batch = yield from followed(drawing, partial(_as_stage, stage), repeats_stop=False)
@@ -172,7 +170,7 @@ class _Filling:
         if batch.can_share is False and not self._told and not batch.was_stopped:
             self._told = True
             yield Notice(ONE_BY_ONE)
-        outcomes = {queries[query]: outcome for query, outcome in batch.outcomes.items()}
+        outcomes = {asked[each]: outcome for each, outcome in batch.outcomes.items()}
         return (yield from call_aside(partial(self._examine, batch, outcomes))), batch.was_stopped
 
     def _sampling(self, live: "LiveCache") -> Sampling:

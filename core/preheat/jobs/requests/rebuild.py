@@ -47,9 +47,10 @@ class Rebuild(Building[Cache]):
             thinking=recipe.thinking if self.thinking is None else self.thinking,
             reasoning_effort=self.reasoning_effort or recipe.reasoning_effort,
         )
-        # Text that a stopped update brought in is not dropped.
-        document = ((yield from call_aside(lambda: library.draft(cache))) or old).document
-        record = replace(old, recipe=recipe, document=document, opening="", tokens=(), fingerprint=None)
+        # The text and the instructions that a stopped update brought in are not dropped.
+        latest = (yield from call_aside(lambda: library.draft(cache))) or old
+        recipe = replace(recipe, instructions=latest.recipe.instructions)
+        record = replace(old, recipe=recipe, document=latest.document, opening="", tokens=(), fingerprint=None)
         kit = yield from call_aside(lambda: bench.kits.at(folder, recipe.adapter))
         # Only its own unfinished work is reused: the point of a rebuild is to compute afresh.
         return (yield from build(bench, kit, record, Reuse(own=(library.places.draft(cache.id),)), replaces=True))

@@ -78,8 +78,6 @@ class Update(Building[Cache | Collection]):
         else:
             updated = yield from build(bench, kit, record, _reuse(library, cache), replaces=True)
         yield from call_aside(lambda: recognitions.follow(bench.store.home.recognised, old.document, record.document))
-        if self.remove:
-            yield from call_aside(library.search.drop)
         return updated
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import NamedTuple
 
 from preheat.jobs.search.indexing import stamp_of
 from preheat.sources.passages.stretches import Stretch
@@ -15,6 +16,16 @@ from preheat.store.search.words import Query, in_context
 
 MAX_HITS = 60
 _MORE = f"There are more than these {MAX_HITS} hits. Add a word to narrow them down."
+
+
+class _Ranked(NamedTuple):
+    """The hit at `depth` among those of the owner that is at `rank` among those of its kind."""
+
+    depth: int
+    rank: int
+    kind: Kind
+    found: Owner | Hit
+    rowid: int
 
 
 class Finder:
@@ -41,16 +52,14 @@ class Finder:
     def everything(self, index: Contents) -> Found:
         """Each cache, chat and cell gives one hit before any gives a second, and so does each kind."""
         named = list(islice(self._named(), MAX_HITS + 1))
-        ranked: list[tuple[int, int, Kind, Owner | Hit, int]] = [
-            (0, rank, Kind.NAME, hit, 0) for rank, hit in enumerate(named)
-        ]
+        ranked = [_Ranked(0, rank, Kind.NAME, hit, 0) for rank, hit in enumerate(named)]
         for kind in (Kind.CHAT, Kind.TABLE, Kind.TEXT):
             with closing(index.matches(kind, self._query)) as matches:
                 live = (match for match in matches if self._is_live(kind, match[0]))
                 for rank, (owner, rowids) in enumerate(islice(live, MAX_HITS + 1)):
-                    ranked += [(depth, rank, kind, owner, id) for depth, id in enumerate(rowids[: MAX_HITS + 1])]
-        chosen = sorted(ranked, key=lambda each: each[:2])[:MAX_HITS]
-        chosen.sort(key=lambda each: (list(Kind).index(each[2]), each[1], each[0]))
+                    ranked += [_Ranked(depth, rank, kind, owner, id) for depth, id in enumerate(rowids[: MAX_HITS + 1])]
+        chosen = sorted(ranked, key=lambda each: (each.depth, each.rank))[:MAX_HITS]
+        chosen.sort(key=lambda each: (list(Kind).index(each.kind), each.rank, each.depth))
         hits = (
             found if isinstance(found, Hit) else self._hit(kind, found, index.stretch(rowid))
             for _, _, kind, found, rowid in chosen

@@ -135,7 +135,8 @@ class Tools:
 
         def drop() -> None:
             running.task.cancel()
-            self._kept.pop(key, None)
+            if key in self._kept and self._kept[key][0] is running:  # The same question may have been asked twice.
+                del self._kept[key]
 
         self._kept[key] = (running, asyncio.get_running_loop().call_later(_KEPT_SECONDS, drop))
 
