@@ -214,7 +214,7 @@ class Trash:
     def _strike_out(self, cache: str) -> None:
         Chats(self._catalogue).strike_out(cache)
         member = self._collections.members.with_cache(cache)
-        self._tables.strike_out(cache, member and member.id)
+        self._tables.strike_out(cache, member.id if member else None)
 
     def _forget_rows(self, ids: Sequence[str]) -> None:
         def forget(database: sqlite3.Connection) -> None:

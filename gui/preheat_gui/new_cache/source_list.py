@@ -17,7 +17,7 @@ from preheat import phrases
 from preheat.sources.document import Skipped, Source
 from preheat.sources.gather import absolute, pasted
 from preheat_gui import theme
-from preheat_gui.new_cache.source_model import Index, SourceModel
+from preheat_gui.new_cache.source_model import SourceModel
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.bars import draw_meter
 from preheat_gui.widgets.buttons import IconButton, button
@@ -25,6 +25,7 @@ from preheat_gui.widgets.icons import draw_icon
 from preheat_gui.widgets.labels import caption
 from preheat_gui.widgets.layout import column, named, panel, row, rule, styled
 from preheat_gui.widgets.messages import Placeholder
+from preheat_gui.widgets.rows import Index
 from preheat_gui.widgets.text_viewer import TextViewer
 
 _FIGURES_WIDTH = 152

@@ -14,8 +14,9 @@ from PySide6.QtWidgets import (
 
 from preheat.tables.cells import Verdict
 from preheat.tables.export import for_pasting
-from preheat_gui.table.model import Index, Spot, TableModel
+from preheat_gui.table.model import Spot, TableModel
 from preheat_gui.table.painting import Area, GridPainter
+from preheat_gui.widgets.rows import Index
 
 _COLUMN_WIDTH, _NAMES_WIDTH = 168, 144
 
