@@ -312,6 +312,7 @@ def test_questions_that_the_library_refuses_stay_typed(start, preheat, llama, co
     user.expects_failures()
     with monkeypatch.context() as patch:
         patch.setattr(Tables, "create", refuse)
+        patch.setattr("sys.excepthook", lambda kind, error, trace: user.workspace.report(error))
         paste_questions(user, "Why?")
         user.sees("The library is busy")
     user.click("Add Questions…")

@@ -241,7 +241,10 @@ def test_a_source_leaves_the_search_index_when_its_stopped_removal_ends(preheat,
 
 
 def test_a_turn_that_another_process_left_behind_is_erased_too(preheat, cache, home):
-    Preheat()._store.outbox.hold(Revision(Chat("left", cache.id, "Title", 1), 0, (Turn(f"Which {SECRET}?"),)))
+    outbox = Preheat()._store.outbox
+    with outbox.writing("left"):
+        outbox.hold(Revision(Chat("left", cache.id, "Title", 1), 0, (Turn(f"Which {SECRET}?"),)))
+    assert not outbox.would_be_lost
     preheat.delete(cache, erase=True)
     assert files_with_the_secret(home) == []
 
