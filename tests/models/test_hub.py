@@ -67,6 +67,14 @@ def test_every_kind_of_file_that_mlx_lm_fetches_is_fetched(preheat, hub, llama, 
     assert sorted(os.listdir(folder.path)) == sorted(os.listdir(model))
 
 
+def test_the_records_of_a_models_training_are_not_fetched(hub, llama, tmp_path):
+    model = tiny.copy_model(llama, tmp_path / "model")
+    for name in ("trainer_state.json", "all_results.json", "train_results.json", "eval_results.json"):
+        (model / name).write_text("{}")
+    hub.publish(NAME, model)
+    assert sorted(os.listdir(finish(fetch(NAME)).path)) == sorted(os.listdir(llama))
+
+
 @pytest.mark.parametrize(("scheme", "message"), [("socks5", "cannot be reached"), ("socks4", "proxy that the")])
 def test_a_socks_proxy_gives_a_sentence(hub, tmp_path, scheme, message):
     hub.go_offline()

@@ -28,6 +28,8 @@ _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_ERRORS = (httpx2.TimeoutException, httpx2.NetworkError, httpx2.RemoteProtocolError)
 _WEIGHTS = "model*.safetensors"
 _SMALL = ("*.json", "*.jsonl", "*.py", "*.txt", "*.jinja", "*.tiktoken", "*.model")
+# What transformers' Trainer leaves beside a model. Nothing reads them, and a mirror may list them without having them.
+_TRAINING_RECORDS = ("trainer_state.json", "*_results.json")
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,12 @@ def ask_hub(model: str, revision: str | None = None) -> Steps[Offer]:
             url = hub.hf_hub_url(model, name, revision=info.sha)
             facts = yield from patience.call(partial(hub.get_hf_file_metadata, url, timeout=TIMEOUT_SECONDS))
             weights.append(WeightFile(name, facts.size or 0, facts.etag or name))
-        small = tuple(name for name in top if any(fnmatch(name, pattern) for pattern in _SMALL))
+        small = tuple(name for name in top if _matches(name, _SMALL) and not _matches(name, _TRAINING_RECORDS))
         return Offer(model, info.sha, small, tuple(weights))
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 @contextmanager
