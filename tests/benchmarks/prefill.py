@@ -58,7 +58,8 @@ class Reading:
 
 
 def short_document(bench):
-    reading, model, file = Reading(bench, 1000), bench.options.model, bench.folder / "stock.safetensors"
+    reading, file = Reading(bench, 1000), bench.folder / "stock.safetensors"
+    model = bench.loaded().folder.path  # Given a name, mlx-lm asks the hub, and that would be timed too.
     others = {STOCK: lambda: peers.stock_prefill(model, reading.text, file)}
     if llama_cpp := peers.llama_cpp(bench):
         others[LLAMA_CPP] = lambda: llama_cpp(reading.cache.total_tokens)

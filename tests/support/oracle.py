@@ -11,6 +11,7 @@ from mlx_lm.models import cache as stock
 from preheat.engine import backend
 from preheat.engine.branches import Branches
 from preheat.engine.state import KVState
+from preheat.models.folder import find_on_disk
 
 TOLERANCE = 2e-3
 # A rounding difference can tip a value into the next quantisation step.
@@ -21,7 +22,7 @@ HALVED_DEVIATIONS = 0.2
 
 @cache
 def stock_model(model, adapter=None):
-    network, tokenizer = mlx_lm.load(str(model), adapter_path=adapter and str(adapter))
+    network, tokenizer = mlx_lm.load(str(find_on_disk(str(model)).path), adapter_path=adapter and str(adapter))
     if dtype := backend.compute_type():
         network.set_dtype(dtype)
     return network, tokenizer
