@@ -147,7 +147,8 @@ class Library:
         if member := self.collections.members.with_cache(cache.id):
             self.trash.forget_document(member)
 
-    def freeable(self, target: Cache | Collection) -> list[Cache]:
+    @staticmethod
+    def freeable(target: Cache | Collection) -> list[Cache]:
         """One that could not be read again is refused alone, and passed over in a collection."""
         return [target] if isinstance(target, Cache) else [c for c in target.caches if c.has_text and c.offset]
 

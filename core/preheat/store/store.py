@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from preheat.errors import DiskError, NotFoundError, PreheatError
 from preheat.sources import recognitions
+from preheat.steps import Steps, call_aside
 from preheat.store import atomic
 from preheat.store.chats import Chat, Revision
 from preheat.store.library import Library
@@ -50,11 +51,27 @@ class Store:
                 raise
         return work(self.library())
 
+    def follow(self, work: Callable[[Library], Steps[T]]) -> Steps[T]:
+        """For steps that lock nothing. After a move they are taken again, even if they seemed to succeed."""
+        while True:
+            library = yield from call_aside(self.library)
+            try:
+                result = yield from work(library)
+            except PreheatError:
+                if (yield from call_aside(self.library)) is library:
+                    raise
+            else:
+                if (yield from call_aside(self.library)) is library:
+                    return result
+
     def find(self, reference: str) -> Cache:
         return self.use(lambda library: library.find(reference))
 
     def target(self, reference: str) -> Cache | Collection:
         return self.use(lambda library: library.target(reference))
+
+    def free_bytes(self) -> int:
+        return self.use(lambda library: library.places.free_bytes())
 
     def save(self, revision: Revision) -> None:
         """If the library refuses, or is not there, the revision waits in the outbox, unless its cache was erased."""

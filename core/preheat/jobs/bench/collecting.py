@@ -41,25 +41,30 @@ def collecting(
     stored = new or (yield from call_aside(lambda: bench.store.use(lambda library: library.collections.holding(id))))
     held, library = yield from writing(bench, stored.id, stored.name, Thing.COLLECTION)
     reading = ReadingAll(bench)
-    with held, suppress(Stop):
-        names = yield from call_aside(library.names)
-        members = yield from call_aside(lambda: library.collections.members.of(stored.id))
-        bench.passed_over -= {cache for member in members for cache in member.caches}
-        collector = Collector(bench, library, stored, id, names | {stored.name})
-        if first:
-            yield from first(collector)
-        yield from collector.open_pending()
-        collection = yield from call_aside(lambda: library.collection(id))
-        yield from reading.run(collection)
-    members = yield from call_aside(lambda: library.collections.members.of(stored.id))
+    with held:
+        with suppress(Stop):
+            names = yield from call_aside(library.names)
+            members = yield from call_aside(lambda: library.collections.members.of(stored.id))
+            bench.passed_over -= {cache for member in members for cache in member.caches}
+            collector = Collector(bench, library, stored, id, names | {stored.name})
+            if first:
+                yield from first(collector)
+            yield from collector.open_pending()
+            collection = yield from call_aside(lambda: library.collection(id))
+            yield from reading.run(collection)
+        return (yield from call_aside(lambda: _as_read(library, stored, id, reading.reused)))
+
+
+def _as_read(library: Library, stored: StoredCollection, id: str, reused: dict[str, int]) -> Collection | None:
+    members = library.collections.members.of(stored.id)
     if any(member.has_pasted_text and member.is_pending and not member.caches for member in members):
         return None
     try:
-        collection = yield from call_aside(lambda: library.collection(id))
+        collection = library.collection(id)
     except NotFoundError:
         return None
     documents = (
-        replace(document, caches=tuple(replace(c, reused_tokens=reading.reused.get(c.id)) for c in document.caches))
+        replace(document, caches=tuple(replace(c, reused_tokens=reused.get(c.id)) for c in document.caches))
         for document in collection.documents
     )
     return replace(collection, documents=tuple(documents))

@@ -76,7 +76,6 @@ def forecast(
     """For the lot. The parts are taken to be equal, so that nothing has to be cut yet."""
     yield from kit.open_tokenizer()
     sizes = sizes_for(kit, recipe, wanted)
-    library = yield from call_aside(bench.store.library)
     opening, counted = yield from aside(_counted(kit, documents, recipe), OnStop.ABANDON)
     if sizes.part <= opening + _LEAST_TEXT:
         raise no_room(sizes.part)
@@ -85,11 +84,11 @@ def forecast(
         tokens = sum(source.tokens for source in sources)
         number = 1 if opening + tokens <= sizes.whole else math.ceil(tokens / (sizes.part - opening))
         parts += [opening + tokens // number] * number
-    speed = yield from needs.speed_of(library, kit, recipe)
+    speed = yield from needs.speed_of(bench.store, kit, recipe)
     each = {tokens: needs.needs_of(kit, _blank(recipe), tokens) for tokens in set(parts)}
     estimate = needs.bare_estimate(kit, [(tokens, each[tokens]) for tokens in parts], speed)
     try:
-        free = yield from call_aside(library.places.free_bytes)
+        free = yield from call_aside(bench.store.free_bytes)
         check_room(free, estimate.bytes + estimate.rewind_bytes)
     except DiskError as error:
         estimate = replace(estimate, problem=str(error))

@@ -36,7 +36,7 @@ class Kits:
         def steps() -> Steps[Kit]:
             kit = self.at(on_disk(record.model, record.revision), record.recipe.adapter, record.eos_token)
             if record.fingerprint:
-                found = yield from kit.identify(self._store.library().measurements)
+                found = yield from self._store.follow(lambda library: kit.identify(library.measurements))
                 if changed := record.fingerprint.differences(found):
                     raise WrongModelError(
                         f"{title(record.model)} is not the model that read “{record.name}”: "

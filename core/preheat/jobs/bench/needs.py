@@ -18,6 +18,7 @@ from preheat.store import record as records
 from preheat.store.library import Library
 from preheat.store.places import check_room
 from preheat.store.record import Recipe, Record
+from preheat.store.store import Store
 
 _HEADER_BYTES_PER_LAYER = 400
 
@@ -88,9 +89,11 @@ def too_long(kit: Kit, total: int, amount: str = "") -> PreheatError:
     )
 
 
-def speed_of(library: Library, kit: Kit, recipe: Recipe) -> Steps[speed.Speed]:
+def speed_of(store: Store, kit: Kit, recipe: Recipe) -> Steps[speed.Speed]:
     setups = [_setup(kit, recipe), _setup(kit, Recipe())]
-    own, plain = yield from call_aside(lambda: list(map(library.measurements.speed_samples, setups)))
+    own, plain = yield from call_aside(
+        lambda: store.use(lambda library: list(map(library.measurements.speed_samples, setups)))
+    )
     return replace(speed.fit(kit.model.anatomy, own or plain), is_rough=not own)
 
 

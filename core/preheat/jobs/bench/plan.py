@@ -66,8 +66,8 @@ def plan(bench: Bench, kit: Kit, record: Record, reuse: Reuse | None) -> Steps[P
 
     needs = requirements.needs_of(kit, record, total)
     donors = (yield from call_aside(lambda: find_donors(library, record, reuse))) if reuse else []
-    free_bytes = yield from call_aside(library.places.free_bytes)
-    speed = yield from requirements.speed_of(library, kit, record.recipe)
+    free_bytes = yield from call_aside(bench.store.free_bytes)
+    speed = yield from requirements.speed_of(bench.store, kit, record.recipe)
     problem = requirements.problem_with(kit, total, needs, free_bytes)
     return Plan(kit, record, total, counts, needs, speed, donors, problem, notices + _cautions(kit, record, total))
 

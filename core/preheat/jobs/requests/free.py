@@ -8,6 +8,7 @@ from preheat.events import Stage
 from preheat.jobs.request import EngineRequest
 from preheat.models import downloaded
 from preheat.steps import Steps, call_aside
+from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
 
 if TYPE_CHECKING:
@@ -23,18 +24,17 @@ class Free(EngineRequest[Cache | Collection]):
     def run(self, bench: "Bench") -> Steps[Cache | Collection]:
         from preheat.jobs.bench.turns import Thing
 
-        library = yield from call_aside(bench.store.library)
-        target = yield from call_aside(lambda: library.target(self.cache))
-        caches = library.freeable(target)
+        target = yield from call_aside(lambda: bench.store.target(self.cache))
+        caches = Library.freeable(target)
         for number, cache in enumerate(caches):
             yield Stage(f"Freeing {cache.name}", number, len(caches))
             with (
                 (yield from bench.turns.take(Thing.FILE, cache.id)),
                 (yield from bench.turns.take(Thing.STATE, cache.id)),
             ):
-                yield from call_aside(partial(library.free, cache))
+                yield from call_aside(partial(bench.store.use, partial(Library.free, cache=cache)))
                 bench.memory.take(cache.id)
-        return (yield from call_aside(lambda: library.target(target.id)))
+        return (yield from call_aside(lambda: bench.store.target(target.id)))
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,24 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from preheat.errors import BusyError, DiskError
 from preheat.jobs.request import FileRequest
 from preheat.jobs.search.finding import Finder
 from preheat.jobs.search.indexing import catch_up
 from preheat.steps import Steps
+from preheat.store.library import Library
 from preheat.store.search.file import SpoiledError
 from preheat.store.search.hits import Found
 from preheat.store.search.words import Query
 from preheat.store.store import Store
+
+T = TypeVar("T")
 
 _BEHIND = "The library is still being indexed, so there may be more."
 
@@ -29,12 +35,10 @@ class Search(FileRequest[Found]):
     def run(self, store: Store) -> Steps[Found]:
         if not (query := Query(self.words)):
             return Found()
-        with suppress(SpoiledError):
-            return (yield from self._find(store, query))
-        return (yield from self._find(store, query))
+        return (yield from _with_index(store, partial(self._find, query)))
 
-    def _find(self, store: Store, query: Query) -> Steps[Found]:
-        library, deadline = store.library(), time.monotonic() + self.patience_seconds
+    def _find(self, query: Query, library: Library) -> Steps[Found]:
+        deadline = time.monotonic() + self.patience_seconds
         caches, is_behind = library.caches(), False
         finder = Finder(library, caches, query, frozenset() if self.shows_private else library.privacy.hidden())
         try:
@@ -57,9 +61,13 @@ class KeepIndex(FileRequest[None]):
     anew: bool = False
 
     def run(self, store: Store) -> Steps[None]:
-        library = store.library()
         if self.anew:
-            library.search.drop()
-        with suppress(SpoiledError):
-            return (yield from catch_up(library, library.caches()))
-        yield from catch_up(library, library.caches())
+            store.library().search.drop()
+        yield from _with_index(store, lambda library: catch_up(library, library.caches()))
+
+
+def _with_index(store: Store, work: Callable[[Library], Steps[T]]) -> Steps[T]:
+    """An index that turns out to be spoiled has been dropped, so the second try makes a new one."""
+    with suppress(SpoiledError):
+        return (yield from store.follow(work))
+    return (yield from store.follow(work))

@@ -12,6 +12,7 @@ from preheat.sources.document import Source
 from preheat.sources.gather import read_document
 from preheat.steps import Steps
 from preheat.store import atomic
+from preheat.store.library import Library
 from preheat.store.store import Store
 from preheat.store.tables import Grid
 from preheat.tables import export
@@ -52,12 +53,14 @@ class ExportTable(FileRequest[Path]):
 
 def current_grid(store: Store, id: str) -> Grid:
     """With its rows compared with their files."""
-    library = store.library()
-    rows = library.rows(table := library.tables.get(id))
-    changed = changed_among(
-        library, {row.id: [part.cache for part in row.parts] for row in rows}, store.home.recognised
-    )
-    return library.tables.grid(table, tuple(replace(row, has_changed=row.id in changed) for row in rows))
+
+    def look(library: Library) -> Grid:
+        rows = library.rows(table := library.tables.get(id))
+        parts = {row.id: [part.cache for part in row.parts] for row in rows}
+        changed = changed_among(library, parts, store.home.recognised)
+        return library.tables.grid(table, tuple(replace(row, has_changed=row.id in changed) for row in rows))
+
+    return store.use(look)
 
 
 def check_destination(path: Path) -> None:

@@ -86,9 +86,11 @@ class PreviewUpdate(EngineRequest[UpdatePreview]):
     update: Update
 
     def run(self, bench: "Bench") -> Steps[UpdatePreview]:
+        return bench.store.follow(partial(self._preview, bench))
+
+    def _preview(self, bench: "Bench", library: Library) -> Steps[UpdatePreview]:
         from preheat.jobs.bench.previewing import preview
 
-        library = yield from call_aside(bench.store.library)
         target = yield from call_aside(lambda: _whole(self.update.cache, library))
         if isinstance(target, Collection):
             return (yield from preview(bench, library, target, self.update.amendment))

@@ -8,9 +8,9 @@ from preheat.events import Notice
 from preheat.jobs.request import EngineRequest
 from preheat.models.fetch import on_disk
 from preheat.steps import Steps, aside, call_aside
+from preheat.store.library import Library
 from preheat.store.listing import Cache
 from preheat.store.record import Record
-from preheat.store.store import Store
 
 if TYPE_CHECKING:
     from preheat.jobs.bench.bench import Bench
@@ -21,7 +21,7 @@ class Verify(EngineRequest[Cache]):
     cache: str
 
     def run(self, bench: "Bench") -> Steps[Cache]:
-        record = yield from aside(self._check_file(bench.store))
+        record = yield from aside(bench.store.follow(self._check_file))
         try:
             yield from call_aside(lambda: on_disk(record.model, record.revision))
         except PreheatError as error:
@@ -30,8 +30,7 @@ class Verify(EngineRequest[Cache]):
             yield from bench.kits.of(record)
         return (yield from call_aside(lambda: bench.store.find(record.id)))
 
-    def _check_file(self, store: Store) -> Steps[Record]:
-        library = store.library()
+    def _check_file(self, library: Library) -> Steps[Record]:
         cache = library.find(self.cache)
         with library.reading(cache) as file:
             yield from file.verify()
