@@ -6,16 +6,19 @@ from itertools import count
 
 import pytest
 
+from preheat import ReplyText
 from preheat.errors import BusyError
 from preheat.jobs.requests.delete import Delete
 from preheat.jobs.requests.free import Free
+from preheat.jobs.requests.restore import EraseDeleted
 from preheat.jobs.task import Task
 from preheat.steps import finish
 from preheat.store.relocate import move_library
 from preheat.store.settings import Home
+from preheat.store.store import Store
 from tests.support import tiny
 from tests.support.documents import write
-from tests.support.driving import ask, library_of
+from tests.support.driving import ask, library_of, stored_files
 
 
 @pytest.fixture
@@ -28,9 +31,9 @@ def papers(preheat, llama, tmp_path):
 def with_each_move(preheat, monkeypatch, tmp_path_factory):
     """Makes a call again and again, and yields each result.
 
-    Each time the library moves at a later one of the steps and events at which the job has not locked it.
+    Each time the library moves at a later chance: a step, an event, or just after the job has looked it up.
     """
-    chances_left, advance = 0, Task._advance
+    chances_left, advance, look_up = 0, Task._advance, Store.library
 
     def move_if_due(*_):
         nonlocal chances_left
@@ -45,12 +48,18 @@ def with_each_move(preheat, monkeypatch, tmp_path_factory):
         move_if_due()
         return advance(task)
 
+    def look_up_and_move(store):
+        library = look_up(store)
+        move_if_due()
+        return library
+
     def results(call):
         nonlocal chances_left
         for chance in count(1):
             chances_left = chance
             with monkeypatch.context() as patch:
                 patch.setattr(Task, "_advance", move_and_advance)
+                patch.setattr(Store, "library", look_up_and_move)
                 patch.setattr(preheat, "on_event", move_if_due)
                 result = call()
             yield result
@@ -97,16 +106,34 @@ def test_update_of_a_collection(preheat, with_each_move, papers, tmp_path):
         preheat.update(papers, add=tmp_path / "papers" / "a.txt")
 
 
-def test_delete(preheat, with_each_move, papers):
-    for _ in with_each_move(lambda: preheat._run(Delete(papers.id))):
+def test_delete_and_restore(preheat, with_each_move, papers):
+    def there_and_back():
+        preheat._run(Delete(papers.id))
         assert preheat.caches() == []
-        assert states(preheat.restore(papers)) == ["complete"] * 2
+        return preheat.restore(papers)
+
+    for collection in with_each_move(there_and_back):
+        assert states(collection) == ["complete"] * 2
+
+
+def test_delete_and_erase(preheat, with_each_move, llama):
+    def erase():
+        preheat._run(Delete(cache.id))
+        preheat._run(EraseDeleted((cache.id,)))
+
+    cache = preheat.create(text="The walrus pays.", model=llama)
+    for _ in with_each_move(erase):
+        assert preheat.caches() == preheat.deleted() == stored_files(preheat) == []
+        cache = preheat.create(text="The walrus pays.", model=llama)
 
 
 @pytest.mark.parametrize("is_whole", [False, True])
-def test_ask(preheat, with_each_move, papers, is_whole):
+def test_ask(preheat, with_each_move, papers, is_whole, tmp_path):
+    write(tmp_path / "papers", {"a.txt": "The walrus never pays."})
     asking = partial(ask, preheat, papers if is_whole else papers.caches[0], max_tokens=2)
-    assert {answer.reply for answer in with_each_move(asking)} == {asking().reply}
+    expected = asking()
+    assert "have changed" in expected.notices[-1]
+    assert {(answer.reply, answer.notices) for answer in with_each_move(asking)} == {(expected.reply, expected.notices)}
 
 
 def test_table(preheat, with_each_move, papers):
@@ -129,3 +156,16 @@ def test_export_and_import(preheat, with_each_move, papers, tmp_path):
         return preheat.import_file(preheat.export(papers.caches[0], tmp_path / "copy").path)
 
     assert {cache.offset for cache in with_each_move(copy)} == {papers.caches[0].offset}
+
+
+def test_a_reply_outlives_the_librarys_disk(preheat, papers, tmp_path):
+    def unplug(event):
+        if isinstance(event, ReplyText) and "b.txt" in event.text:
+            disk.rename(tmp_path / "unplugged")
+
+    expected, disk = ask(preheat, papers), write(tmp_path / "disk", {"x": ""})
+    finish(move_library(Home(), library_of(preheat), disk))
+    preheat.on_event = unplug
+    answer = ask(preheat, papers)
+    assert answer.reply == expected.reply
+    assert "could not be compared with it. The library at" in answer.notices[-1]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from preheat import phrases
@@ -10,6 +11,7 @@ from preheat.errors import PreheatError
 from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Document
 from preheat.sources.versions import out_of_reach
+from preheat.steps import call_aside, finish
 from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
 from preheat.store.record import Record
@@ -36,7 +38,7 @@ def changed_sources(name: str, document: Document, recognised: Path) -> tuple[st
     try:
         changes = find_changes(document, recognised, _PATIENCE_SECONDS)
     except PreheatError as error:
-        return (f"The sources of “{name}” could not be compared with it. {error.cause}",)
+        return (_not_compared(name, error),)
     if not changes:
         return ()
     if not changes.are_in_the_files:
@@ -50,8 +52,19 @@ def changed_sources(name: str, document: Document, recognised: Path) -> tuple[st
 
 
 def changed_documents(store: Store, collection: Collection, recognised: Path) -> tuple[str, ...]:
+    try:
+        return finish(store.follow(lambda library: call_aside(partial(_changed_in, library, collection, recognised))))
+    except PreheatError as error:
+        return (_not_compared(collection.name, error),)
+
+
+def _not_compared(name: str, error: PreheatError) -> str:
+    return f"The sources of “{name}” could not be compared with it. {error.cause}"
+
+
+def _changed_in(library: Library, collection: Collection, recognised: Path) -> tuple[str, ...]:
     """New files are not named, since the asker may be shown only some of the collection."""
-    library, notices = store.library(), []
+    notices = []
     found = _changes_of(library, {d.id: [c.id for c in d.caches] for d in collection.documents}, recognised)
     if changed := [each.name for each in collection.documents if found[each.id].are_in_the_files]:
         names, what = phrases.listing(changed), Changes.of_all(list(found.values())).describe()

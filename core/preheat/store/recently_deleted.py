@@ -70,11 +70,10 @@ def restore(library: Library, deletion: Deletion) -> Cache | Collection:
 
 
 def erase(store: Store, deletion: Deletion) -> None:
-    library = store.library()
     if deletion.kind in (Kind.CHAT, Kind.TABLE):
-        library.trash.forget_chat_or_table(deletion)
+        store.use(lambda library: library.trash.forget_chat_or_table(deletion))
         store.outbox.discard(deletion.id)
-        library.catalogue.mention_damaged_copies()
+        store.library().catalogue.mention_damaged_copies()
         return
     for id in deletion.caches:
         store.delete(Cache(id, deletion.name, ""), erase=True)

@@ -93,14 +93,13 @@ class Store:
     def delete_chat(self, chat: Chat) -> None:
         """Its waiting turns are saved first, so that they come back with it."""
         self.use(self.outbox.send)
-        self.library().chats.delete(chat)
+        self.use(lambda library: library.chats.delete(chat))
 
     def delete(self, cache: Cache, *, erase: bool = False) -> None:
         """With `erase`, it may be one that was deleted before."""
-        library = self.library()
-        if not erase:
-            library.trash.delete(cache)
-            return
+        self.use(lambda library: self._erase(library, cache) if erase else library.trash.delete(cache))
+
+    def _erase(self, library: Library, cache: Cache) -> None:
         self.outbox.collect()
         chats, kept = self.outbox.chats_of(library, cache.id), library.trash.kept_record(cache.id)
         sources = [span.path for span in (kept.document if kept else library.index.manifest(cache.id)).spans]

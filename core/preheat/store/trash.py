@@ -40,20 +40,20 @@ class Trash:
     def delete(self, cache: Cache) -> None:
         # Under a name that people can recognise in the Trash. `take_back` undoes this, also after a crash.
         label = re.sub(r"[^\w ]+", " ", cache.name)[:40].strip()
-        named = self._places.root / f"{label or 'Cache'}.{cache.id}{SUFFIX}"
+        place, named = self._places.cache(cache.id), self._places.root / f"{label or 'Cache'}.{cache.id}{SUFFIX}"
         with self._locks.cache(cache.id, cache.name):
             # First, so that a reply that ends meanwhile is kept. Without the mark, chats are only kept for longer.
             with suppress(PreheatError):
                 self._edits.mark_deleted(cache.id)
             try:
                 self._keep_text(cache.id)
-                os.rename(cache.path, named)
+                os.rename(place, named)
                 trashed = system_trash.put(named)
             except (OSError, DiskError) as error:
                 with suppress(OSError):
                     self._drop_text(cache.id)
-                    os.rename(named, cache.path)
-                if os.path.exists(cache.path):
+                    os.rename(named, place)
+                if os.path.exists(place):
                     with suppress(PreheatError):
                         self._edits.mark_restored(cache.id)
                 why = error.cause if isinstance(error, DiskError) else f"{reason(error)}."

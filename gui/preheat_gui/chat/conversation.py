@@ -118,14 +118,15 @@ class Conversation(QObject):
             self.changed.emit()
 
     def rename(self, chat: Chat, title: str) -> None:
-        self._change(lambda: self._state.store.library().chats.rename(chat.id, title))
+        self._change(lambda: self._state.store.use(lambda library: library.chats.rename(chat.id, title)))
 
     def export(self, chat: Chat, about: str, path: Path) -> None:
         turns, collection = tuple(self.turns), self._state.shelf.collections.get(chat.cache)
         cache = collection.caches[0].id if collection and collection.caches else chat.cache
 
         def export() -> None:
-            export_chat(chat, turns, about, self._state.store.library().index.instructions_of(cache), path)
+            instructions = self._state.store.use(lambda library: library.index.instructions_of(cache))
+            export_chat(chat, turns, about, instructions, path)
 
         self._state.chores.run(export, self, lambda _: self._state.announced.emit(f"Exported “{path.name}”.", path))
 

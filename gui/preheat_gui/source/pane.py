@@ -80,7 +80,7 @@ class SourcePane(QWidget):
 
         def look() -> Located | None:
             is_wanted = asked == self._asked
-            return locate(citation, store.library(), store.home.recognised) if is_wanted else None
+            return store.use(lambda library: locate(citation, library, store.home.recognised)) if is_wanted else None
 
         self._state.viewing.run(look, self, partial(self._take, asked))
 

@@ -116,7 +116,8 @@ class TableModel(QAbstractTableModel):
     def change(self, spots: Iterable[Spot], change: Callable[[StoredCell, Row], StoredCell]) -> None:
         if table := self.table:
             changes = {(spot.row.id, spot.question.id): _in_row(change, spot.row) for spot in spots}
-            self._state.chores.run(lambda: self._state.store.library().tables.change_cells(table.id, changes), self)
+            save = partial(self._state.store.use, lambda library: library.tables.change_cells(table.id, changes))
+            self._state.chores.run(save, self)
             self.refresh()
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008

@@ -91,7 +91,7 @@ class Consult(EngineRequest[Consulted]):
     def _cautions(self, bench: "Bench", target: Cache | Collection) -> tuple[str, ...]:
         if isinstance(target, Collection):
             return (*target.notices, *(each.problem for each in target.documents if self.form and each.problem))
-        is_part = bench.store.library().index.manifest(target.id).is_part
+        is_part = bench.store.use(lambda library: library.index.manifest(target.id)).is_part
         notice = f"“{target.name}” is one part of a longer document, and the reply knows nothing of the others."
         return (notice,) if is_part else ()
 

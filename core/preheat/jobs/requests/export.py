@@ -11,6 +11,7 @@ from preheat.steps import Steps
 from preheat.store import atomic
 from preheat.store.cachefile import with_suffix, write_cache
 from preheat.store.layouts import Layout
+from preheat.store.library import Library
 from preheat.store.listing import Cache
 from preheat.store.store import Store
 
@@ -26,7 +27,9 @@ class Export(FileRequest[Cache]):
     outlives_quit = True
 
     def run(self, store: Store) -> Steps[Cache]:
-        library = store.library()
+        return store.follow(self._write)
+
+    def _write(self, library: Library) -> Steps[Cache]:
         cache, path = library.find(self.cache), with_suffix(self.path)
         if Path(os.path.realpath(path)).parent == library.places.folder.resolve():
             raise BadInputError("A cache cannot be exported into the library's own folder.", "Choose another folder.")

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,7 @@ class Import(EngineRequest[Cache]):
 
         try:
             with ExitStack() as opened:
-                record, layers = yield from call_aside(lambda: self._open(bench.store.library(), opened))
+                record, layers = yield from call_aside(lambda: bench.store.use(partial(self._open, opened)))
                 if layers and self.model:
                     record = yield from matched(bench, record, layers, self.model)
                 elif layers:
@@ -48,7 +49,7 @@ class Import(EngineRequest[Cache]):
             cause = f"“{self.path.name}” cannot be imported. {error.cause}"
             raise DamagedError(cause, "Choose a whole cache file from Preheat or mlx_lm.cache_prompt.") from error
 
-    def _open(self, library: Library, opened: ExitStack) -> tuple[Record, list[Layer]]:
+    def _open(self, opened: ExitStack, library: Library) -> tuple[Record, list[Layer]]:
         """The file of a deleted cache keeps its id, and so comes back with its chats."""
         file = opened.enter_context(open_cache(self.path))
         if "preheat" in file.metadata and library.trash.misses(file.record):

@@ -1,6 +1,7 @@
 """Brings back what was deleted, or erases it before its time."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from preheat import phrases
 from preheat.events import Notice, Stage
@@ -18,9 +19,8 @@ class Restore(FileRequest[Cache | Collection]):
     can_stop = False
 
     def run(self, store: Store) -> Steps[Cache | Collection]:
-        library = store.library()
-        deletion = recently_deleted.find(library, self.cache)
-        restored = recently_deleted.restore(library, deletion)
+        deletion = store.use(lambda library: recently_deleted.find(library, self.cache))
+        restored = store.use(partial(recently_deleted.restore, deletion=deletion))
         caches = [restored] if isinstance(restored, Cache) else restored.caches
         if unread := [cache.name for cache in caches if cache.id in deletion.caches and cache.is_unread]:
             names = phrases.listing([f"“{name}”" for name in unread], 3)
@@ -33,7 +33,7 @@ class EraseDeleted(FileRequest[None]):
     ids: tuple[str, ...]
 
     def run(self, store: Store) -> Steps[None]:
-        deletions = [each for each in recently_deleted.listed(store.library()) if each.id in self.ids]
+        deletions = [each for each in store.use(recently_deleted.listed) if each.id in self.ids]
         for number, deletion in enumerate(deletions):
             yield Stage(f"Erasing {deletion.name}", number, len(deletions))
             recently_deleted.erase(store, deletion)
