@@ -51,6 +51,9 @@ class Store:
                 raise
         return work(self.library())
 
+    def use_aside(self, work: Callable[[Library], T]) -> Steps[T]:
+        return call_aside(lambda: self.use(work))
+
     def follow(self, work: Callable[[Library], Steps[T]]) -> Steps[T]:
         """For steps that lock nothing. After a move they are taken again, even if they seemed to succeed."""
         while True:

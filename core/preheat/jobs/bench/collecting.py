@@ -38,7 +38,7 @@ def collecting(
     new: StoredCollection | None = None,
 ) -> Steps[Collection | None]:
     """Do `first`, and then read what is left to read. None if it was stopped before all that it was given was kept."""
-    stored = new or (yield from call_aside(lambda: bench.store.use(lambda library: library.collections.holding(id))))
+    stored = new or (yield from bench.store.use_aside(lambda library: library.collections.holding(id)))
     held, library = yield from writing(bench, stored.id, stored.name, Thing.COLLECTION)
     reading = ReadingAll(bench)
     with held:

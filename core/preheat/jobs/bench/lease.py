@@ -11,7 +11,7 @@ from preheat.engine.state import HEADROOM
 from preheat.jobs.bench.bench import Bench
 from preheat.jobs.bench.memory import LiveCache
 from preheat.jobs.bench.turns import Thing
-from preheat.steps import Steps, call_aside
+from preheat.steps import Steps
 from preheat.store.cachefile import CacheFile
 from preheat.store.index import stamp
 from preheat.store.layers import byte_count
@@ -69,7 +69,7 @@ def _still_loaded(bench: Bench, id: str, held: ExitStack) -> Steps[Lease | None]
         cache = library.find(id)
         return cache, library.edits.applied(cache, record) if stamp(os.stat(cache.path)) == loaded_stamp else None
 
-    cache, current = yield from call_aside(lambda: bench.store.use(look))
+    cache, current = yield from bench.store.use_aside(look)
     kit = current and (yield from bench.kits.of(current))
     live = bench.memory.take(id)
     if live is None or live.kit is not kit or live.stamp != loaded_stamp:
@@ -88,7 +88,7 @@ def _load(bench: Bench, id: str, held: ExitStack, room: int) -> Steps[Lease]:
             file = opened.enter_context(library.reading(cache))
             return cache, file_stamp, file, library.edits.applied(cache, file.record), byte_count(file.layers)
 
-        cache, file_stamp, file, record, size = yield from call_aside(lambda: bench.store.use(look))
+        cache, file_stamp, file, record, size = yield from bench.store.use_aside(look)
         started = time.perf_counter()
         kit = yield from bench.kits.of(record)
         yield from kit.open_tokenizer()

@@ -91,9 +91,7 @@ def too_long(kit: Kit, total: int, amount: str = "") -> PreheatError:
 
 def speed_of(store: Store, kit: Kit, recipe: Recipe) -> Steps[speed.Speed]:
     setups = [_setup(kit, recipe), _setup(kit, Recipe())]
-    own, plain = yield from call_aside(
-        lambda: store.use(lambda library: list(map(library.measurements.speed_samples, setups)))
-    )
+    own, plain = yield from store.use_aside(lambda library: list(map(library.measurements.speed_samples, setups)))
     return replace(speed.fit(kit.model.anatomy, own or plain), is_rough=not own)
 
 

@@ -25,7 +25,7 @@ def writing(
             held.enter_context(library.locks.cache(id, name))
             return library
 
-        library = yield from call_aside(lambda: bench.store.use(lock))
+        library = yield from bench.store.use_aside(lock)
         return held.pop_all(), library
 
 

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 from preheat import phrases
@@ -13,7 +12,6 @@ from preheat.sources.document import Document, suggested_name
 from preheat.sources.each import collection_name, entries_of
 from preheat.steps import Steps, call_aside
 from preheat.store.collections import StoredCollection, check_size
-from preheat.store.library import Library
 from preheat.store.listing import Collection
 from preheat.store.places import new_id
 from preheat.store.record import Recipe
@@ -48,7 +46,7 @@ class Collect(Building[Collection]):
             raise BadInputError(f"A part cannot have only {self.part_tokens} tokens.", f"Give {SMALLEST_PART} or more.")
         entries = yield from call_aside(lambda: entries_of(self.content, together=self.together))
         check_size(len(entries))
-        stored = yield from call_aside(partial(bench.store.use, self._begun))
+        stored = yield from bench.store.use_aside(lambda library: library.collections.stored.get(self.cache))
         if stored is None:
             # What cannot work is refused before gigabytes are downloaded, and before anything is listed.
             kit = yield from bench.kits.named(self.model, self.recipe.adapter, weights=False)
@@ -58,9 +56,6 @@ class Collect(Building[Collection]):
             kit = yield from bench.kits.named(self.model, self.recipe.adapter)
             stored = self._stored(kit.folder.model)
         return (yield from collecting(bench, self.cache, lambda own: own.begin(entries), stored))
-
-    def _begun(self, library: Library) -> StoredCollection | None:
-        return library.collections.stored.get(self.cache)
 
     def _stored(self, model: str) -> StoredCollection:
         content = self.content

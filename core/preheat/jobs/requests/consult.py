@@ -131,7 +131,7 @@ class _Seated(Complete):
                 _ = file.layers  # A file that has none, or damaged ones, refuses here.
                 return library.edits.applied(cache, file.record)
 
-        record = yield from call_aside(lambda: bench.store.use(look))
+        record = yield from bench.store.use_aside(look)
         kit = yield from bench.kits.of(record)
         yield from kit.open_tokenizer()
         sampling = _honoured(self.manner.sampling, kit.reasoning, record)

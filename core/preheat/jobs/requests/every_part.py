@@ -65,7 +65,7 @@ class EveryPart:
         from preheat.jobs.bench.reply import SoFar
 
         documents, ids = self.collection.documents, [cache.id for cache in self.collection.caches]
-        editions = yield from call_aside(lambda: bench.store.use(lambda library: library.index.editions(ids)))
+        editions = yield from bench.store.use_aside(lambda library: library.index.editions(ids))
         basis, so_far = Basis(digest("".join(sorted(editions.values()))), 0), SoFar()
         round = _Round(len(documents) > 1, started)
         for document in documents:

@@ -32,7 +32,7 @@ class Free(EngineRequest[Cache | Collection]):
                 (yield from bench.turns.take(Thing.FILE, cache.id)),
                 (yield from bench.turns.take(Thing.STATE, cache.id)),
             ):
-                yield from call_aside(partial(bench.store.use, partial(Library.free, cache=cache)))
+                yield from bench.store.use_aside(partial(Library.free, cache=cache))
                 bench.memory.take(cache.id)
         return (yield from call_aside(lambda: bench.store.target(target.id)))
 

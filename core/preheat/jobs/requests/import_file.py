@@ -13,7 +13,7 @@ from preheat.errors import DamagedError, PreheatError
 from preheat.events import Notice
 from preheat.jobs.request import EngineRequest
 from preheat.jobs.requests.locate import matched
-from preheat.steps import Steps, aside, call_aside
+from preheat.steps import Steps, aside
 from preheat.store.cachefile import CacheFile, open_cache, write_cache
 from preheat.store.layers import Layer, byte_count, offset_of
 from preheat.store.library import Library
@@ -37,7 +37,7 @@ class Import(EngineRequest[Cache]):
 
         try:
             with ExitStack() as opened:
-                record, layers = yield from call_aside(lambda: bench.store.use(partial(self._open, opened)))
+                record, layers = yield from bench.store.use_aside(partial(self._open, opened))
                 if layers and self.model:
                     record = yield from matched(bench, record, layers, self.model)
                 elif layers:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from preheat.jobs.request import EngineRequest
-from preheat.steps import Steps, call_aside
+from preheat.steps import Steps
 
 if TYPE_CHECKING:
     from preheat.jobs.bench.bench import Bench
@@ -17,9 +17,7 @@ class ListTokens(EngineRequest[list[tuple[int, str]]]):
     count: int
 
     def run(self, bench: "Bench") -> Steps[list[tuple[int, str]]]:
-        record = yield from call_aside(
-            lambda: bench.store.use(lambda library: library.record(library.find(self.cache)))
-        )
+        record = yield from bench.store.use_aside(lambda library: library.record(library.find(self.cache)))
         kit = yield from bench.kits.of(record)
         yield from kit.open_tokenizer()
         return [(id, kit.prompter.table.decode(id)) for id in record.tokens[self.start : self.start + self.count]]

@@ -42,17 +42,17 @@ class Locate(EngineRequest[Cache | Collection]):
             library.collections.stored.change(moved)
             return library.collection(target.id)
 
-        return (yield from call_aside(lambda: bench.store.use(remember)))
+        return (yield from bench.store.use_aside(remember))
 
     def _locate(self, bench: "Bench") -> Steps[Cache]:
-        record, layers, model = yield from call_aside(lambda: bench.store.use(self._look))
+        record, layers, model = yield from bench.store.use_aside(self._look)
         record = yield from matched(bench, record, layers, model)
 
         def remember(library: Library) -> Cache:
             library.edits.relocate_model(record.id, record.model, record.recipe.adapter)
             return library.find(record.id)
 
-        return (yield from call_aside(lambda: bench.store.use(remember)))
+        return (yield from bench.store.use_aside(remember))
 
     def _look(self, library: Library) -> tuple[Record, list[Layer], str]:
         """The record, the shapes of its layers, and the model to try."""

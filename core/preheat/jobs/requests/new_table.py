@@ -36,7 +36,7 @@ class NewTable(EngineRequest[Table]):
 
     def run(self, bench: "Bench") -> Steps[Table]:
         Fill("", manner=self.manner, batch=self.batch).check()
-        id = yield from call_aside(lambda: bench.store.use(self._create))
+        id = yield from bench.store.use_aside(self._create)
         filled = Filled()
         with suppress(Stop):
             filled = yield from Fill(id, manner=self.manner, batch=self.batch, keeps_answers=True).run(bench)

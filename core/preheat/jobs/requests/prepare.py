@@ -36,7 +36,7 @@ class Prepare(EngineRequest[ChatTraits]):
         from preheat.jobs.bench.lease import lease
 
         cache = yield from call_aside(lambda: bench.store.find(self.cache))
-        record = yield from call_aside(lambda: bench.store.use(lambda library: library.record(library.find(cache.id))))
+        record = yield from bench.store.use_aside(lambda library: library.record(library.find(cache.id)))
         kit = yield from bench.kits.of(record)
         yield from kit.open_tokenizer()
         if not record.is_unread and bench.memory.fits_beside_work(cache.bytes + kit.bytes_to_load()):

@@ -46,7 +46,7 @@ class Update(Building[Cache | Collection]):
         from preheat.jobs.bench.collecting import collecting
         from preheat.jobs.bench.writing import changing
 
-        target = yield from call_aside(lambda: bench.store.use(partial(_whole, self.cache)))
+        target = yield from bench.store.use_aside(partial(_whole, self.cache))
         if isinstance(target, Cache):
             return (yield from changing(bench, target.id, partial(self._update, bench)))
         if self.tells_cost:
