@@ -48,7 +48,7 @@ if AS_MAC := os.environ.get("AS_MAC"):
 from preheat import Preheat, macos  # noqa: E402
 from preheat.runtime.memory import Memory  # noqa: E402
 from preheat.runtime.model_handle import ModelHandle  # noqa: E402
-from preheat.store.calibration import Calibration  # noqa: E402
+from preheat.store.calibration import Calibration, OverviewProbe  # noqa: E402
 from preheat.store.measurements import Measurements  # noqa: E402
 from preheat.tables.verdict import Trust  # noqa: E402
 from tests.support.driving import Shared  # noqa: E402
@@ -85,13 +85,15 @@ def only_the_model_thread_has_the_model(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def calibration(monkeypatch):
-    """Every model counts as calibrated to `calibration.result`, unless a test sets that to None.
+    """Every model counts as calibrated to `calibration.result`, unless a test sets that to None. So does `probe`.
 
     Calibrating would add a second to each test, and a model with random weights never gets to use its attention.
     """
     preset = SimpleNamespace(result=Calibration(trust=Trust(yes_no=True), why_words="a test says so"))
     stored = Measurements.calibration
     monkeypatch.setattr(Measurements, "calibration", lambda *given: preset.result or stored(*given))
+    preset.probe, stored_probe = OverviewProbe(), Measurements.overview_probe
+    monkeypatch.setattr(Measurements, "overview_probe", lambda *given: preset.probe or stored_probe(*given))
     return preset
 
 

@@ -4,6 +4,7 @@ import logging
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from preheat import phrases
 from preheat.answers.chat import Ask
 from preheat.answers.new_table import NewTable
 from preheat.answers.table_files import ReadQuestions
-from preheat.conversation import ReplyOptions, Sampling, check_effort
+from preheat.conversation import ReplyOptions, Sampling, approach_of, check_effort
 from preheat.errors import BadInputError, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText
 from preheat.ingest.read_sources import ReadDocument
@@ -202,8 +203,12 @@ class Preheat:
         frequency_penalty: float | None = None,
         stop: str | Iterable[str] | None = None,
         save: bool = True,
+        together_with: Target | Iterable[Target] = (),
+        each: bool = False,
+        overview: bool | None = None,
+        ask_all: bool = False,
     ) -> Answer | None:
-        """Options left as None take the model's defaults, and `lookup` the setting."""
+        """Options left as None take the model's defaults, `lookup` the setting, and `overview` what is asked."""
         sampling = Sampling(
             temperature=temperature,
             top_p=top_p,
@@ -218,8 +223,9 @@ class Preheat:
             frequency_penalty=frequency_penalty,
             stop=_stops(stop),
         )
+        options = replace(self._reply_options(sampling, lookup), approach=approach_of(each, overview), asks_all=ask_all)
         asked = self._run(
-            Ask(_reference(cache), question, chat, reply_options=self._reply_options(sampling, lookup), save=save)
+            Ask(_reference(cache), question, chat, None, options, save, together=_references(together_with))
         )
         return asked.answer if asked else None
 
@@ -241,9 +247,8 @@ class Preheat:
         else:
             source = pasted("\n".join(" ".join(line.split()) for line in questions), "The questions")
         found = self._run(ReadQuestions(source), is_last=False)
-        references = map(_reference, [targets] if isinstance(targets, Target) else targets)
         path = Path(absolute([output])[0]) if output else None
-        return self._run(NewTable(tuple(references), found.questions, reply_options, batch, path)) if found else None
+        return self._run(NewTable(_references(targets), found.questions, reply_options, batch, path)) if found else None
 
     def import_file(self, path: PathLike, *, model: PathLike | None = None) -> Cache | None:
         request = Import(Path(path).expanduser(), os.fspath(model) if model else None)
@@ -317,7 +322,10 @@ class Preheat:
         return found
 
     def stop(self) -> None:
-        """End the running call, or else the next, at its next chunk or token. It returns what it has, or None."""
+        """End the running call, or else the next, at its next chunk or token. It returns what it has, or None.
+
+        A look-up in several caches first answers from those that it has consulted, unless it is stopped again.
+        """
         self._caller.stop()
 
     def unload(self) -> None:
@@ -358,6 +366,10 @@ class Preheat:
 
 def _reference(cache: Target) -> str:
     return cache if isinstance(cache, str) else cache.id
+
+
+def _references(targets: Target | Iterable[Target]) -> tuple[str, ...]:
+    return tuple(map(_reference, [targets] if isinstance(targets, Target) else targets))
 
 
 def _stops(stop: str | Iterable[str] | None) -> tuple[str, ...]:

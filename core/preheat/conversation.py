@@ -46,6 +46,14 @@ class Ending(StrEnum):
     CONTEXT_FULL = "context_full"
 
 
+class Approach(StrEnum):
+    """How several caches give an answer: from their best passages, with a reply each, or from their summaries."""
+
+    LOOK_UP = "look-up"
+    EACH = "each"
+    OVERVIEW = "overview"
+
+
 @dataclass(frozen=True)
 class Sampling:
     """How a reply is sampled. None stands for the model's own default."""
@@ -94,11 +102,16 @@ class Sampling:
 
 @dataclass(frozen=True)
 class ReplyOptions:
-    """The window turns `cautions` off, since it always shows the state of a cache."""
+    """The window turns `cautions` off, since it always shows the state of a cache.
+
+    Without an `approach`, the question decides. With `asks_all`, a look-up has no time limit.
+    """
 
     sampling: Sampling = field(default_factory=Sampling)
     lookup: bool = True
     cautions: bool = True
+    approach: Approach | None = None
+    asks_all: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +135,8 @@ class Query:
     about: str = ""
     # Whether the evidence is found first, and its passages are put before the only message.
     is_given_passages: bool = False
+    # Whether only its evidence is wanted, so that nothing is generated.
+    is_only_scored: bool = False
 
     @property
     def question(self) -> str:
@@ -168,6 +183,14 @@ class ReasoningOffer:
         if sampling.wants_thinking is not None:
             return sampling.wants_thinking
         return self.switch_is_frozen and (self.thinks_by_default if read_with is None else read_with)
+
+
+def approach_of(each: bool, overview: bool | None) -> Approach | None:
+    if each and overview:
+        raise BadInputError("An answer cannot be both an overview and a reply for each document.", "Choose one.")
+    if each or overview is None:
+        return Approach.EACH if each else None
+    return Approach.OVERVIEW if overview else Approach.LOOK_UP
 
 
 def check_effort(effort: str | None) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from preheat import phrases
+from preheat.attribution import Consulted, Mark
 from preheat.conversation import Ending
 from preheat.sources.passages.find import Passage
 from preheat.sources.passages.quotes import Quote
@@ -56,6 +57,8 @@ class Answer:
     unsupported: tuple[str, ...] = ()
     logprobs: tuple[float, ...] = field(default=(), repr=False)
     seems_silent: bool = False
+    marks: tuple[Mark, ...] = ()
+    consulted: Consulted | None = None
 
 
 @dataclass(frozen=True)

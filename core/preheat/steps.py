@@ -23,6 +23,10 @@ class ModelThread(Enum):
     LEAVE = -1
 
 
+class GoOn:
+    """The job has caught a stop, and wants to finish with what it has. A second stop, or a cancel, is raised anew."""
+
+
 @dataclass(eq=False)
 class BackgroundTask(Generic[T]):
     """Steps that run on a new thread. Their job continues when they are done, or at a stop if it `can_abandon` them."""
@@ -63,7 +67,7 @@ class Wait:
         return BusyError(f"Another job is using {self.what}.", "Wait for it, or stop it.")
 
 
-Step: TypeAlias = Event | ModelThread | BackgroundTask[Any] | Wait
+Step: TypeAlias = Event | ModelThread | BackgroundTask[Any] | Wait | GoOn
 Steps: TypeAlias = Generator[Step, None, T]
 Work: TypeAlias = Steps[T] | Callable[[], T]
 

@@ -158,7 +158,7 @@ def test_every_part_is_asked_and_a_follow_up_shows_each_only_its_own_replies(pre
     prompts = script_by_document(
         monkeypatch, llama, {"Clause 1.": 'It says "Clause 1. " here', "Clause 22.": "Clause 22 has it"}
     )
-    answer = ask(preheat, "papers", "Which clause?", max_tokens=40)
+    answer = ask(preheat, "papers", "Which clause?", max_tokens=40, each=True)
     assert len(prompts) == len(collection.caches)
     first, *_, last = parts(collection)
     assert answer.reply.startswith("**long.txt**\n\nThe parts answer differently.\n\n*line ")
@@ -166,14 +166,14 @@ def test_every_part_is_asked_and_a_follow_up_shows_each_only_its_own_replies(pre
     assert {first.id, last.id} <= {passage.cache for passage in answer.passages}
     assert all(preheat.text(each.cache)[each.start : each.end] == each.text for each in answer.passages)
     assert "bad.pdf: Not asked. It is a damaged PDF" in answer.notices[0]
-    ask(preheat, "papers", "And then?", chat=answer.chat, max_tokens=40)
+    ask(preheat, "papers", "And then?", chat=answer.chat, max_tokens=40, each=True)
     assert [earlier_replies(prompt) for prompt in prompts[-2:]] == [["Not stated"], ["Clause 22 has it"]]
 
 
 def test_a_stopped_question_names_the_parts_that_it_did_not_reach(preheat, collect):
     collection = collect()
     preheat.on_event = lambda event: isinstance(event, Stage) and event.done == 2 and preheat.stop()
-    answer = ask(preheat, collection)
+    answer = ask(preheat, collection, each=True)
     assert (
         answer.ending == "stopped" and answer.chat and f"was stopped): {parts(collection)[1].name}" in answer.notices[0]
     )

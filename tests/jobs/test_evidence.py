@@ -226,7 +226,7 @@ def test_the_terminal_says_that_all_documents_seem_silent(preheat, llama, calibr
     papers = preheat.collect(
         write(tmp_path / "papers", {"a.txt": "The cat is here.", "b.txt": "The dog is."}), model=llama
     )
-    HumanDisplay().result(ask(preheat, papers), {})
+    HumanDisplay().result(ask(preheat, papers, each=True), {})
     assert SEEMS_SILENT in capsys.readouterr().err
 
 

@@ -72,7 +72,7 @@ def check_finished(preheat, text=NEW):
 def test_the_old_text_answers_until_the_update_is_finished(preheat, book, stopped, llama):
     assert preheat.text(book) == OLD and [cache.id for cache in stopped.caches] == [cache.id for cache in book.caches]
     assert {each.target.id for each in entries(library_of(preheat))} == {book.id, *(each.id for each in book.caches)}
-    answer = ask(preheat, book)
+    answer = ask(preheat, book, each=True)
     assert answer.reused_tokens == sum(cache.offset for cache in book.caches) and "half done" in str(answer.notices)
     assert len(preheat.table(book, ["Who?"], max_tokens=1).cells[0].answers) == len(book.caches)
     assert not preheat.search("walrus")

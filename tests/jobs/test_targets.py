@@ -54,7 +54,7 @@ def test_a_rebuild_reads_everything_again_without_the_files_and_can_be_asked_mea
     stop_after(preheat, 4)
     assert preheat.rebuild(papers).documents[1].update_paused
     fed, total = spy.fed, sum(cache.total_tokens for cache in papers.caches)
-    assert ask(preheat, papers).reused_tokens == total
+    assert ask(preheat, papers, each=True).reused_tokens == total
     spy.reset()
     rebuilt = preheat.resume(papers)
     assert fed + spy.fed == total

@@ -163,22 +163,44 @@ def test_the_user_reads_that_a_cache_is_old_or_partial_and_the_model_does_not(
     assert "is partial" in text_of(served.chat(model="Half"))
 
 
-def test_a_collection_answers_as_ask_does_and_each_part_goes_on_from_its_own_reply(
+def test_one_reply_for_each_is_that_of_ask_and_each_part_goes_on_from_its_own_reply(
     served, preheat, llama, tmp_path, monkeypatch
 ):
     folder = write(tmp_path / "both", {"a.txt": "Cats are allowed.", "b.txt": "Dogs are allowed."})
     collection = preheat.collect(folder, model=llama)
     script_by_document(monkeypatch, llama, {"Cats": "Cats", "Dogs": "Dogs"})
-    first = served.chat("What is allowed?", model="both")
-    assert text_of(first) == ask(preheat, collection, "What is allowed?", save=False).reply
-    second = served.chat("What is allowed?", said(text_of(first)), "Why?", model="both")
+    first = served.chat("What is allowed?", model="both", extra_body={"approach": "each"})
+    assert text_of(first) == ask(preheat, collection, "What is allowed?", save=False, each=True).reply
+    second = served.chat(
+        "What is allowed?", said(text_of(first)), "Why?", model="both", extra_body={"approach": "each"}
+    )
     assert text_of(second) == text_of(first)
     assert second.usage.prompt_tokens_details.cached_tokens >= first.usage.total_tokens - 2
-    assert (
-        served.post(model="both", response_format={"type": "json_object"}).json()["error"]["param"] == "response_format"
-    )
+    refusal = served.post(model="both", response_format={"type": "json_object"}, approach="each").json()
+    assert refusal["error"]["param"] == "response_format"
     part = preheat.collect(text=tiny.prose(200), model=llama, part_tokens=150).caches[0]
     assert "one part of a longer document" in text_of(served.chat(model=part.id))
+
+
+@pytest.mark.parametrize("approach", ["look-up", "overview"])
+def test_a_collection_gives_one_answer_to_a_schema_and_within_the_limit(served, preheat, llama, tmp_path, approach):
+    preheat.collect(write(tmp_path / "both", {"a.txt": "Cats are allowed.", "b.txt": "Dogs are allowed."}), model=llama)
+    options = {"model": "both", "extra_body": {"approach": approach}}
+    reply = served.chat("What is allowed?", max_tokens=60, **schema({"enum": ["cat", "dog"]}), **options)
+    assert json.loads(text_of(reply)) in ("cat", "dog") and reply.consulted["approach"] == approach
+    cut = served.chat("What is allowed?", max_tokens=3, **options)
+    assert (cut.usage.completion_tokens, cut.choices[0].finish_reason) == (3, "length")
+
+
+def test_targets_are_asked_together_but_never_a_private_one(served, preheat, lease, llama, monkeypatch):
+    memo = preheat.create(text="The walrus costs 7 pounds.", model=llama, name="Memo")
+    script_by_document(monkeypatch, llama, {"walrus costs": "It is 7 pounds."})
+    question = {"messages": [{"role": "user", "content": "What is the cost of the walrus?"}], "max_tokens": 40}
+    body = served.post(together_with=["Memo"], **question).json()
+    assert body["passages"][body["marks"][0]["number"] - 1]["cache"] == memo.id and body["consulted"]["total"] == 2
+    preheat.set_private(memo)
+    assert served.post(together_with=["Memo"], **question).status_code == 404
+    assert served.post(together_with=["Lease"] * 201).status_code == served.post(approach="all").status_code == 400
 
 
 def nested(depth):
@@ -255,7 +277,7 @@ def test_a_question_that_only_a_short_part_has_room_for_is_answered(served, preh
     folder = write(tmp_path / "both", {"long.txt": tiny.prose(100), "short.txt": "Cats."})
     long = preheat.collect(folder, model=models(max_position_embeddings=512)).caches[0]
     question = "a" + " a" * (512 - long.offset)
-    notices = served.chat(question, model="both", max_tokens=1).notices
+    notices = served.chat(question, model="both", max_tokens=1, extra_body={"approach": "each"}).notices
     assert "context is full" in notices[0] and "long.txt" in notices[0] and "short.txt" not in notices[0]
 
 

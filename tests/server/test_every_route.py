@@ -2,19 +2,21 @@
 
 import asyncio
 import json
+from functools import partial
 
 import pytest
 
 from preheat import ReplyText
 from preheat.answers.chat import Ask
-from preheat.conversation import ReplyOptions
+from preheat.conversation import Approach, ReplyOptions
 from preheat.jobs.request import Finished
 from preheat.runtime.sequence import Sequence
 from preheat.server import access
 from preheat.server.async_job import AsyncJob
-from preheat.server.mcp.inquiry import Inquiry
+from preheat.server.mcp.inquiry import Arguments, Inquiry
 from preheat.server.notes import note_of, without_note
 from preheat.store.transcript import cited
+from tests.cli.test_commands import value
 from tests.support import tiny
 from tests.support.documents import write
 from tests.support.driving import ask, in_new_process, library_of
@@ -87,7 +89,7 @@ def test_the_same_question_gets_the_same_tokens_and_notices(
         return without_note(body["choices"][0]["message"]["content"]), body["notices"]
 
     def mcp_through_the_server():
-        asyncio.run((inquiry := Inquiry(target, QUESTION)).run(served.scheduler))
+        asyncio.run((inquiry := Inquiry(Arguments(target, QUESTION))).run(served.scheduler))
         return inquiry.reply, [notice for notice in inquiry.notices if notice != CUT_OFF]
 
     def mcp_by_itself():
@@ -103,6 +105,21 @@ def test_the_same_question_gets_the_same_tokens_and_notices(
     printed = in_new_process("ask", target, QUESTION)
     assert (printed["reply"], tuple(printed["notices"])) == (expected.reply, expected.notices)
     assert tuple(printed["token_ids"]) == expected.token_ids
+
+
+@pytest.mark.parametrize("approach", list(Approach))
+def test_every_route_asks_together_in_the_way_that_is_named(served, preheat, brief, monkeypatch, approach):
+    rent, pets = (preheat.create(text=f"The {each} is due in May.", model=brief).id for each in ("rent", "pet fee"))
+    options = {"each": True} if approach == "each" else {"overview": approach == "overview"}
+    expected = preheat.ask(rent, QUESTION, together_with=pets, **options)
+    assert (expected.consulted.approach, expected.consulted.asked) == (approach, 2)
+    for ports in (access.ports_in_use, lambda home: []):
+        monkeypatch.setattr(access, "ports_in_use", ports)
+        asyncio.run((inquiry := Inquiry(Arguments(rent, QUESTION, (pets,), approach))).run(served.scheduler))
+        assert (inquiry.reply, inquiry.consulted) == (expected.reply, expected.consulted)
+        assert (tuple(inquiry.marks), tuple(inquiry.passages)) == (expected.marks, expected.passages)
+    printed = value("ask", rent, QUESTION, "--with", pets, f"--{approach}")
+    assert (printed["reply"], printed["consulted"]["approach"]) == (expected.reply, approach)
 
 
 @pytest.mark.parametrize("reply", ["On the first", "Not stated"])
@@ -132,9 +149,8 @@ def test_a_reply_about_a_whole_and_current_collection_has_no_note(
 ):
     make(preheat, "document", llama, tmp_path / "papers")
     script_by_document(monkeypatch, llama, {"Clause 1.": "Clause 1 has it", "Clause 10.": "Somewhere else"})
-    body = served.post(
-        model="papers", messages=[{"role": "user", "content": "Clause 1?"}], max_tokens=max_tokens
-    ).json()
+    messages = [{"role": "user", "content": "Clause 1?"}]
+    body = served.post(model="papers", messages=messages, max_tokens=max_tokens, approach="each").json()
     assert note_of(["x"])[:-1] not in body["choices"][0]["message"]["content"]
     assert any("Other parts say otherwise" in notice for notice in body["notices"]) or max_tokens == 2
 
@@ -146,14 +162,16 @@ def test_a_document_that_joins_a_chat_sees_no_reply_that_it_never_gave(
     folder = write(tmp_path / "papers", {"a.txt": "Cats are allowed.", "b.txt": "Dogs are allowed."})
     preheat.collect(folder, model=llama)
     prompts = script_by_document(monkeypatch, llama, {"Cats are": "Cats", "Dogs are": "Dogs", "Fish are": "Fish"})
-    first = ask(preheat, "papers", "Which pets?") if route == "python" else served.chat("Which pets?", model="papers")
+    in_python = partial(ask, preheat, "papers", each=True)
+    by_http = partial(served.chat, model="papers", extra_body={"approach": "each"})
+    first = (in_python if route == "python" else by_http)("Which pets?")
     write(folder, {"c.txt": "Fish are allowed."})
     preheat.update("papers")
     if route == "python":
-        ask(preheat, "papers", "Why?", chat=first.chat)
+        in_python("Why?", chat=first.chat)
     else:
         reply = {"role": "assistant", "content": first.choices[0].message.content}
-        served.chat("Which pets?", reply, "Why?", model="papers")
+        by_http("Which pets?", reply, "Why?")
     assert list(map(earlier_replies, prompts[2:])) == [["Cats"], ["Dogs"], []]
     assert "needs no answer now: Which pets?" in prompts[-1]
 
@@ -164,7 +182,7 @@ def test_every_route_names_the_figures_that_the_text_lacks(served, preheat, llam
     target = (preheat.create if kind == "cache" else preheat.collect)(folder, model=llama).id
     script_by_document(monkeypatch, llama, {"": "It is $900, up by 37%."})
     answer = ask(preheat, target, max_tokens=40)
-    asyncio.run((inquiry := Inquiry(target, QUESTION)).run(served.scheduler))
+    asyncio.run((inquiry := Inquiry(Arguments(target, QUESTION))).run(served.scheduler))
     body = served.post(model=target, max_tokens=40).json()
     assert list(answer.unsupported) == inquiry.unsupported == body["unsupported"] == ["37%"]
     assert "It is $900, up by 37%." in answer.reply
@@ -179,6 +197,6 @@ def test_every_route_says_that_the_text_seems_silent(served, preheat, lease, lla
     found = [(body["seems_silent"], body["unsupported"], body["passages"][0]["text"])]
     for ports in (access.ports_in_use, lambda home: []):
         monkeypatch.setattr(access, "ports_in_use", ports)
-        asyncio.run((inquiry := Inquiry(lease.id, QUESTION)).run(served.scheduler))
+        asyncio.run((inquiry := Inquiry(Arguments(lease.id, QUESTION))).run(served.scheduler))
         found.append((inquiry.seems_silent, inquiry.unsupported, inquiry.passages[0].text))
     assert found == [(True, ["37%"], ask(preheat, lease).passages[0].text)] * 3

@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from preheat.server.clients import mcp_command, setups
+from preheat.server.mcp.inquiry import Arguments
 from preheat.server.mcp.tools import Tools
 from preheat.store.settings import Home
 from tests.server.test_completions import until
@@ -127,10 +128,10 @@ def test_a_kept_reply_outlasts_an_earlier_one_to_the_same_question(preheat, monk
     async def ask_twice():
         loop = asyncio.get_running_loop()
         monkeypatch.setattr(loop, "call_later", lambda _, drop: expiries.append(drop) or asyncio.Future())
-        first, second = (tools._resume_or_start("Lease", "Rent?") for _ in range(2))
+        first, second = (tools._resume_or_start(Arguments("Lease", "Rent?")) for _ in range(2))
         tools._keep(first)
         tools._keep(second)
         expiries[0]()
-        assert tools._resume_or_start("Lease", "Rent?") is second
+        assert tools._resume_or_start(Arguments("Lease", "Rent?")) is second
 
     asyncio.run(ask_twice())

@@ -8,7 +8,7 @@ from mlx_lm.utils import load_tokenizer
 
 from preheat import Notice, Preheat
 from preheat.runtime.sequence import Sequence
-from preheat.server.mcp.inquiry import Inquiry
+from preheat.server.mcp.inquiry import Arguments, Inquiry
 from preheat.store.settings import Home
 from preheat.waiting import WaitingList
 from tests.support.driving import ask, in_new_process, library_of
@@ -51,7 +51,7 @@ def test_no_route_thinks_unasked(served, preheat, make, monkeypatch, replies, te
     script_by_document(monkeypatch, model, {"": "Yes</s>"})
     preheat.ask(cache, "When?")
     served.post(max_tokens=None)
-    asyncio.run(Inquiry("Lease", "When?").run(served.scheduler))
+    asyncio.run(Inquiry(Arguments("Lease", "When?")).run(served.scheduler))
     preheat.table(cache, ["When?"])
     assert [reply.limit for reply in replies] == [1024, 1024, 1024, 128]
     printed = in_new_process("ask", "Lease", "When?", "--max-tokens", 1)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from preheat import Preheat, Progress
+from preheat.answers import summaries
 from preheat.errors import DiskError, NotFoundError
 from preheat.events import Stage
 from preheat.ingest.requests import Collect, Resume, Update
@@ -142,7 +143,7 @@ def test_a_collections_reply_keeps_what_other_documents_said(preheat, papers, ll
     script_by_document(
         monkeypatch, llama, {"salary is": f" A {marker} salary.", "rent is": 'It says "rent is due in May".'}
     )
-    chat = ask(preheat, papers, "What is due, and what salary?", max_tokens=40).chat
+    chat = ask(preheat, papers, "What is due, and what salary?", max_tokens=40, each=True).chat
     save_chat(preheat, papers, "interrupted", [Turn("And?", f"Half a {marker}")])
     (before,) = library_of(preheat).chats.turns(chat)
     preheat.delete("secret.txt", erase=True, keep_replies=keep_replies)
@@ -155,6 +156,36 @@ def test_a_collections_reply_keeps_what_other_documents_said(preheat, papers, ll
         assert turn.reply[: turn.quotes[0].reply_end].endswith('May"') and files_with(marker, Home().path) == []
 
 
+@pytest.mark.parametrize("asked", ["collection", "together"])
+@pytest.mark.parametrize("keep_replies", [False, True])
+def test_a_reply_that_mixes_documents_goes_whole_with_its_follow_ups(
+    preheat, papers, llama, marker, monkeypatch, asked, keep_replies
+):
+    script_by_document(monkeypatch, llama, {"salary is": f"The {marker} salary is ninety.", "": "In May."})
+    memo = preheat.create(text="The keys are due on Monday.", model=llama)
+    target, others = (papers, ()) if asked == "collection" else (memo, papers.caches)
+    unrelated = ask(preheat, target, "When is the rent due?", together_with=others, max_tokens=40).chat
+    chat = ask(preheat, target, "What salary?", together_with=others, max_tokens=40).chat
+    assert marker in ask(preheat, target, "Say the rent in May again.", chat=chat, max_tokens=40).reply
+    preheat.delete("secret.txt", erase=True, keep_replies=keep_replies)
+    turns = library_of(preheat).chats.turns(chat)
+    assert [turn.reply for turn in turns] == [f"The {marker} salary is ninety." if keep_replies else ERASED] * 2
+    assert not any(marker in each.text for turn in turns for each in turn.passages) and turns[0].marks == ()
+    assert library_of(preheat).chats.turns(unrelated)[0].reply == "In May."
+    assert bool(files_with(marker, Home().path)) == keep_replies
+
+
+def test_summaries_go_with_their_document_and_the_others_stay(preheat, llama, tmp_path, marker, holders, monkeypatch):
+    monkeypatch.setattr(summaries, "_MOST_IN_A_ROUND", 2)
+    files = {f"{n}.txt": f"Text {n}." for n in range(4)} | {"0 secret.txt": f"The {marker} is loud."}
+    papers = preheat.collect(write(tmp_path / "five", files), model=llama)
+    prompts = script_by_document(monkeypatch, llama, {marker: f"A {marker}.", "": "Some text."})
+    ask(preheat, papers, overview=True)
+    preheat.delete("0 secret.txt", erase=True)
+    prompts.clear()
+    assert holders() == [] and ask(preheat, papers, overview=True) and len(prompts) == 1
+
+
 @pytest.mark.parametrize("keep_replies", [False, True])
 def test_a_cell_loses_the_reply_of_an_erased_part(preheat, book, llama, marker, monkeypatch, keep_replies):
     script_by_document(monkeypatch, llama, {"salary is": marker})
@@ -164,9 +195,11 @@ def test_a_cell_loses_the_reply_of_an_erased_part(preheat, book, llama, marker, 
     assert bool(files_with(marker, Home().path)) == keep_replies
 
 
+@pytest.mark.parametrize("is_mixed", [False, True])
 @pytest.mark.parametrize("arrives", ["before", "after"])
-def test_a_reply_that_was_on_its_way_is_redacted_too(preheat, papers, holders, marker, arrives):
-    turn = Turn("Pay?", marker, parts=((papers.caches[1].id, marker),))
+def test_a_reply_that_was_on_its_way_is_redacted_too(preheat, papers, holders, marker, arrives, is_mixed):
+    secret = papers.caches[1].id
+    turn = Turn("Pay?", marker, sources=(secret,)) if is_mixed else Turn("Pay?", marker, parts=((secret, marker),))
     revision, other = Revision(Chat("late", papers.id, "Pay?", 1), 0, (turn,)), Preheat()._store
     if arrives == "before":
         with other.outbox.writing("late"):

@@ -66,6 +66,17 @@ def test_all_that_862d295_stored_is_there(opened, home):
     check_greedy(MODEL, ask(preheat, papers.caches[0]))
 
 
+def test_a_chat_that_862d295_had_with_a_collection_goes_on(opened):
+    preheat = opened("862d295")
+    papers, chats = preheat.locate(preheat.collections()[1], MODEL), preheat._store.library().chats
+    (chat,) = chats.of(papers.id)
+    (old,) = chats.turns(chat.id)
+    answer = ask(preheat, papers, "When is the rent due?", chat=chat.id)
+    check_greedy(MODEL, answer)
+    assert answer.consulted.asked == 2 and old.parts and old.reply.startswith("**")
+    assert chats.turns(chat.id)[0] == old and chats.turns(chat.id)[1].reply == answer.reply
+
+
 def test_every_job_that_862d295_left_waiting_is_taken_up(opened):
     preheat = opened("862d295")
     jobs = WaitingList(Home()).load()

@@ -1,20 +1,27 @@
 """Answers a query about a target, for the window, the command line, Python, HTTP and MCP alike. It stores nothing."""
 
 import functools
+import time
 from contextlib import suppress
 from dataclasses import replace
 
 from preheat.answers.answered import Answered, Basis, OnReply
-from preheat.answers.combine import basis_of_parts, from_every_part, incomplete_document
+from preheat.answers.approach import plain_approach, prepare_model, probed_approach
+from preheat.answers.each import from_each
+from preheat.answers.fresh import FreshContext
+from preheat.answers.look_up import look_up
 from preheat.answers.notices import changed_documents, changed_sources, unread_text
+from preheat.answers.overview import overview
 from preheat.answers.part import ask_part
 from preheat.answers.prompts import query_for_part
 from preheat.answers.rebuild_offer import rebuild_offer
-from preheat.conversation import Query, ReplyOptions
+from preheat.answers.tally import Tally, incomplete_document
+from preheat.conversation import Approach, Query, ReplyOptions
 from preheat.errors import BadInputError, UnsupportedError
 from preheat.events import Notice
 from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import ReplySoFar, Submission
+from preheat.sources.document import digest
 from preheat.steps import Steps, Stop, abandonable
 from preheat.store.listing import Cache
 from preheat.store.record import Record
@@ -30,7 +37,18 @@ def answer(
     runtime.note_demand()
     if part := only_part(target):
         return (yield from _from_one_part(runtime, target, part, query, started, on_reply))
-    return (yield from from_every_part(runtime, target, query, started, on_reply))
+    tally, approach, basis = Tally(target), plain_approach(target, query), _basis_of_parts(runtime, target)
+    if approach is Approach.EACH:
+        return (yield from from_each(runtime, tally, query, started, basis, on_reply))
+    context = yield from FreshContext.open(runtime, tally)
+    yield from context.room_for_reply(query)
+    preparing = time.perf_counter()
+    probe = yield from prepare_model(runtime, context, must_choose=approach is None)
+    started += time.perf_counter() - preparing
+    if probe:
+        approach = yield from probed_approach(runtime, context, probe, query)
+    one_answer = overview if approach is Approach.OVERVIEW else look_up
+    return (yield from one_answer(context, tally, query, started, basis, on_reply))
 
 
 def only_part(target: Target) -> Cache | None:
@@ -41,20 +59,26 @@ def only_part(target: Target) -> Cache | None:
 
 
 def check_suits(target: Target, query: Query) -> None:
-    """Replies that are combined can neither follow a constraint nor be continued."""
+    """A reply for each part cannot follow one constraint, and no reply from several caches can be continued."""
     is_combined = len(target.documents) > 1 or len(target.caches) > 1
-    if query.constraint and is_combined:
-        cause = f"“{target.name}” is asked part by part, so response_format cannot be honoured."
-        raise BadInputError(cause, "Choose one of its caches, or fill a table.", subject="response_format")
+    if query.constraint and is_combined and plain_approach(target, query) is Approach.EACH:
+        cause = f"This needs a reply from each document of “{target.name}”, so response_format cannot be honoured."
+        remedy = "Fill a table. If the best passages are enough, set approach to look-up."
+        raise BadInputError(cause, remedy, subject="response_format")
     if query.begun and (is_combined or len(query.begun.parts or ()) > 1):
         raise UnsupportedError("A reply from several caches cannot be continued.", "Ask for the rest.")
+
+
+def _basis_of_parts(runtime: Runtime, target: Target) -> Basis:
+    editions = runtime.store.library().index.editions([cache.id for cache in target.caches])
+    return Basis(digest("".join(sorted(editions.values()))), 0)
 
 
 def _from_one_part(
     runtime: Runtime, target: Target, part: Cache, query: Query, started: float, on_reply: OnReply
 ) -> Steps[Answered]:
     document, query = target.documents[0], query_for_part(query, target, part)
-    basis = None if target.cache else basis_of_parts(runtime, target)
+    basis = None if target.cache else _basis_of_parts(runtime, target)
 
     def on_token(reply: ReplySoFar, record: Record) -> None:
         nonlocal basis

@@ -10,11 +10,15 @@ from preheat.store.record import Record
 
 @dataclass(frozen=True)
 class Basis:
-    """What a reply was generated from: the digest of the text that had been read, and its length in tokens."""
+    """What a reply was generated from: the digest of the text that had been read, and its length in tokens.
+
+    A reply that mixes several caches has their ids in `sources`.
+    """
 
     digest: str
     tokens: int
     has_text: bool = True
+    sources: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, record: Record) -> "Basis":
@@ -25,9 +29,9 @@ class Basis:
 class Answered:
     answer: Answer
     basis: Basis
-    # The record of the only cache, or else of the first whose reply had reasoning.
+    # The record of the only cache, or else of one whose model and settings gave the reply's reasoning.
     record: Record | None
-    # For a document or a collection, each cache's id and its own reply.
+    # Where each part replies by itself, each cache's id and its own reply.
     parts: tuple[tuple[str, str], ...] = ()
     # Notices about text that the reply did not draw on. They count as cautions.
     unread: tuple[str, ...] = ()

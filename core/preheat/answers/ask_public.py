@@ -7,7 +7,7 @@ from functools import partial
 from preheat.answers.answer import answer, check_suits, only_part, with_notices
 from preheat.answers.answered import Answered
 from preheat.answers.preflight import preflight
-from preheat.conversation import ANY_OBJECT, Constraint, Message, Query, ReplyOptions, Role, Sampling
+from preheat.conversation import ANY_OBJECT, Approach, Constraint, Message, Query, ReplyOptions, Role, Sampling
 from preheat.events import Accepted
 from preheat.jobs.request import Priority, Request
 from preheat.runtime.runtime import Runtime
@@ -26,6 +26,9 @@ class AskPublic(Request[Answered]):
     messages: tuple[Message, ...]
     sampling: Sampling = field(default_factory=Sampling)
     constraint: Constraint | None = None
+    together: tuple[str, ...] = ()
+    approach: Approach | None = None
+    asks_all: bool = False
 
     priority = Priority.REPLY
 
@@ -34,8 +37,9 @@ class AskPublic(Request[Answered]):
 
         started, store = time.perf_counter(), runtime.store
         Query(self.messages, ReplyOptions(self.sampling)).check()
-        target, settings = find_public(store.library(), self.target), store.home.settings()
-        query = Query(self._messages(), ReplyOptions(self.sampling, settings.lookup), self.constraint, is_strict=True)
+        target = find_public(store.library(), self.target, *self.together)
+        options = ReplyOptions(self.sampling, store.home.settings().lookup, True, self.approach, self.asks_all)
+        query = Query(self._messages(), options, self.constraint, is_strict=True)
         yield Accepted(target.name, is_sure=False)
         check_suits(target, query)
         if self.constraint:

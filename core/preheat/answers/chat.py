@@ -16,6 +16,7 @@ from preheat.results import Answer
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, Stop
 from preheat.store.chats import Chat, Turn, as_messages, title_for
+from preheat.store.lookup import with_id
 from preheat.store.outbox import OpenChat
 from preheat.store.paths import new_id
 from preheat.store.store import Store
@@ -37,6 +38,7 @@ class Ask(Request[Asked]):
     """`cache` refers to any target. Without `chat`, it starts a new chat.
 
     With `replacing`, it replaces the turn at that position. If it `goes_on`, that turn's reply is continued.
+    The targets in `together` are asked too. Without any, they are those of the chat's last turn.
     """
 
     cache: str
@@ -46,6 +48,7 @@ class Ask(Request[Asked]):
     reply_options: ReplyOptions = field(default_factory=ReplyOptions)
     save: bool = True
     goes_on: bool = False
+    together: tuple[str, ...] = ()
 
     priority = Priority.REPLY
 
@@ -60,19 +63,31 @@ class Ask(Request[Asked]):
         with ExitStack() as held:
             target = runtime.store.resolve(self.cache)
             chat = self._open(runtime.store, target, id, question.text, held)
-            history = chat.turns[: self.replacing]
+            others, gone = self._others(runtime.store, chat)
+            target, history = target.together_with(others), chat.turns[: self.replacing]
             begun = _reply_at(chat.turns, len(history)) if self.goes_on else None
             query = Query((*as_messages(history), question), self.reply_options, begun=begun)
             if self.save:
-                writer = TurnWriter(runtime.store, chat, question.text, self.replacing)
+                together = (*(each.id for each in target.members[1:]), *gone)
+                writer = TurnWriter(runtime.store, chat, Turn(question.text, together=together), self.replacing)
                 answered, problem = yield from _answer_and_save(runtime, target, query, writer, started)
                 chat = writer.chat
             else:
                 answered = yield from answer(runtime, target, query, started)
-        notices = (*answered.answer.notices, *_of_damage(history), *_of_saving(problem, runtime.store))
+        notices = (*answered.answer.notices, *_of_gone(gone), *_of_damage(history), *_of_saving(problem, runtime.store))
         reply = replace(answered.answer, chat=id if self.save and not problem else None, notices=notices)
         answered = yield from with_notices(runtime, target, replace(answered, answer=reply), self.reply_options)
         return Asked(answered.answer, chat.chat, chat.turns, problem)
+
+    def _others(self, store: Store, chat: OpenChat) -> tuple[list[Target], list[str]]:
+        """The other targets, and the ids of those that the chat has lost."""
+        if self.together:
+            return [store.resolve(reference) for reference in self.together], []
+        ids, library = next((turn.together for turn in reversed(chat.turns) if not turn.is_lost), ()), store.library()
+        caches = library.caches() if ids else []
+        collections = library.collections.listed(caches) if ids else []
+        found = {id: with_id(id, caches, collections) for id in ids}
+        return list(filter(None, found.values())), [id for id, target in found.items() if target is None]
 
     def _open(self, store: Store, target: Target, id: str, question: str, held: ExitStack) -> OpenChat:
         if self.save:
@@ -99,6 +114,10 @@ def _answer_and_save(
     except PreheatError as error:
         return answered, error.bare()
     return answered, None
+
+
+def _of_gone(ids: Sequence[str]) -> list[str]:
+    return [f"Not asked: {len(ids):,} of those that this chat asks together, which left the library."] if ids else []
 
 
 def _of_damage(history: tuple[Turn, ...]) -> list[str]:

@@ -1,5 +1,6 @@
 """Submits queries to their cache's `BatchGenerator`, and starts the job that runs it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,16 +19,30 @@ from preheat.steps import Steps, Stop, Wait, followed, in_background, on_model_t
 _GENERATING = Stage("Generating")
 
 
-def generate(runtime: Runtime, submission: Submission) -> Steps[Generated]:
-    """It passes on the submission's events. After a stop it returns the replies so far, or raises if none had begun."""
-    return on_model_thread(_follow(runtime, submission))
+def generate(runtime: Runtime, submission: Submission, ahead: Sequence[Submission] = ()) -> Steps[Generated]:
+    """It passes on the submission's events. After a stop it returns the replies so far, or raises if none had begun.
+
+    The submissions `ahead` are queued too, so that their caches load meanwhile. Later, `generate` or `withdraw` each.
+    """
+    return on_model_thread(_follow(runtime, submission, ahead))
 
 
-def _follow(runtime: Runtime, submission: Submission) -> Steps[Generated]:
+def withdraw(runtime: Runtime, submissions: Sequence[Submission]) -> Steps[None]:
+    return on_model_thread(_withdraw(runtime, submissions))
+
+
+def _enqueue(runtime: Runtime, submission: Submission) -> None:
     if (queue := runtime.queues.get(submission.cache)) is None:
         queue = runtime.queues[submission.cache] = SubmissionQueue()
         queue.job = runtime.submit(_RunGenerator(submission.cache, queue))
     queue.waiting.append(submission)
+    submission.queue = queue
+
+
+def _follow(runtime: Runtime, submission: Submission, ahead: Sequence[Submission]) -> Steps[Generated]:
+    for each in (submission, *ahead):
+        if each.queue is None:
+            _enqueue(runtime, each)
     news = Wait("its reply", lambda: bool(submission.events or submission.result), is_sure_to_end=True)
     try:
         while submission.events or not submission.result:
@@ -35,8 +50,8 @@ def _follow(runtime: Runtime, submission: Submission) -> Steps[Generated]:
                 yield submission.events.pop(0) if submission.events else news
             except Stop:
                 submission.is_stopped = True
-                if submission in queue.waiting:
-                    yield from _withdraw(runtime, submission, queue)
+                if submission.is_waiting:
+                    yield from _withdraw(runtime, [submission])
                     raise
     finally:
         submission.is_stopped |= not submission.result
@@ -45,13 +60,18 @@ def _follow(runtime: Runtime, submission: Submission) -> Steps[Generated]:
     return submission.result
 
 
-def _withdraw(runtime: Runtime, submission: Submission, queue: SubmissionQueue) -> Steps[None]:
-    """If nobody else has asked, the loading of the cache is stopped too."""
-    queue.waiting.remove(submission)
-    if not queue.waiting and not queue.admitted:
-        del runtime.queues[submission.cache]
-        queue.job.cancel()
-        yield Wait("the cache", lambda: queue.job.outcome is not None, is_sure_to_end=True)
+def _withdraw(runtime: Runtime, submissions: Sequence[Submission]) -> Steps[None]:
+    """If nobody else has asked, the loading of a cache is stopped too."""
+    cancelled = []
+    for submission in submissions:
+        if (queue := submission.queue) and submission.is_waiting:
+            queue.waiting.remove(submission)
+            if not queue.waiting and not queue.admitted:
+                del runtime.queues[submission.cache]
+                queue.job.cancel()
+                cancelled.append(queue.job)
+    if cancelled:
+        yield Wait("the cache", lambda: all(job.outcome for job in cancelled), is_sure_to_end=True)
 
 
 @dataclass(frozen=True)

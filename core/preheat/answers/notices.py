@@ -52,7 +52,9 @@ def changed_sources(name: str, document: Document, ocr_cache: Path) -> tuple[str
 
 def changed_documents(store: Store, target: Target, ocr_cache: Path) -> tuple[str, ...]:
     try:
-        return _changed_in(store.library(), target, ocr_cache)
+        return tuple(
+            notice for each in target.members or [target] for notice in _changed_in(store.library(), each, ocr_cache)
+        )
     except PreheatError as error:
         return (_not_compared(target.name, error),)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from preheat.answers.assess import Assessor
 from preheat.conversation import Query
 from preheat.errors import PreheatError
+from preheat.events import Event, Notice, Stage
 from preheat.results import Answer
 from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import Generated, Submission
@@ -45,6 +46,11 @@ def ask_part(
 
     generated = yield from generate(runtime, submission)
     return _assessed(generated, questions or {}, document)
+
+
+def as_progress(stage: Stage, event: Event) -> Event:
+    """For a part that is one of many: its own words and steps are held back, and the stage is shown instead."""
+    return event if isinstance(event, Notice) or (isinstance(event, Stage) and event.is_calibration) else stage
 
 
 def _assessed(generated: Generated, questions: Mapping[Query, Question], document: str) -> dict[Query, PartAnswer]:

@@ -1,20 +1,28 @@
 """Refuses a query that cannot be answered, before any wait for the model's weights."""
 
 from preheat.answers.answer import only_part
+from preheat.answers.approach import plain_approach
+from preheat.answers.fresh import FreshContext
 from preheat.answers.prompts import query_for_part
-from preheat.conversation import Query
+from preheat.answers.tally import Tally
+from preheat.conversation import Approach, Query
 from preheat.errors import BadInputError, ContextFullError, PreheatError
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, abandonable
 from preheat.store.listing import Cache
-from preheat.store.tables import skip_reason
 from preheat.store.target import Target
 
 
 def preflight(runtime: Runtime, target: Target, query: Query) -> Steps[bool]:
-    """Whether some part will take the query. If each model's shortest part refuses it, that refusal is raised."""
+    """Whether the query will be taken. A query for each part is refused if each model's shortest part refuses it."""
     if part := only_part(target):
         yield from _check(runtime, part, query_for_part(query, target, part))
+        return True
+    if plain_approach(target, query) is not Approach.EACH:
+        context = yield from FreshContext.open(runtime, Tally(target))
+        yield from context.room_for_reply(query)
+        if query.constraint:
+            yield from abandonable(lambda: context.handle.prompter.vocabulary)
         return True
     refusal: PreheatError | None = None
     for part in _shortest_parts(target):
@@ -33,7 +41,7 @@ def preflight(runtime: Runtime, target: Target, query: Query) -> Steps[bool]:
 
 def _shortest_parts(target: Target) -> list[Cache]:
     """For each model, the part that can be asked and leaves the most room for a question."""
-    parts = [part for document in target.documents for part in document.caches if not skip_reason(part, document)]
+    parts = Tally(target).parts
     return list({part.model: part for part in sorted(parts, key=lambda part: -part.offset)}.values())
 
 

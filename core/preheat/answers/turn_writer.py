@@ -18,14 +18,17 @@ _NOTE_SECONDS = 0.25
 class TurnWriter:
     """`chat` is the chat as it stands, saved or not. The `note` methods never wait; the others may."""
 
-    def __init__(self, store: Store, chat: OpenChat, question: str, replacing: int | None) -> None:
+    def __init__(self, store: Store, chat: OpenChat, question: Turn, replacing: int | None) -> None:
         self.chat = chat
         self._store, self._open = store, chat
         self._root = store.library().paths.root
         self._position = len(chat.turns[:replacing])
-        self._turn = Turn(question)
+        self._turn = question
+        # A reply can repeat what the model was shown of earlier replies.
+        self._earlier_sources = {id for turn in chat.turns[:replacing] for id in turn.caches}
         self._now = time.time()
         self._reply: ReplySoFar | None = None
+        self._basis: Basis | None = None
         self._noted_at = 0.0
         # An edit of an earlier question drops the turns after it, so the chat as it was is kept beside it.
         copy = Chat(new_id(), chat.chat.cache, f"Before edit: {chat.chat.title}", self._now - 0.001)
@@ -41,10 +44,11 @@ class TurnWriter:
 
     def note_reply(self, reply: ReplySoFar, basis: Basis) -> None:
         is_first, self._reply = self._reply is None, reply
-        if is_first:
-            self._turn = replace(self._turn, document=basis.digest, cached_tokens=basis.tokens)
-            if self._copy:
-                self._store.outbox.note(self._copy)
+        if basis is not self._basis:
+            self._basis, sources = basis, self._sources(basis)
+            self._turn = replace(self._turn, document=basis.digest, cached_tokens=basis.tokens, sources=sources)
+        if is_first and self._copy:
+            self._store.outbox.note(self._copy)
         if is_first or (time.monotonic() - self._noted_at > _NOTE_SECONDS and not self._store.outbox.is_noting):
             self._noted_at = time.monotonic()
             self._store.outbox.note(self._revision(self._so_far(reply)))
@@ -77,6 +81,9 @@ class TurnWriter:
             parts=answered.parts,
             unsupported=answer.unsupported,
             seems_silent=answer.seems_silent,
+            marks=answer.marks,
+            consulted=answer.consulted,
+            sources=() if answer.consulted and answered.parts else self._sources(basis),
         )
         if self._is_new or turn.has_begun:
             revision = self._revision(turn)
@@ -86,6 +93,9 @@ class TurnWriter:
             self._deliver(*filter(None, [self._copy, revision]))
         else:
             self._withdraw()
+
+    def _sources(self, basis: Basis) -> tuple[str, ...]:
+        return tuple(sorted(self._earlier_sources.union(basis.sources)))
 
     def _so_far(self, reply: ReplySoFar) -> Turn:
         return replace(

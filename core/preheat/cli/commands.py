@@ -136,6 +136,19 @@ def ask(
     cache: Target,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="- reads it from standard input.")],
     chat: Annotated[str | None, typer.Option(metavar="ID", help="Continue this chat.")] = None,
+    together_with: Annotated[
+        list[str] | None, typer.Option("--with", metavar="TARGET", help="Ask this one too. May be repeated.")
+    ] = None,
+    each: Annotated[bool, typer.Option("--each", help="Give one reply for each document.")] = False,
+    overview: Annotated[
+        bool | None,
+        typer.Option(
+            "--overview/--look-up", help="Answer from summaries, or from passages. Else the question decides."
+        ),
+    ] = None,
+    ask_all: Annotated[
+        bool, typer.Option("--ask-all", help="Look through every document, however long it takes.")
+    ] = False,
     temperature: Temperature = None,
     top_p: Share = None,
     top_k: TopK = None,
@@ -175,6 +188,10 @@ def ask(
             frequency_penalty=frequency_penalty,
             stop=stop,
             save=not no_save,
+            together_with=together_with or (),
+            each=each,
+            overview=overview,
+            ask_all=ask_all,
         ),
     )
 

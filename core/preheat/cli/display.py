@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from preheat import phrases
-from preheat.conversation import Ending
+from preheat.conversation import Approach, Ending
 from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, SeemsSilent, Stage
 from preheat.models.folder import title
@@ -45,6 +45,7 @@ _ENDINGS = {
     Ending.LENGTH: "cut at the reply length; see --max-tokens",
     Ending.CONTEXT_FULL: "the context is full; start a new chat",
 }
+_FLAGS = {Approach.LOOK_UP: "--look-up", Approach.OVERVIEW: "--overview", Approach.EACH: "--each"}
 
 Listing = list[Cache] | list[Collection] | list[Hit] | list[Deleted]
 Result = Listing | Cache | Collection | Answers | Answer | Estimate | ReadText | None
@@ -300,7 +301,7 @@ class HumanDisplay:
     def _answer(self, answer: Answer) -> None:
         self._is_in_line |= not self._replying
         self._end_reply()
-        if answer.seems_silent and not self._has_said_silent:  # Of several parts, that is known only at the end.
+        if answer.seems_silent and answer.reply_tokens and not self._has_said_silent:  # That may be known only now.
             self._say_silent()
         self._has_said_silent = False
         # The reply has been printed as it came, so each figure is shown again between its neighbouring words.
@@ -308,19 +309,22 @@ class HumanDisplay:
             before, after = answer.reply[: place.start()][-30:], answer.reply[place.end() :][:30]
             words = (before.rpartition("\n")[2], place[0], after.partition("\n")[0])
             self._err.print(inert("Not in the text: …{}[{}]{}…".format(*words)), style="yellow")
+        for mark in (each for each in answer.marks if each.start == each.end or not each.is_supported):
+            claim = " ".join(answer.reply[: mark.start].split())[-50:]
+            self._err.print(inert(f"…{claim} [{mark.label}]"), style="dim" if mark.is_supported else "yellow")
         lines = [f"“{phrases.one_line(quote.text, 60)}”: {quote.label}" for quote in answer.quotes]
-        lines += [
-            f"{item.place} ({item.kind.label.lower()}): {phrases.one_line(item.text)}" for item in answer.passages
-        ]
+        lines += [f"{item.heading}: {phrases.one_line(item.text)}" for item in answer.passages]
         for line in lines if answer.passages or not answer.reply.strip() else [*lines, NOTHING_CLOSE]:
             self._err.print(inert(line), style="dim")
+        if consulted := answer.consulted:
+            flags = [flag for approach, flag in _FLAGS.items() if approach is not consulted.approach]
+            flags += ["--ask-all"] if consulted.left and consulted.approach is Approach.LOOK_UP else []
+            self._err.print(inert(f"{consulted.describe()} Other ways: {', '.join(flags)}."), style="dim")
         figures = phrases.reply_figures(
             answer.reused_tokens, answer.new_tokens, answer.first_token_seconds, answer.tokens_per_second
         )
-        self._err.print(
-            " · ".join(filter(None, [figures, _ENDINGS.get(answer.ending), answer.chat and f"chat {answer.chat}"])),
-            style="dim",
-        )
+        footer = (answer.new_tokens and figures, _ENDINGS.get(answer.ending), answer.chat and f"chat {answer.chat}")
+        self._err.print(" · ".join(str(each) for each in footer if each), style="dim")
 
     def _facts(self, facts: dict[str, str]) -> None:
         for label, value in facts.items():

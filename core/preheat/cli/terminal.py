@@ -24,10 +24,12 @@ def run(as_json: bool, call: Callable[[Preheat], Result], extra: dict[str, objec
     preheat = Preheat(on_event=display.event)
     interrupted = False
 
-    def interrupt(*_: object) -> None:
+    def interrupt(number: int, _: object) -> None:
         nonlocal interrupted
         interrupted = True
         preheat.stop()
+        if number != signal.SIGINT:  # Nobody waits for an answer from the documents that were consulted so far.
+            preheat.stop()
 
     previous = {number: signal.signal(number, interrupt) for number in STOP_SIGNALS}
     try:

@@ -1,11 +1,18 @@
-"""Checks a reply against one pass over all its tokens, using a fresh mlx-lm cache and no saved state."""
+"""Runs the model over some tokens in one pass, using a fresh mlx-lm cache and no saved state."""
 
 from collections.abc import Sequence
 
 import mlx.core as mx
+import numpy as np
 from mlx_lm.models.cache import make_prompt_cache
+from numpy.typing import NDArray
 
 from preheat.engine.model import Model
+
+
+def next_logits(model: Model, tokens: Sequence[int]) -> NDArray[np.float32]:
+    logits = model.network(mx.array([list(tokens)]), cache=make_prompt_cache(model.network))
+    return np.array(logits[0, -1].astype(mx.float32))
 
 
 def shortfall(model: Model, tokens: Sequence[int], reply_tokens: int) -> float:

@@ -26,7 +26,7 @@ class Caller:
         """The running job, or else the next."""
         self._must_stop = True
         for job in self._jobs[:]:
-            job.cancel()
+            job.stop()
 
     def run(self, request: Request[T], on_event: Callable[[Event], object], *, is_last: bool = True) -> T | None:
         """Whatever is raised meanwhile, by `on_event` or by a signal, first stops the job and lets it save.

@@ -24,7 +24,13 @@ class Job(Generic[T]):
         self._on_end = on_end
         self.wake = wake
         self.outcome: Outcome[T] | None = None
-        self.is_cancelled = False
+        # Whether the job has answered its first stop with `GoOn`.
+        self.goes_on = False
+        self._is_stopped = self._must_end = False
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._must_end or (self._is_stopped and not self.goes_on)
 
     @property
     def is_finished(self) -> bool:
@@ -33,7 +39,13 @@ class Job(Generic[T]):
     def cancel(self) -> None:
         """It ends at its next step, with whatever it could keep. Safe from any thread, and from a signal handler."""
         if self.request.can_stop:
-            self.is_cancelled = True
+            self._must_end = True
+            self.wake()
+
+    def stop(self) -> None:
+        """As `cancel`, for someone who still waits for the result. The first time, the job may choose to `GoOn`."""
+        if self.request.can_stop:
+            self._must_end, self._is_stopped = self._must_end or self._is_stopped, True
             self.wake()
 
     def end(self, outcome: Outcome[T]) -> None:

@@ -42,6 +42,7 @@ class Scheduler:
         self._idle_seconds: float | None = None
         self._idle_since = time.monotonic()
         self._is_closing = False
+        self._calls = 0
 
     def submit(
         self,
@@ -75,8 +76,13 @@ class Scheduler:
         self.runtime.stop_engine()
 
     def run_until_ended(self, job: Job[Any]) -> None:
-        while job.outcome is None:
-            self.turn()
+        self._calls += 1
+        self._wake_job_threads()
+        try:
+            while job.outcome is None:
+                self.turn()
+        finally:
+            self._calls -= 1
 
     def turn(self) -> None:
         """Have one job take one step on this thread, or wait for a reason to."""
@@ -117,11 +123,14 @@ class Scheduler:
 
     def _run_own_steps(self, task: Task) -> None:
         while task.job.outcome is None:
-            if not task.is_on_model_thread and (task.is_ready or self._is_stuck(task)):
+            if self._is_due_on_own_thread(task):
                 self._step(task)
                 self._wake()
             else:
                 task.wakeups.get()
+
+    def _is_due_on_own_thread(self, task: Task) -> bool:
+        return not task.is_on_model_thread and (task.is_ready or self._is_stuck(task))
 
     def _next(self) -> Task | None:
         tasks = [task for task in self._tasks[:] if task.is_on_model_thread]
@@ -131,8 +140,8 @@ class Scheduler:
         return min(ready, key=lambda task: (self._rank(task), task.stepped_at), default=None)
 
     def _is_stuck(self, task: Task) -> bool:
-        """With one caller, only a call from inside `on_event` can wait, and it waits for the call that it holds up."""
-        return not self._is_shared and task.may_be_stuck
+        """With one caller, a call from inside `on_event` may be waiting for the very call that it holds up."""
+        return not self._is_shared and self._calls > 1 and task.may_be_stuck
 
     def _rank(self, task: Task) -> int:
         """Only a build's chunks are long. All other steps take turns, since a reply may be waiting for any of them."""
@@ -203,5 +212,5 @@ class Scheduler:
 
     def _wake_job_threads(self) -> None:
         for task in self._tasks[:]:
-            if not task.is_on_model_thread and task.is_ready:
+            if self._is_due_on_own_thread(task):
                 task.wakeups.put(None)

@@ -10,7 +10,7 @@ from preheat.errors import DiskError, PreheatError, overload, reason
 from preheat.events import Event, Progress
 from preheat.jobs.job import Job
 from preheat.jobs.request import Cancelled, Failed, Finished, Outcome
-from preheat.steps import BackgroundTask, ModelThread, Step, Steps, Stop, Wait
+from preheat.steps import BackgroundTask, GoOn, ModelThread, Step, Steps, Stop, Wait
 
 
 class Task:
@@ -80,8 +80,10 @@ class Task:
 
     def _take(self, step: Step) -> None:
         self.has_read_chunk = isinstance(step, Progress)
-        self._pause = None if isinstance(step, Event) else step
-        if isinstance(step, ModelThread):
+        self._pause = None if isinstance(step, Event | GoOn) else step
+        if isinstance(step, GoOn):
+            self.job.goes_on, self._was_stopped = True, False
+        elif isinstance(step, ModelThread):
             self._depth += step.value
         elif isinstance(step, BackgroundTask):
             self._start(step)

@@ -28,13 +28,13 @@ class ListPublic(Request[list[Entry]]):
 
 @dataclass(frozen=True)
 class FindPublic(Request[Target]):
-    reference: str
+    references: tuple[str, ...]
 
     uses_model = False
 
     def run(self, runtime: Runtime) -> Steps[Target]:
         yield from ()
-        return find_public(runtime.store.library(), self.reference)
+        return find_public(runtime.store.library(), *self.references)
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from typing import TypeVar
 from preheat.errors import BusyError, DiskError
 from preheat.jobs.request import Request
 from preheat.manage.search_finder import Finder
-from preheat.manage.search_indexer import update_index
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps
 from preheat.store.library import Library
 from preheat.store.search.file import SpoiledError
 from preheat.store.search.hits import SearchResult
 from preheat.store.search.words import Query
+from preheat.store.search_indexer import update_index
 
 T = TypeVar("T")
 

@@ -5,7 +5,6 @@ from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
-from preheat.manage.search_indexer import stamp_of
 from preheat.sources.passages.stretches import Stretch
 from preheat.store.library import Library
 from preheat.store.listing import Cache
@@ -13,6 +12,7 @@ from preheat.store.privacy import LEFT_OUT, public_caches, public_collections
 from preheat.store.search.file import Contents, Owner
 from preheat.store.search.hits import Hit, HitKind, SearchResult
 from preheat.store.search.words import Query, in_context
+from preheat.store.search_indexer import stamp_of
 
 MAX_HITS = 60
 _MORE = f"There are more than these {MAX_HITS} hits. Add a word to narrow them down."

@@ -46,6 +46,7 @@ class BatchGenerator:
 
     def run(self) -> Passes:
         yield from self._admit()
+        self._deliver()
         while self._queue.admitted:
             sequences = [each for each in self._sequences if not each.submission.is_stopped]
             if len(sequences) == 1:
@@ -59,22 +60,26 @@ class BatchGenerator:
             self._deliver()
             if not self._must_drain():
                 yield from self._admit()
+                self._deliver()
 
     def _admit(self) -> Passes:
         while submission := self._next_submission():
             queries = sorted(submission.queries, key=lambda query: len(query.question))
             queries = queries[: submission.batch_size or batch.MOST_ROWS]
-            evidence = yield from self._find_evidence(submission, [each for each in queries if each.is_given_passages])
+            scored_first = [each for each in queries if each.is_given_passages or each.is_only_scored]
+            evidence = yield from self._find_evidence(submission, scored_first)
             if submission not in self._queue.waiting:  # Its job has withdrawn it meanwhile.
                 continue
-            sequences, refusals = self._make_sequences(submission, queries, evidence)
+            sequences, refusals = self._make_sequences(
+                submission, [q for q in queries if not q.is_only_scored], evidence
+            )
             demand = len(self._sequences) + len(self._queue.waiting)
             if self._sequences and sequences and not self._has_room_for(sequences[0], demand):
                 self._is_full = True
                 return
             self._queue.waiting.remove(submission)
             self._queue.admitted.append(submission)
-            self._outcomes[submission], self._evidence[submission] = refusals, {}
+            self._outcomes[submission], self._evidence[submission] = refusals, evidence
             for sequence in sequences[: lockstep_size(self._loaded, sequences, submission.batch_size)]:
                 self._sequences.append(sequence)
                 sequence.start()
@@ -89,12 +94,12 @@ class BatchGenerator:
         return first if first.listed and _version(first.listed) == _version(self._leased.cache) else None
 
     def _find_evidence(
-        self, submission: Submission, cells: list[Query]
+        self, submission: Submission, queries: list[Query]
     ) -> Generator[None, None, dict[Query, Evidence]]:
         found: dict[Query, Evidence] = {}
 
         def passes() -> Passes:
-            found.update((yield from reporting(find_evidence(self._loaded, cells), submission.report)))
+            found.update((yield from reporting(find_evidence(self._loaded, queries), submission.report)))
 
         yield from _until(passes(), lambda: submission not in self._queue.waiting)
         return found

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
-from preheat.engine import persist
+from preheat.engine import decode, persist
 from preheat.engine.state import HEADROOM
 from preheat.runtime.locks import Resource
 from preheat.runtime.memory import LoadedCache
+from preheat.runtime.model_handle import ModelHandle
+from preheat.runtime.prompt import fresh_record
 from preheat.runtime.runtime import Runtime
+from preheat.runtime.submission import FRESH
 from preheat.steps import Steps, in_background
 from preheat.store.cachefile import CacheFile
 from preheat.store.index import stamp
@@ -38,21 +41,51 @@ def lease(runtime: Runtime, id: str, *, for_chat: bool = True) -> Steps[Abstract
     """
     with ExitStack() as held:
         held.enter_context((yield from runtime.locks.take(Resource.STATE, id)))
+        if id.startswith(FRESH):
+            return _lasting(runtime, (yield from _begin_fresh(runtime, id, held)), held.pop_all(), is_kept=False)
         leased = (yield from _still_loaded(runtime, id, held)) or (
             yield from _load(runtime, id, held, HEADROOM if for_chat else _ROOM_FOR_AN_OPENING)
         )
-        return _lasting(runtime, leased, held.pop_all())
+        return _lasting(runtime, leased, held.pop_all(), is_kept=True)
+
+
+def hold_model(runtime: Runtime, handle: ModelHandle, extra_bytes: int = 0) -> Steps[AbstractContextManager[object]]:
+    """Use as `with (yield from hold_model(runtime, handle)):`, for work that needs the model and no cache."""
+    with ExitStack() as held, (yield from runtime.locks.take(Resource.LOADING)):
+        hold = held.enter_context(runtime.memory.holding(handle))
+        if extra_bytes or not handle.is_loaded:
+            yield from runtime.memory.make_room(hold, extra_bytes)
+            yield from handle.load()
+        return held.pop_all()
 
 
 @contextmanager
-def _lasting(runtime: Runtime, leased: Lease, held: ExitStack) -> Iterator[Lease]:
+def _lasting(runtime: Runtime, leased: Lease, held: ExitStack, *, is_kept: bool) -> Iterator[Lease]:
     with held:
         try:
             yield leased
         finally:
             if not leased.loaded.state.broken:
                 leased.loaded.state.evaluate()
-            runtime.memory.keep(leased.loaded)
+            if is_kept:
+                runtime.memory.keep(leased.loaded)
+
+
+def _begin_fresh(runtime: Runtime, id: str, held: ExitStack) -> Steps[Lease]:
+    def look() -> tuple[Cache, Record]:
+        cache = (library := runtime.store.library()).find(id.removeprefix(FRESH))
+        return cache, library.record(cache)
+
+    cache, like = yield from in_background(look)
+    handle = yield from runtime.models.of(like)
+    yield from handle.open_tokenizer()
+    record = yield from in_background(lambda: fresh_record(handle, like))
+    size = handle.model.info.cache_bytes(record.recipe, record.offset + HEADROOM)
+    held.enter_context((yield from hold_model(runtime, handle, size)))
+    loaded = LoadedCache(record, "", handle, handle.model.fresh_state(record.recipe))
+    yield from decode.read_shared(loaded.state, record.tokens, loaded.chunk_limit)
+    loaded.state.mark(pinned=True)
+    return Lease(cache, loaded, 0.0)
 
 
 def _still_loaded(runtime: Runtime, id: str, held: ExitStack) -> Steps[Lease | None]:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from preheat.conversation import Query, Sampling, well_formed
 from preheat.engine.chat.prompt import Continuation
 from preheat.engine.chat.reasoning import for_question, strict_sampling
+from preheat.engine.chat.template import Mode
 from preheat.errors import ContextFullError, Fix
 from preheat.runtime.model_handle import ModelHandle
+from preheat.sources.document import Document
 from preheat.store.record import Record
 
 _MOST_SCORED_TOKENS = 64
+_FRESH_TEXT = "You answer questions about some documents."
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,13 @@ def make_prompt(handle: ModelHandle, record: Record, query: Query) -> Prompt:
         is_question_cut=len(own) > _MOST_SCORED_TOKENS,
         question_key=hash((query.subject, *continuation.tokens[: own.stop])),
     )
+
+
+def fresh_record(handle: ModelHandle, like: Record) -> Record:
+    """A record with this cache's model and instructions, whose whole document is one fixed sentence."""
+    recipe, document = replace(like.recipe, kv_bits=None, max_kv_size=None), Document(_FRESH_TEXT)
+    tokens = handle.prompter.document_tokens(document, recipe.instructions, Mode.of(recipe), like.opening).tokens
+    return replace(like, recipe=recipe, document=document, tokens=tokens, token_starts=(), offset=len(tokens), reach=0)
 
 
 def room_for_reply(handle: ModelHandle, record: Record, prompt: Prompt, query: Query) -> int:

@@ -14,6 +14,9 @@ from preheat.store.listing import Cache
 from preheat.store.record import Record
 from preheat.tables.verdict import Trust
 
+# Before a cache's id, this names a context that has the cache's model and instructions, but none of its text.
+FRESH = "fresh/"
+
 
 @dataclass
 class ReplySoFar:
@@ -60,6 +63,11 @@ class Submission:
     # Whether the model can run a batch on this cache. It is None until that has been tried.
     can_share: bool | None = None
     result: Generated | PreheatError | None = None
+    queue: "SubmissionQueue | None" = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.queue is not None and self in self.queue.waiting
 
     @property
     def is_group(self) -> bool:

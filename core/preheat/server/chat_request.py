@@ -2,18 +2,19 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from preheat import phrases
-from preheat.conversation import ANY_OBJECT, EFFORTS, Constraint, Message, Role, Sampling
+from preheat.conversation import ANY_OBJECT, EFFORTS, Approach, Constraint, Message, Role, Sampling
 from preheat.server.notes import without_note
 from preheat.server.refusals import RefusalError
 
 MAX_BODY_BYTES = 4_000_000
 MAX_MESSAGES = 2000
+MAX_TOGETHER = 200
 MAX_SCHEMA_CHARACTERS = 50_000
 MAX_SCHEMA_DEPTH = 40
 
@@ -92,6 +93,9 @@ class _Body(Struct):
     repetition_penalty: float | None = None
     reasoning_effort: str | None = None
     chat_template_kwargs: _TemplateOptions | None = None
+    together_with: Annotated[list[str], msgspec.Meta(max_length=MAX_TOGETHER)] | None = None
+    approach: Approach | None = None
+    ask_all: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,9 @@ class ChatRequest:
     is_streamed: bool
     wants_usage: bool
     unknown: tuple[str, ...]
+    together: tuple[str, ...]
+    approach: Approach | None
+    asks_all: bool
 
 
 def parse(data: bytes) -> ChatRequest:
@@ -133,6 +140,9 @@ def parse(data: bytes) -> ChatRequest:
         is_streamed=bool(body.stream),
         wants_usage=bool(body.stream_options and body.stream_options.include_usage),
         unknown=tuple(phrases.one_line(name, 60) for name in unknown),
+        together=tuple(map(phrases.well_formed, body.together_with or ())),
+        approach=body.approach,
+        asks_all=bool(body.ask_all),
     )
 
 

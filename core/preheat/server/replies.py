@@ -44,7 +44,7 @@ class Envelope:
 
     def closing(self, answered: Answered) -> list[Json]:
         answer = answered.answer
-        # A collection's reasoning is known only at its end.
+        # Where each document replies by itself, the reasoning is known only at the end.
         chunks = [self.piece(ReplyText(answer.reasoning, True))] if answer.reasoning and not self._has_reasoned else []
         chunks += [self.piece(note)] if (note := self._note(answered)) else []
         chunks.append(self._chunk({}, _reason(answer)) | self._evidence(answer))
@@ -71,6 +71,8 @@ class Envelope:
             "notices": [*answer.notices, *ignored],
             "unsupported": answer.unsupported,
             "seems_silent": answer.seems_silent,
+            "marks": list(map(asdict, answer.marks)),
+            "consulted": answer.consulted and asdict(answer.consulted),
         }
 
 

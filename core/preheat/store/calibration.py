@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from preheat.models.fingerprint import Fingerprint
 from preheat.sources.document import digest
@@ -10,7 +11,7 @@ from preheat.store.record import Recipe
 from preheat.tables.verdict import Trust
 from preheat_resources import resource
 
-TEXT = resource("calibration.toml")
+TEXT, REQUESTS = resource("calibration.toml"), resource("requests.toml")
 # Raise this when the scores or the cell's prompt change, so that every model is calibrated again.
 _METHOD = 1
 
@@ -43,10 +44,19 @@ class Calibration:
         }
 
 
-def key_of(fingerprint: Fingerprint) -> str:
-    return digest(f"{_METHOD} {_text_digest()} {fingerprint}")
+@dataclass(frozen=True)
+class OverviewProbe:
+    """A linear classifier over the model's logits for these `tokens`. Without them, no request is an overview."""
+
+    tokens: tuple[int, ...] = ()
+    weights: tuple[float, ...] = ()
+    threshold: float = 0
+
+
+def key_of(fingerprint: Fingerprint, examples: Path = TEXT) -> str:
+    return digest(f"{_METHOD} {_digest_of(examples)} {fingerprint}")
 
 
 @cache
-def _text_digest() -> str:
-    return digest(TEXT.read_text("utf-8"))
+def _digest_of(examples: Path) -> str:
+    return digest(examples.read_text("utf-8"))

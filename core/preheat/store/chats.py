@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from preheat import phrases
+from preheat.attribution import Consulted, Mark
 from preheat.conversation import Ending, Message, Role
 from preheat.errors import PreheatError
 from preheat.sources.passages.find import Passage
@@ -30,6 +31,9 @@ class Turn:
 
     `earlier` holds the versions that a regeneration or an edit has replaced, the oldest first. `passages` is None if
     none were looked for. In a chat with a collection, `parts` has what each cache itself replied, by its id.
+
+    A reply that mixes several caches has their ids in `sources`, with those behind the earlier replies that it saw.
+    `together` has the ids of the targets that were asked beside the chat's own.
     """
 
     question: str
@@ -51,6 +55,20 @@ class Turn:
     parts: tuple[tuple[str, str], ...] = ()
     unsupported: tuple[str, ...] = ()
     seems_silent: bool = False
+    marks: tuple[Mark, ...] = ()
+    consulted: Consulted | None = None
+    sources: tuple[str, ...] = ()
+    together: tuple[str, ...] = ()
+
+    @property
+    def caches(self) -> set[str]:
+        """The caches whose text the reply may hold, as far as it records them."""
+        return {*self.sources, *(part for part, _ in self.parts)}
+
+    @property
+    def warns_of_silence(self) -> bool:
+        """Preheat's own reply that nothing was found has no tokens, and needs no warning above it."""
+        return self.seems_silent and not (self.consulted and not self.reply_tokens)
 
     @property
     def has_begun(self) -> bool:
@@ -156,10 +174,11 @@ class Chats:
         Deletions(self._catalogue).forget(chat)
         self._log_change(chat)
 
-    def with_collections(self) -> list[Chat]:
-        """The chats with collections and their documents, including the deleted ones."""
-        sql = "SELECT * FROM chats WHERE EXISTS (SELECT 1 FROM items WHERE items.id = chats.cache)"
-        return [Chat(*row) for row in self._catalogue.query(sql)]
+    def with_several_caches(self) -> list[Chat]:
+        """The chats with collections, with their documents and with several targets, including the deleted ones."""
+        sql = """SELECT * FROM chats WHERE EXISTS (SELECT 1 FROM items WHERE items.id = chats.cache)
+            OR EXISTS (SELECT 1 FROM turns WHERE chat = chats.id AND instr(turn, ?))"""
+        return [Chat(*row) for row in self._catalogue.query(sql, b'"together":["')]
 
     def rewrite(self, chat: str, change: Callable[[Turn], Turn]) -> None:
         """Change the turns in place. A turn that is added meanwhile is not lost."""
@@ -214,4 +233,4 @@ def as_messages(turns: Sequence[Turn]) -> list[Message]:
 
 def sources_changed_before(turns: Sequence[Turn], position: int) -> bool:
     pair = turns[position - 1 : position + 1] if position else []
-    return len({turn.document for turn in pair if turn.document}) > 1
+    return len({turn.document for turn in pair if turn.document}) > 1 and pair[0].together == pair[1].together

@@ -45,6 +45,7 @@ class Forgetting:
         library = self._library
         library.catalogue.write(self._delete_rows)
         library.tables.forget(self.ids)
+        library.summaries.forget(self.ids)
         for keeps_replies in (True, False):
             caches = {each.id for each in self.caches if each.keeps_replies == keeps_replies} - spared
             if caches:
@@ -64,8 +65,8 @@ class Forgetting:
         library = self._library
         asked = {id for m in self.affected if not caches.isdisjoint(m.all_caches) for id in (m.id, m.collection)}
         if not keeps_replies:  # Replies that are still being generated are redacted when they are saved.
-            library.erased_parts.put(*(id for member in self.affected for id in member.caches if id in caches))
-        for chat in library.chats.with_collections():
+            library.erased_parts.put(*caches)
+        for chat in library.chats.with_several_caches():
             if keeps_replies:
                 library.chats.rewrite(chat.id, partial(without_passages, caches=caches))
             else:

@@ -31,6 +31,7 @@ from preheat.store.record import Record
 from preheat.store.search.file import SearchFile
 from preheat.store.settings import Home
 from preheat.store.staging import Staging
+from preheat.store.summaries import Summaries
 from preheat.store.tables import Tables
 from preheat.store.target import Target, TargetKind
 from preheat.store.trash import Trash
@@ -57,6 +58,7 @@ class Library:
         self.privacy: Privacy = self.collections.privacy
         self.staging = Staging(self.paths, self.catalogue, self.index)
         self.tables = Tables(self.catalogue, self.index)
+        self.summaries = Summaries(self.catalogue)
         self.search = SearchFile(root)
         self.trash = Trash(self.paths, self.catalogue)
         self.leftovers = Leftovers(self.catalogue, root)
@@ -193,10 +195,10 @@ class Library:
         self.collections.take_in(id, caches)
         return id
 
-    def add_questions(self, target: str, table: str | None, questions: Sequence[Question]) -> str:
-        """Returns the table's id. Without a `table`, creates one for the target."""
+    def add_questions(self, targets: Sequence[str], table: str | None, questions: Sequence[Question]) -> str:
+        """Returns the table's id. Without a `table`, creates one for the targets."""
         if table is None:
-            return self.tables.create([target], questions).id
+            return self.tables.create(targets, questions).id
         self.tables.add_questions(table, questions)
         return table
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from preheat.store.calibration import Calibration
+from preheat.store.calibration import Calibration, OverviewProbe
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.catalogue.schema import seal_of
 
@@ -59,9 +59,12 @@ class Measurements:
     def calibration(self, model: str) -> Calibration | None:
         return self._sealed(Calibration, "SELECT body, seal FROM calibrations WHERE model = ?", model)
 
-    def remember_calibration(self, model: str, calibration: Calibration) -> None:
+    def remember_calibration(self, model: str, calibration: Calibration | OverviewProbe) -> None:
         row = (model, body := msgspec.json.encode(calibration), seal_of(body))
         self._catalogue.derive(lambda database: database.execute("REPLACE INTO calibrations VALUES (?, ?, ?)", row))
+
+    def overview_probe(self, key: str) -> OverviewProbe | None:
+        return self._sealed(OverviewProbe, "SELECT body, seal FROM calibrations WHERE model = ?", key)
 
     def baseline(self, cache: str, stamp: str) -> Baseline | None:
         return self._sealed(Baseline, "SELECT body, seal FROM baselines WHERE id = ? AND stamp = ?", cache, stamp)

@@ -209,7 +209,7 @@ def _deliver(library: Library, revision: Revision) -> None:
     if _is_erased(library, chat.cache):
         raise NotFoundError("Its cache has been erased.")
     # A document may have been erased while the reply was being generated.
-    if erased := {part for turn in revision.turns for part, _ in turn.parts if library.erased_parts.of(part)}:
+    if erased := {part for turn in revision.turns for part in turn.caches if library.erased_parts.of(part)}:
         revision = replace(revision, turns=tuple(without_replies(turn, erased) for turn in revision.turns))
     if updated == revision.base:
         library.chats.save(revision)

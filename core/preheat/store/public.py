@@ -38,10 +38,16 @@ def entries(library: Library) -> list[Entry]:
     return [Entry(target.name if target.name and uses[target.name] == 1 else target.id, target) for target in targets]
 
 
-def find_public(library: Library, reference: str) -> Target:
-    """Find a target by its whole id or name. An id prefix does not match."""
+def find_public(library: Library, reference: str, *together: str) -> Target:
+    """Find a target, and any to ask with it, by their whole ids or names. An id prefix does not match."""
+    caches, collections = _public(library)
+    first, *others = (_find(each, caches, collections) for each in (reference, *together))
+    return first.together_with(others)
+
+
+def _find(reference: str, caches: list[Cache], collections: list[Target]) -> Target:
     try:
-        found = look_up(reference, *_public(library), by_start=False)
+        found = look_up(reference, caches, collections, by_start=False)
     except BadInputError as error:
         raise BadInputError(error.cause, error.remedy, subject=MODEL) from error
     if found is None:

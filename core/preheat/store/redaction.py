@@ -1,4 +1,4 @@
-"""Removes text that came from erased caches from a turn of a chat with a collection."""
+"""Removes text that came from erased caches from a turn of a chat with several caches."""
 
 import re
 from collections.abc import Set
@@ -12,10 +12,12 @@ ERASED = "*This reply was erased with its document.*"
 
 def without_passages(turn: Turn, caches: Set[str]) -> Turn:
     """Remove the passages and quotations from these caches, and keep the reply's text."""
+    gone = {each.number for each in turn.passages or () if each.cache in caches and each.number}
     return replace(
         turn,
         quotes=tuple(each for each in turn.quotes if each.cache not in caches),
         passages=turn.passages and tuple(each for each in turn.passages if each.cache not in caches),
+        marks=tuple(each for each in turn.marks if each.number not in gone),
         earlier=tuple(without_passages(each, caches) for each in turn.earlier),
     )
 
@@ -23,12 +25,16 @@ def without_passages(turn: Turn, caches: Set[str]) -> Turn:
 def without_replies(turn: Turn, caches: Set[str], *, is_their_collection: bool = False) -> Turn:
     """Remove what these caches replied, as well as their passages and quotations.
 
-    An interrupted reply does not record its parts. In a chat with these caches' own collection, it is removed whole.
+    A reply that mixes them with others is removed whole. So is one that records no sources, as an interrupted one may
+    not, if the chat is with these caches' own collection.
     """
     earlier = tuple(without_replies(each, caches, is_their_collection=is_their_collection) for each in turn.earlier)
     turn = without_passages(replace(turn, earlier=earlier), caches)
-    if is_their_collection and not turn.parts and (turn.reply or turn.reasoning):
-        return replace(turn, reply=ERASED, reasoning="", notices=(), quotes=(), unsupported=())
+    is_of_unknown_origin = not turn.caches and not turn.consulted and bool(turn.reply or turn.reasoning)
+    if not caches.isdisjoint(turn.sources) or (is_their_collection and is_of_unknown_origin):
+        parts, consulted = tuple((part, "") for part, _ in turn.parts), turn.consulted and turn.consulted.unnamed()
+        turn = replace(turn, reply=ERASED, reasoning="", parts=parts, sources=(), consulted=consulted)
+        return replace(turn, notices=(), quotes=(), unsupported=(), marks=())
     if not (replies := {reply for part, reply in turn.parts if part in caches and reply}):
         return turn
     for reply in sorted(replies, key=len, reverse=True):

@@ -1,7 +1,8 @@
 """`Target` gives a cache, a document and a collection one shape: a list of documents, each with its parts."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -15,6 +16,8 @@ class TargetKind(StrEnum):
     COLLECTION = "collection"
     # A job is creating the target and has saved nothing yet. The window lists it, but `resolve` cannot find it.
     UNSAVED = "unsaved"
+    # Several targets that are asked together. It has the id of the first, and is never stored.
+    GROUP = "group"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Target:
     documents: tuple[CollectedDocument, ...]
     created: float = 0
     notices: tuple[str, ...] = ()
+    members: tuple["Target", ...] = ()
 
     @classmethod
     def of_cache(cls, cache: Cache) -> "Target":
@@ -41,6 +45,24 @@ class Target:
     @classmethod
     def of_collection(cls, each: Collection) -> "Target":
         return cls(each.id, each.name, TargetKind.COLLECTION, each.model, each.documents, each.created, each.notices)
+
+    def together_with(self, others: Sequence["Target"]) -> "Target":
+        """No cache is in it twice, and documents of one name are told apart by their targets' names."""
+        members = tuple({each.id: each for each in (self, *others)}.values())
+        if len(members) == 1:
+            return self
+        everything = [(document, member) for member in members for document in member.documents]
+        largest_first = sorted((document for document, _ in everything), key=lambda each: -len(each.caches))
+        holders = {cache.id: document.id for document in reversed(largest_first) for cache in document.caches}
+        kept = {d.id: (d, member) for d, member in everything if all(holders[c.id] == d.id for c in d.caches)}
+        uses = Counter(document.name for document, _ in kept.values())
+        documents = (
+            replace(each, name=f"{each.name} in {member.name}") if uses[each.name] > 1 and not member.cache else each
+            for each, member in kept.values()
+        )
+        name, notices = phrases.listing([each.name for each in members], 3), (n for m in members for n in m.notices)
+        group = Target(self.id, name, TargetKind.GROUP, self.model, tuple(documents), self.created)
+        return replace(group, notices=tuple(dict.fromkeys(notices)), members=members)
 
     @property
     def caches(self) -> list[Cache]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from preheat import phrases
+from preheat.attribution import with_marks
 from preheat.conversation import Ending
 from preheat.errors import DiskError, reason
 from preheat.sources.passages.find import NOTHING_CLOSE, SEEMS_SILENT
@@ -14,15 +15,15 @@ from preheat.store.chats import LOST_TURN, SOURCES_CHANGED, Chat, Turn, sources_
 
 def cited(turn: Turn) -> str:
     """The reply with its citations, as Copy puts it on the clipboard."""
-    reply, lines = turn.reply.strip(), [f"- {line}" for line in citations(turn) if line != NOTHING_CLOSE]
-    reply = f"({SEEMS_SILENT})\n\n{reply}" if turn.seems_silent else reply
+    lines = [f"- {line}" for line in citations(turn) if line != NOTHING_CLOSE]
+    silence = f"({SEEMS_SILENT})" if turn.warns_of_silence else ""
+    consulted = turn.consulted.describe() if turn.consulted else ""
+    reply = "\n\n".join(filter(None, [silence, with_marks(turn.reply, turn.marks).strip(), consulted]))
     return "\n".join([reply, "", "Passages:", *lines]) if lines else reply
 
 
 def citations(turn: Turn) -> list[str]:
-    passages = [
-        f"{item.place} ({item.kind.label.lower()}): “{' '.join(item.text.split())}”" for item in turn.passages or ()
-    ]
+    passages = [f"{item.heading}: “{' '.join(item.text.split())}”" for item in turn.passages or ()]
     # A turn from before there were passages has only its quotations.
     doubtful = [quote for quote in turn.quotes if turn.passages is None or quote.shortened or not quote.found]
     nothing = [NOTHING_CLOSE] if turn.passages == () and turn.reply.strip() else []
@@ -54,7 +55,9 @@ def as_markdown(chat: Chat, turns: Sequence[Turn], about: str = "", instructions
         blocks += ["## Question", sanitise(turn.question), "## Reply"]
         if reasoning := sanitise(turn.reasoning):
             blocks.append("\n".join(f"> {line}" for line in ["Reasoning:", "", *reasoning.split("\n")]))
-        blocks += [f"*{SEEMS_SILENT}*" if turn.seems_silent else "", sanitise(turn.reply)]
+        blocks += [f"*{SEEMS_SILENT}*" if turn.warns_of_silence else "", sanitise(with_marks(turn.reply, turn.marks))]
+        if turn.consulted:
+            blocks += map(phrases.as_markdown, (turn.consulted.describe(), *turn.notices))
         if turn.ending is not Ending.FINISHED:
             blocks.append("*This reply was stopped before its end.*")
         if lines := citations(turn):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from preheat.sources.passages import terms
 from preheat.sources.passages.evidence import Presence
+from preheat.tables.negation import denies
 from preheat.tables.questions import AnswerType, Question
 from preheat.tables.support import unsupported
 from preheat.tables.values import Value
@@ -18,14 +19,7 @@ _MAY_BE_ABSENT = "No passage fits the question well, so the document may not say
 _NOT_IN_PASSAGE = "This is not in the passages that fit the question best."
 # Of the words that a reply adds to its question, this share must be in the passages.
 _LEAST_SHARE_FOUND = 0.7
-# Words that begin alike for this many letters count as forms of one word.
-_STEM_LETTERS = 5
 _YES_OR_NO = re.compile(r"(?i)\W*(yes|no)\s*(?:[^\w\s]|$)")
-# A negation, and the words that it is taken to govern.
-_NEGATION = re.compile(
-    r"(?i)(?:n['’]t|\b(?:not|no|never|neither|nor|cannot|nicht|kein\w*|ne|pas|non|não|niet|geen|ikke|inte))\b"
-    r"(?=((?:[\s'’-]+\w+){0,3}))"
-)
 
 
 @dataclass(frozen=True)
@@ -72,24 +66,15 @@ def _lack_of_support(question: Question, value: Value, passages: str, trust: Tru
         words = words[judgement.end() :]
         doubts += [] if trust.yes_no else [_UNTRUSTED]
     is_yes = judgement and judgement[1].lower() == "yes"
-    if _denies(passages, words) or (is_yes and _denies(passages, question.text)):
+    if denies(passages, words) or (is_yes and denies(passages, question.text)):
         doubts.append(_DENIED)
-    needs_words = _stems(words) if judgement else not (question.choices and trust.yes_no)
+    needs_words = terms.stems(words) if judgement else not (question.choices and trust.yes_no)
     return doubts + ([_NOT_IN_PASSAGE] if needs_words and not _stands_in(passages, words, question) else [])
 
 
 def _stands_in(passages: str, words: str, question: Question) -> bool:
     """A reply that adds no word to its question must be in the passages word for word."""
-    added = _stems(words) - (set() if question.choices else _stems(question.text))
+    added = terms.stems(words) - (set() if question.choices else terms.stems(question.text))
     if not added:
         return f" {' '.join(terms.words_of(words))} " in f" {' '.join(terms.words_of(passages))} "
-    return len(added & _stems(passages)) >= _LEAST_SHARE_FOUND * len(added) and not unsupported(words, passages)
-
-
-def _denies(passages: str, statement: str) -> bool:
-    denied = " ".join(_NEGATION.findall(passages))
-    return not _NEGATION.search(statement) and not _stems(denied).isdisjoint(_stems(statement))
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:_STEM_LETTERS] if word.isalpha() else word for word in terms.words_of(text) if terms.is_keyword(word)}
+    return len(added & terms.stems(passages)) >= _LEAST_SHARE_FOUND * len(added) and not unsupported(words, passages)

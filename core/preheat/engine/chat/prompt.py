@@ -145,6 +145,9 @@ class Prompter:
             text = opening + self._encoder.shield(begun.reasoning) + (marks.closing + text if text else "")
         return self._encoder.encode(text)[0]
 
+    def without_template(self, text: str) -> list[int]:
+        return self._encoder.encode(self._encoder.shield(text), at_start=True, special=True)[0]
+
     def count(self, text: str) -> int:
         return len(self._encoder.encode(self._encoder.shield(text))[0])
 

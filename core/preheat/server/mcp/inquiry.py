@@ -8,7 +8,8 @@ import msgspec
 
 from preheat import phrases
 from preheat.answers.ask_public import AskPublic
-from preheat.conversation import Ending, Message, Role
+from preheat.attribution import Consulted, Mark
+from preheat.conversation import Approach, Ending, Message, Role, Sampling
 from preheat.errors import PreheatError, reason
 from preheat.events import Progress, ReplyText, Stage
 from preheat.jobs.request import Finished
@@ -24,18 +25,28 @@ _CUT_OFF = "The reply was cut off at its greatest length."
 _SILENCE_SECONDS = 120
 
 
+@dataclass(frozen=True)
+class Arguments:
+    cache: str
+    question: str
+    together: tuple[str, ...] = ()
+    approach: Approach | None = None
+    asks_all: bool = False
+
+
 @dataclass
 class Inquiry:
     """`reply` grows as it is generated. `status` is for progress reports."""
 
-    cache: str
-    question: str
+    arguments: Arguments
     status: str = "Waiting for the model"
     reply: str = ""
     passages: list[Passage] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
     seems_silent: bool = False
+    marks: list[Mark] = field(default_factory=list)
+    consulted: Consulted | None = None
 
     async def run(self, scheduler: Scheduler) -> None:
         home = scheduler.store.home
@@ -47,7 +58,11 @@ class Inquiry:
             await self._here(scheduler)
 
     async def _here(self, scheduler: Scheduler) -> None:
-        with AsyncJob(scheduler, AskPublic(self.cache, (Message(Role.USER, self.question),))) as job:
+        arguments, messages = self.arguments, (Message(Role.USER, self.arguments.question),)
+        request = AskPublic(
+            arguments.cache, messages, Sampling(), None, arguments.together, arguments.approach, arguments.asks_all
+        )
+        with AsyncJob(scheduler, request) as job:
             while not isinstance(update := await job.next(), Finished):
                 if isinstance(update, ReplyText) and update.text:
                     self._add(update)
@@ -55,11 +70,13 @@ class Inquiry:
                     self.status = update.label if isinstance(update, Stage) else "Reading the question"
         answer = update.result.answer
         self.passages, self.unsupported = list(answer.passages), list(answer.unsupported)
-        self.seems_silent = answer.seems_silent
+        self.seems_silent, self.marks, self.consulted = answer.seems_silent, list(answer.marks), answer.consulted
         self.notices = [*answer.notices, *([] if answer.ending is Ending.FINISHED else [_CUT_OFF])]
 
     async def _through_server(self, url: str, key: str) -> None:
-        body = {"model": self.cache, "messages": [{"role": "user", "content": self.question}], "stream": True}
+        arguments, messages = self.arguments, [{"role": "user", "content": self.arguments.question}]
+        scope = {"together_with": arguments.together, "approach": arguments.approach, "ask_all": arguments.asks_all}
+        body = {"model": arguments.cache, "messages": messages, "stream": True, **scope}
         headers = {"authorization": f"Bearer {key}", "user-agent": "MCP"}
         try:
             # The user's proxy must not see the key or the question.
@@ -85,6 +102,8 @@ class Inquiry:
             self.reply = without_note(self.reply)
             self.passages = msgspec.convert(chunk["passages"], list[Passage])
             self.unsupported, self.seems_silent = chunk["unsupported"], chunk["seems_silent"]
+            self.marks = msgspec.convert(chunk["marks"], list[Mark])
+            self.consulted = msgspec.convert(chunk["consulted"], Consulted | None)
             self.notices = [*chunk["notices"], *([] if choice["finish_reason"] == "stop" else [_CUT_OFF])]
 
     def _add(self, piece: ReplyText) -> None:

@@ -12,12 +12,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from preheat import phrases
+from preheat.attribution import Consulted, Mark
+from preheat.conversation import Approach
 from preheat.errors import PreheatError
 from preheat.jobs.scheduler import Scheduler
 from preheat.manage.inspection import FindPublic, ListPublic
 from preheat.manage.search import Search
 from preheat.server.async_job import AsyncJob
-from preheat.server.mcp.inquiry import Inquiry
+from preheat.server.mcp.inquiry import Arguments, Inquiry
 from preheat.sources.passages.find import Passage
 from preheat.store.search.hits import Hit
 from preheat.version import __version__
@@ -56,6 +58,8 @@ class AskResult:
     unsupported: list[str]
     seems_silent: bool
     is_finished: bool
+    marks: list[Mark]
+    consulted: Consulted | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Tools:
     def __init__(self, scheduler: Scheduler, patience: float) -> None:
         self._scheduler, self._patience = scheduler, patience
         self._tasks: set[asyncio.Task[None]] = set()
-        self._kept: dict[tuple[str, str], tuple[_Running, asyncio.TimerHandle]] = {}
+        self._kept: dict[Arguments, tuple[_Running, asyncio.TimerHandle]] = {}
         self.server = MCPServer("preheat", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
         hints = ToolAnnotations(read_only_hint=True, open_world_hint=False)
         for tool in (self.list_caches, self.ask, self.search):
@@ -88,14 +92,28 @@ class Tools:
             entries = await AsyncJob(self._scheduler, ListPublic()).result()
         return Listing([Listed(e.target.id, e.target.name, e.target.kind, e.state, e.target.offset) for e in entries])
 
-    async def ask(self, cache: str, question: str, context: Context) -> AskResult:
+    async def ask(
+        self,
+        cache: str,
+        question: str,
+        context: Context,
+        together_with: tuple[str, ...] = (),
+        approach: Approach | None = None,
+        ask_all: bool = False,
+    ) -> AskResult:
         """Ask a document or a collection, by its name or id. The reply comes with passages and their places.
 
         Questions share no history, so make each one self-contained.
         `unsupported` lists the figures and dates of the reply that the document does not have.
         With `seems_silent`, the document does not seem to answer the question, so the reply may be made up.
+
+        A collection, and any others in `together_with`, give one answer. `marks` tie its claims to numbered passages,
+        and `consulted` says which documents were asked. The `approach` is look-up, overview, or each for one reply
+        from each document; if it is left out, the question decides. With `ask_all`, none is left out for time.
         """
-        running, deadline = self._resume_or_start(cache, question), time.monotonic() + self._patience
+        first, *others = map(phrases.well_formed, (cache, *together_with))
+        arguments = Arguments(first, question, tuple(others), approach, ask_all)
+        running, deadline = self._resume_or_start(arguments), time.monotonic() + self._patience
         inquiry, task = running.inquiry, running.task
         try:
             for step in count(1):
@@ -108,11 +126,11 @@ class Tools:
             raise
         if not task.done():
             self._keep(running)
-            return AskResult("", [], [_NOT_READY], [], seems_silent=False, is_finished=False)
+            return AskResult("", [], [_NOT_READY], [], seems_silent=False, is_finished=False, marks=[], consulted=None)
         with _as_tool_error():
             task.result()
             # The cache may have been marked as private while the reply was generated.
-            await AsyncJob(self._scheduler, FindPublic(inquiry.cache)).result()
+            await AsyncJob(self._scheduler, FindPublic((first, *others))).result()
         return AskResult(
             inquiry.reply,
             inquiry.passages,
@@ -120,6 +138,8 @@ class Tools:
             inquiry.unsupported,
             inquiry.seems_silent,
             is_finished=True,
+            marks=inquiry.marks,
+            consulted=inquiry.consulted,
         )
 
     async def search(self, words: str) -> SearchToolResult:
@@ -128,19 +148,19 @@ class Tools:
             found = await job.result()
         return SearchToolResult(list(found.hits), list(found.notices))
 
-    def _resume_or_start(self, cache: str, question: str) -> _Running:
-        if kept := self._kept.pop((cache, question), None):
+    def _resume_or_start(self, arguments: Arguments) -> _Running:
+        if kept := self._kept.pop(arguments, None):
             kept[1].cancel()
             return kept[0]
         if len(self._tasks) >= MAX_INQUIRIES:
             raise ToolError(f"{MAX_INQUIRIES} questions are under way, which is the limit. Wait for their replies.")
-        inquiry = Inquiry(phrases.well_formed(cache), question)
+        inquiry = Inquiry(arguments)
         self._tasks.add(task := asyncio.create_task(inquiry.run(self._scheduler)))
         task.add_done_callback(self._tasks.discard)
         return _Running(inquiry, task)
 
     def _keep(self, running: _Running) -> None:
-        key = (running.inquiry.cache, running.inquiry.question)
+        key = running.inquiry.arguments
 
         def drop() -> None:
             running.task.cancel()

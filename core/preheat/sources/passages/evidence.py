@@ -12,6 +12,7 @@ from preheat.sources.passages.index import PassageIndex
 Head: TypeAlias = tuple[int, int]
 
 MOST_PASSAGES = 2
+_MOST_RANKED = 6
 # A sentence that has all the words of a question scores 1 for that. Typical attention to an answer adds this much.
 ATTENTION_WEIGHT = 0.4
 _LEAST_SHARE_OF_BEST = 0.5
@@ -43,12 +44,16 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`places` are the ranges of the best passages in the text, the best first, and `score` is that of the first."""
+    """`places` are the ranges of the best passages in the text, the best first, and `score` is that of the first.
+
+    `ranked` has the numbers and scores of a few more sentences, for a choice among several texts.
+    """
 
     places: tuple[tuple[int, int], ...] = ()
     score: float = 0
     presence: Presence = Presence.UNKNOWN
     is_from_attention: bool = False
+    ranked: tuple[tuple[int, float], ...] = ()
 
 
 def sentence_scores(index: PassageIndex, question: str, attention: Sequence[float] | None = None) -> dict[int, float]:
@@ -67,14 +72,15 @@ def weigh(
     scores = sentence_scores(index, question, attention) if any(map(terms.is_keyword, words)) else {}
     if not scores:
         return Evidence()
-    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)[:MOST_PASSAGES]
+    ranked = sorted(scores.items(), key=lambda item: -item[1])[:_MOST_RANKED]
+    best, *others = (at for at, _ in ranked[:MOST_PASSAGES])
     chosen = [best, *(at for at in others if scores[at] >= _LEAST_SHARE_OF_BEST * scores[best])]
     presence = _presence(scores[best], thresholds) if thresholds else Presence.UNKNOWN
     if presence is Presence.ABSENT:
         is_foreign = len(index.counts(words)) < _LEAST_KNOWN_WORDS * len(set(words))
         # An instruction, such as “List the risks”, may concern the whole text and no one sentence.
         presence = Presence.PROBABLY_ABSENT if is_foreign or _QUESTION_MARKS.isdisjoint(question) else presence
-    return Evidence(index.as_passages(chosen), max(0, scores[best]), presence, attention is not None)
+    return Evidence(index.as_passages(chosen), max(0, scores[best]), presence, attention is not None, tuple(ranked))
 
 
 def has_subject(index: PassageIndex, question: str) -> bool:

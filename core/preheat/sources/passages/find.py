@@ -40,7 +40,10 @@ class PassageKind(StrEnum):
 
 @dataclass(frozen=True)
 class Passage:
-    """`text` lies at `start:end` in the cache's document. `source` is the name with which `place` begins."""
+    """`text` lies at `start:end` in the cache's document. `source` is the name with which `place` begins.
+
+    In one answer from several caches it has a `number` from 1, and those of the passages that it `differs_from`.
+    """
 
     cache: str
     text: str
@@ -49,6 +52,8 @@ class Passage:
     end: int
     kind: PassageKind
     source: str = ""
+    number: int = 0
+    differs_from: tuple[int, ...] = ()
 
     @classmethod
     def at(cls, cache: str, document: Document, start: int, end: int, kind: PassageKind) -> "Passage":
@@ -58,6 +63,11 @@ class Passage:
     @property
     def spot(self) -> str:
         return self.place.removeprefix(self.source).strip()
+
+    @property
+    def heading(self) -> str:
+        number = f"[{self.number}] " if self.number else ""
+        return f"{number}{self.place} ({self.kind.label.lower()})"
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,25 @@ class PassageIndex:
                 places.append((start, end))
         return tuple(places)
 
+    def with_neighbours(self, number: int, most_characters: int) -> tuple[int, int]:
+        """The place of a sentence, widened on both sides within its paragraph. A table's row stays as it is."""
+        ((start, end),) = self.as_passages([number])
+        text, before = self.read.original, number - 1
+        after = bisect_left(self.sentences, (end, end))
+
+        def can_join(first: tuple[int, int], second: tuple[int, int]) -> bool:
+            gap, has_row = text[first[1] : second[0]], "|" in (text[first[0]], text[second[0]])
+            return second[1] - first[0] <= most_characters and not (has_row or gap.strip() or gap.count("\n") > 1)
+
+        while True:
+            place = (start, end)
+            if before >= 0 and can_join(self.sentences[before], (start, end)):
+                start, before = self.sentences[before][0], before - 1
+            if after < len(self) and can_join((start, end), self.sentences[after]):
+                end, after = self.sentences[after][1], after + 1
+            if place == (start, end):
+                return place
+
     def with_headers(self, places: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """The places in the text's order, with the header of each table that they have a row of."""
         found, text = set(places), self.read.original

@@ -9,6 +9,7 @@ _BROKEN_WORD = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
 _ONLY_HIRAGANA = re.compile("[\u3040-\u309f]+")
+_STEM_LETTERS = 5
 _COMMON_LIST = """
 a about according after all also am an and answer any are as at be been before being but by can could d did do does
 doesn document don for from get give had has have he her here him his how i if in information into is isn it its
@@ -37,6 +38,11 @@ def words_of(text: str) -> list[str]:
 
 def is_keyword(word: str) -> bool:
     return word not in _COMMON and not _ONLY_HIRAGANA.fullmatch(word)
+
+
+def stems(text: str) -> set[str]:
+    """The keywords, cut so that the forms of one word are mostly equal."""
+    return {word[:_STEM_LETTERS] if word.isalpha() else word for word in words_of(text) if is_keyword(word)}
 
 
 def _plain_number(number: re.Match[str]) -> str:

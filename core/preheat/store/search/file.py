@@ -143,6 +143,12 @@ class Contents:
                 if owner := self._owner("number", number):
                     yield owner, [rowid for (rowid,) in own][::-1]
 
+    def counts(self, expression: str) -> dict[str, int]:
+        """By cache, the number of stretches of its text that match."""
+        sql = f"""SELECT id, found FROM owners JOIN (SELECT rowid >> {_STRETCH_BITS} AS number, count(*) AS found
+            FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? GROUP BY 1) USING (number)"""
+        return dict(self._run(sql, expression, *_rowids(*_numbers(HitKind.TEXT))))
+
     def stretch(self, rowid: int) -> Stretch:
         if row := self._run("SELECT start, text, place, line FROM stretches WHERE id = ?", rowid).fetchone():
             return Stretch(*row)

@@ -32,8 +32,14 @@ def update_index(library: Library, caches: Sequence[Cache]) -> Steps[None]:
     with library.search.open() as index:
         known = index.stamps(HitKind.TEXT)
     listed = {cache.id: cache for cache in caches}
-    due = [id for id in known if id not in listed]
-    due += [cache.id for cache in reversed(caches) if known.get(cache.id) != stamp_of(cache)]
+    yield from index_texts(library, caches[::-1], [id for id in known if id not in listed])
+
+
+def index_texts(library: Library, caches: Sequence[Cache], gone: Sequence[str] = ()) -> Steps[None]:
+    """Bring the index up to these caches, and drop the texts of those that have `gone`."""
+    with library.search.open() as index:
+        known = index.stamps(HitKind.TEXT)
+    due = [*gone, *(cache.id for cache in caches if known.get(cache.id) != stamp_of(cache))]
     for done, id in enumerate(due):
         yield (stage := Stage(_LABEL, done, len(due)))
         if cache := library.get(id):
@@ -108,7 +114,7 @@ def _index_changes(library: Library, index: Contents, ids: list[str]) -> None:
             index.remove(id)
     for chat in chats:
         turns = library.chats.turns(chat.id)
-        parts = {cache for turn in turns for version in turn.versions for cache, _ in version.parts}
+        parts = {cache for turn in turns for version in turn.versions for cache in version.caches}
         texts = [f"{turn.question}\n{turn.reply}" for turn in turns]
         # A title that is only the start of the first question would find that turn twice.
         titles = [] if turns and " ".join(texts[0].split()).startswith(chat.title.rstrip("…")) else [chat.title]

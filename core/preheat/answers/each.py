@@ -1,4 +1,4 @@
-"""Asks every part of a document or a collection, and combines their replies into one."""
+"""Asks every part by itself, and lists their replies by document."""
 
 import time
 from collections.abc import Sequence
@@ -7,88 +7,72 @@ from functools import partial
 
 from preheat import phrases
 from preheat.answers.answered import Answered, Basis, OnReply
-from preheat.answers.part import PartAnswer, ask_part
+from preheat.answers.part import PartAnswer, as_progress, ask_part
 from preheat.answers.prompts import query_for_part
-from preheat.conversation import Ending, Query
-from preheat.errors import Fix, NotFoundError, PreheatError, UnsupportedError
-from preheat.events import Event, Notice, ReplyText, Stage
+from preheat.answers.tally import STOPPED, Tally
+from preheat.conversation import Approach, Ending, Query
+from preheat.errors import PreheatError
+from preheat.events import ReplyText, Stage
 from preheat.results import Answer
 from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import ReplySoFar, Submission
-from preheat.sources.document import Document, digest
+from preheat.sources.document import Document
 from preheat.sources.passages.find import Passage
 from preheat.sources.passages.quotes import Quote
 from preheat.steps import Steps, Stop, followed
 from preheat.store.listing import CollectedDocument
 from preheat.store.record import Record
 from preheat.store.tables import skip_reason
-from preheat.store.target import Target
 from preheat.tables.findings import Finding, WholeDocument, best_supported, distinct, passages_of
 from preheat.tables.questions import NOT_STATED, Question
 
 _MOST_NAMED = 20
-_STOPPED = "the question was stopped"
 
 
-def from_every_part(
-    runtime: Runtime, target: Target, query: Query, started: float, on_reply: OnReply
+def from_each(
+    runtime: Runtime, tally: Tally, query: Query, started: float, basis: Basis, on_reply: OnReply
 ) -> Steps[Answered]:
     """The reply grows by a document at a time. After a stop it has the parts that had finished."""
-    basis, so_far = basis_of_parts(runtime, target), ReplySoFar()
-    reply = _CombinedReply(len(target.documents) > 1)
+    target, so_far, reply = tally.target, ReplySoFar(), _CombinedReply(tally)
     for document in target.documents:
         shown = len(reply.text)
-        yield from _ask_document(runtime, target, document, query, reply)
+        yield from _ask_document(runtime, document, query, reply)
         if document is target.documents[-1] and reply.answers:
             reply.name_silent_documents()
         if text := reply.text[shown:]:
             so_far.pieces.append(ReplyText(text))
-            on_reply(so_far, basis)
+            on_reply(so_far, replace(basis, sources=tuple(reply.answers)))
             try:
                 yield so_far.pieces[-1]
             except Stop:
                 reply.was_stopped = True
     if not reply.answers:
-        raise Stop if reply.was_stopped else reply.error or _nothing_to_ask(target, reply.notices())
+        raise tally.nothing_asked()
     # An erasure finds a part's words in the combined reply by these, so they are trimmed in the same way.
     parts = tuple((cache, answer.reply.lstrip()) for cache, answer in reply.answers.items())
     return Answered(reply.answer(started), basis, reply.reasoned, parts, asides=tuple(reply.asides))
 
 
-def basis_of_parts(runtime: Runtime, target: Target) -> Basis:
-    ids = [cache.id for cache in target.caches]
-    editions = runtime.store.library().index.editions(ids)
-    return Basis(digest("".join(sorted(editions.values()))), 0)
-
-
-def incomplete_document(document: CollectedDocument, *, was_asked: bool = True) -> str:
-    return f"Not asked{' in full' if was_asked else ''}. {document.problem}"
-
-
-def _ask_document(
-    runtime: Runtime, target: Target, document: CollectedDocument, query: Query, reply: "_CombinedReply"
-) -> Steps[None]:
-    answers: dict[Finding, Answer] = {}
-    texts: dict[str, Document] = {}
-    for cache in document.caches:
-        if why := skip_reason(cache, document) or (_STOPPED if reply.was_stopped else ""):
-            reply.unasked.setdefault(why, []).append(cache.name)
+def _ask_document(runtime: Runtime, document: CollectedDocument, query: Query, reply: "_CombinedReply") -> Steps[None]:
+    tally, answers, texts = reply.tally, dict[Finding, Answer](), dict[str, Document]()
+    for cache in (each for each in document.caches if not skip_reason(each, document)):
+        if reply.was_stopped:
+            tally.skip([cache], STOPPED)
             continue
-        own_query = query_for_part(query, target, cache)
-        stage = Stage(f"Asking {cache.name}", reply.parts_tried, len(target.caches))
+        own_query = query_for_part(query, tally.target, cache)
+        stage = Stage(f"Asking {cache.name}", reply.parts_tried, len(tally.parts))
         reply.parts_tried += 1
         try:
             yield stage
             submission = Submission(cache.id, (own_query,), cache)
             asking = ask_part(runtime, submission, document.id, {own_query: Question(query.question)})
-            own = (yield from followed(asking, partial(_as_stage, stage)))[own_query]
+            own = (yield from followed(asking, partial(as_progress, stage)))[own_query]
             reply.add_part(own)
         except Stop:
             reply.was_stopped = True
-            reply.unasked.setdefault(_STOPPED, []).append(cache.name)
+            tally.skip([cache], STOPPED)
         except PreheatError as error:
-            reply.error = reply.error or error.bare()
-            reply.unasked.setdefault(error.cause.rstrip("."), []).append(cache.name)
+            tally.fail(cache, error)
         else:
             answers[own.finding] = own.answer
             texts |= {cache.id: own.record.document} if own.record.document.spans else {}
@@ -96,42 +80,34 @@ def _ask_document(
     reply.add_document(document, answers, closest)
 
 
-def _nothing_to_ask(target: Target, notices: Sequence[str]) -> PreheatError:
-    if any(cache.is_unfinished for cache in target.caches):
-        cause = f"No part of “{target.name}” has been read to its end."
-        return UnsupportedError(cause, "Resume it first.", Fix.RESUME, subject=target.id)
-    return NotFoundError(f"“{target.name}” has nothing that can be asked. {' '.join(notices)}", "Add a document.")
-
-
-def _as_stage(stage: Stage, event: Event) -> Event:
-    """A part's own words are held back until it is known whether the combined reply includes them."""
-    return event if isinstance(event, Notice) or (isinstance(event, Stage) and event.is_calibration) else stage
-
-
 @dataclass
 class _CombinedReply:
-    """`answers` are by cache. `unasked` has the names of the parts that gave none, by the reason."""
+    """`answers` are by cache."""
 
-    names_documents: bool
+    tally: Tally
     text: str = ""
     parts_tried: int = 0
     was_stopped: bool = False
-    error: PreheatError | None = None
     reasoned: Record | None = None
     answers: dict[str, Answer] = field(default_factory=dict)
-    unasked: dict[str, list[str]] = field(default_factory=dict)
     asides: list[str] = field(default_factory=list)
     _silent: list[str] = field(default_factory=list)
+    _telling: set[str] = field(default_factory=set)
     _quotes: list[Quote] = field(default_factory=list)
     _unsupported: list[str] = field(default_factory=list)
     _passages: list[tuple[Passage, ...]] = field(default_factory=list)
-    # Each remark has the names of the parts or documents that it concerns.
+    # Each remark has the names of the parts that it concerns.
     _remarks: dict[str, list[str]] = field(default_factory=dict)
     _first_at: float = 0
+
+    @property
+    def names_documents(self) -> bool:
+        return self.tally.unit == "document"
 
     def add_part(self, part: PartAnswer) -> None:
         """It raises the part's error, if it has no answer."""
         self.answers[part.cache.id] = part.answer
+        self.tally.asked.add(part.cache.id)
         self.reasoned = self.reasoned or (part.record if part.answer.reasoning else None)
         for text in filter(None, (part.finding.problem, *part.answer.notices)):
             self._remarks.setdefault(text, []).append(part.cache.name)
@@ -143,6 +119,7 @@ class _CombinedReply:
         findings, name = list(answers), phrases.as_markdown(document.name)
         supported = best_supported(findings)
         differing = distinct(supported)
+        self._telling |= {finding.cache for finding in supported}
         if differing:
             self._write(f"**{name}**" if self.names_documents else "")
             self._write("The parts answer differently." if len(differing) > 1 else "")
@@ -158,8 +135,6 @@ class _CombinedReply:
             self.asides.append(f"{document.name}: Other parts say otherwise, with less support: {said}.")
         if supported or not self.names_documents:
             self._passages.append(passages_of(supported or (() if closest else findings), closest))
-        if document.problem:
-            self._remarks.setdefault(incomplete_document(document, was_asked=bool(findings)), []).append(document.name)
 
     def name_silent_documents(self) -> None:
         if self._silent and self.text:
@@ -168,9 +143,8 @@ class _CombinedReply:
             self._write(f"{NOT_STATED} in the parts that answered." if self.notices() else f"{NOT_STATED}.")
 
     def notices(self) -> tuple[str, ...]:
-        unasked = (f"Not asked ({why}): {phrases.listing(names, _MOST_NAMED)}." for why, names in self.unasked.items())
         remarks = (f"{phrases.listing(names)}: {text}" for text, names in self._remarks.items())
-        return (*unasked, *remarks, *self.asides)
+        return (*self.tally.notices(), *remarks, *self.asides)
 
     def answer(self, started: float) -> Answer:
         answers, ranked = list(self.answers.values()), [item for own in self._passages for item in enumerate(own)]
@@ -190,8 +164,9 @@ class _CombinedReply:
             notices=self.notices(),
             passages=tuple(passage for _, passage in sorted(ranked, key=lambda item: item[0])),
             unsupported=tuple(dict.fromkeys(self._unsupported)),
-            seems_silent=not self.unasked and all(answer.seems_silent for answer in answers),
+            seems_silent=self.tally.is_complete and all(answer.seems_silent for answer in answers),
             logprobs=() if len(answers) > 1 else answers[0].logprobs,
+            consulted=self.tally.consulted(Approach.EACH, self._telling),
         )
 
     def _write(self, block: str, quotes: Sequence[Quote] = ()) -> None:
