@@ -84,6 +84,17 @@ class LibraryBrowser(QStackedWidget):
             self._pages.addWidget(page)
         return self._page
 
+    def can_ask_together(self) -> bool:
+        return len(self.saved()) > 1
+
+    def ask_together(self) -> None:
+        """Opens a new chat on the first of the selected targets, which asks the others too."""
+        first, *others = self.saved()
+        self._choose(first.id)
+        if page := self.page():
+            page.show_tab("Chat")
+            page.chat.ask_together(tuple(each.id for each in others))
+
     def begin_finding(self) -> None:
         """Starts a search in the source or chat that has the focus, or else in the library."""
         if (page := self.page()) and (finder := page.finder()):
@@ -234,7 +245,8 @@ class LibraryBrowser(QStackedWidget):
             self.welcome.show_message("app", "Drop a document or a folder here", _PURPOSE, choices)
         elif len(selected) > 1:
             size = phrases.size(sum(target.bytes for target in selected))
-            choices = [("Put in a Collection…", lambda: commands.put_in_collection(self.saved()))]
+            choices = [("Ask Together", self.ask_together)] if self.can_ask_together() else []
+            choices.append(("Put in a Collection…", lambda: commands.put_in_collection(self.saved())))
             if self.freeable():
                 choices.append(("Free Space…", lambda: commands.storage.free(self.freeable())))
             elif any(target.is_unfinished for target in selected):

@@ -155,6 +155,7 @@ class Menus(QObject):
         add("Instructions…", commands.edit.change_instructions, when=can_build)
         add("Rebuild…", commands.rebuild, when=lambda target: target.caches and can_build(target))
         menu.addSeparator()
+        self._add(menu, "Ask Together", browser.ask_together, when=browser.can_ask_together)
         self._add(menu, "Put in a Collection…", lambda: commands.put_in_collection(browser.saved()), when=browser.saved)
         add_for_cache("Take Out of Its Collection", commands.take_out, when=lambda c: c.id in library_state.parents)
         menu.addSeparator()

@@ -32,7 +32,7 @@ _CHAT, _TABLE, _DETAILS = range(len(TABS))
 
 
 class TargetPage(QFrame):
-    """Shows any saved target. A cache has a Table tab only if a script has made a table of it."""
+    """Shows any saved target. A cache has a Table tab only once it is in a table."""
 
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
@@ -55,6 +55,8 @@ class TargetPage(QFrame):
         self.tabs.changed.connect(self._show_pane)
         self.tabs.changed.connect(self.source.dismiss)
         self.chat.transcript.turn_actions.cited.connect(self._show_citation)
+        self.chat.transcript.turn_actions.column_wanted.connect(self._add_column)
+        self.table.column_added.connect(lambda: self.show_tab("Table"))
         for sources in (self.details.overview.sources, self.collection_details.sources):
             sources.opened.connect(self._show_citation)
         self.source.opened.connect(lambda: body.setSizes([self.width() // 2] * 2))
@@ -166,9 +168,13 @@ class TargetPage(QFrame):
             )
             self._banners.show_banners(*PageBanners(target, self._state, self._commands).all(record))
 
+    def _add_column(self, question: str) -> None:
+        if self._target:
+            self.table.add_column(self._target, self.chat.controller.together, question)
+
     def _show_citation(self, citation: Citation) -> None:
         cache = self._target.cache if self._target else None
-        self.source.show_citation(replace(citation, cache=cache.id) if cache else citation)
+        self.source.show_citation(replace(citation, cache=cache.id) if cache and not citation.cache else citation)
 
 
 def _version(target: Target | None) -> object:

@@ -94,7 +94,7 @@ def test_a_changed_or_missing_file_shows_the_stored_text_and_says_so(chatted, tm
 def test_code_has_its_line_numbers_and_closest_is_not_called_proof(chatted, tmp_path):
     path = write(tmp_path, {"fees.py": "import math\n\ndef late_fee(days):\n    return days\n"}) / "fees.py"
     user, _, source = chatted(path, "Where is the late fee?", "Somewhere.")
-    user.click("Closest, not proof, fees.py line 3: def late_fee(days): return days")
+    user.click("fees.py line 3 (closest, not proof): def late_fee(days): return days")
     looks(user)
     fixed = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
     assert (source.text.box.first_line, source.text.box.font().family()) == (1, fixed)

@@ -63,7 +63,7 @@ def test_a_question_to_a_freed_collection_waits_until_it_has_been_read(start, pr
     user.wants_short_replies(llama)
     user.page.show_tab("Chat")
     user.ask("Why?")
-    assert user.chat.turns[0].reused_tokens >= sum(cache.offset for cache in collection.caches)
+    assert user.chat.turns[0].consulted.asked == len(collection.documents)
 
 
 @pytest.mark.parametrize(("locale", "expected"), [("en_US", "3:05 PM"), ("en_GB", "15:05")])

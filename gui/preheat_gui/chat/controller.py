@@ -1,7 +1,7 @@
 """Holds the chats of the target on screen, submits its questions and follows their replies. It draws nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -62,6 +62,7 @@ class ChatController(QObject):
         self._pending_replies: list[PendingReply] = []
         self.error: PreheatError | None = None
         self.is_saved = self.is_open = True
+        self._together: tuple[str, ...] = ()
         self._load_count = 0
         self._deferred: list[Callable[[], object]] = []
 
@@ -74,6 +75,13 @@ class ChatController(QObject):
         """The reply that is being generated in the open chat, if there is one."""
         here = (each for each in self._pending_for(self.target) if (each.request.chat or "") == self.chat)
         return next(here, None) if self.is_open else None
+
+    @property
+    def together(self) -> tuple[str, ...]:
+        """The other targets that the open chat asks."""
+        if self.turns:
+            return self.turns[-1].together
+        return pending.request.together if (pending := self.pending) else self._together
 
     @property
     def is_busy(self) -> bool:
@@ -89,11 +97,11 @@ class ChatController(QObject):
             remembered = pending[-1].request.chat or ""
         self._open(None if remembered is None else str(remembered))
 
-    def choose(self, chat: str) -> None:
-        """Opens a chat. An empty id opens a new one."""
+    def choose(self, chat: str, together: tuple[str, ...] = ()) -> None:
+        """Opens a chat. An empty id opens a new one, which also asks the targets in `together`."""
         self.error = None
         self._state.ui_state.setValue(f"chats/{self.target}", chat)
-        self._open(chat)
+        self._open(chat, together)
 
     def reload(self) -> None:
         if self.is_open:
@@ -110,6 +118,7 @@ class ChatController(QObject):
             self._emit_queue(self.target)
         else:
             request = Ask(self.target, question, self.chat or None, replacing, reply_options, goes_on=goes_on)
+            request = request if self.chat else replace(request, together=self._together)
             position, self.error = len(self.turns[:replacing]), None
             self._start(request, position, replacing is not None and self.turns[position].question == question)
         self.changed.emit()
@@ -189,8 +198,9 @@ class ChatController(QObject):
         else:
             self.question_released.emit(target, question)
 
-    def _open(self, chat: str | None) -> None:
+    def _open(self, chat: str | None, together: tuple[str, ...] = ()) -> None:
         """Opens a chat, or the latest one if `chat` is None."""
+        self._together = together
         self.chat, self.turns, self.is_saved, self.is_open = chat or "", [], True, chat == "" or not self.target
         self.opened.emit()
         self._load(chat)

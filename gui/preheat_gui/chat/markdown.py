@@ -10,11 +10,12 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from preheat import markdown, phrases
+from preheat.attribution import Mark
 from preheat.sources.passages.quotes import Quote
 from preheat.tables.support import places_of
 from preheat_gui import theme
 
-QUOTE_SCHEME = "quote"
+QUOTE_SCHEME, PASSAGE_SCHEME = "quote", "passage"
 _OPEN, _CLOSE = "\ufdd3", "\ufdd4"
 _MARK = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
 _UNSUPPORTED = (
@@ -24,12 +25,26 @@ _MOST_HIGHLIGHTED = 20_000
 
 
 def to_html(
-    text: str, quotes: Sequence[Quote] = (), unsupported: Sequence[str] = (), *, keeps_line_ends: bool = True
+    text: str,
+    quotes: Sequence[Quote] = (),
+    unsupported: Sequence[str] = (),
+    marks: Sequence[Mark] = (),
+    *,
+    keeps_line_ends: bool = True,
 ) -> str:
-    text = text.replace(_OPEN, "\ufffd")
-    for number, quote in reversed(list(enumerate(quotes))):
-        text = f"{text[: quote.reply_end]}{_OPEN}{number}{_CLOSE}{text[quote.reply_end :]}"
-    return _MARK.sub("", _parser(keeps_line_ends).render(text, {"quotes": quotes, "unsupported": unsupported}))
+    """Each label goes through the parser as a stand-in. A mark that the model wrote gives way to its label."""
+    labels = [(each.reply_end, each.reply_end, _quote_label(number, each)) for number, each in enumerate(quotes)]
+    labels = sorted(
+        [*labels, *((each.start, each.end, _mark_label(each)) for each in marks)], key=lambda each: each[:2]
+    )
+    text, pieces, done = text.replace(_OPEN, "\ufffd"), [], 0
+    for number, (start, end, _) in enumerate(labels):
+        # Without a space, a stand-in would keep the asterisks before it from closing their emphasis.
+        before = text[done:start] if text[done:start].endswith("\n") else text[done:start].rstrip(" ")
+        pieces += [before, f" {_OPEN}{number}{_CLOSE}"]
+        done = max(done, end)
+    env = {"labels": [label for *_, label in labels], "unsupported": unsupported}
+    return _MARK.sub("", _parser(keeps_line_ends).render("".join(pieces) + text[done:], env))
 
 
 def stable_length(text: str) -> int:
@@ -74,22 +89,31 @@ def _parser(keeps_line_ends: bool) -> MarkdownIt:
     return parser
 
 
-def _text(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
-    def mark(match: re.Match[str]) -> str:
-        quote: Quote = env["quotes"][int(match[1])]
-        words = "shortened" if quote.shortened else phrases.one_line(quote.spot, 24) if quote.found else quote.label
-        label = html.escape(f" {words} ").replace(" ", "&nbsp;")
-        if quote.found:
-            look = "mark doubtful" if quote.shortened else "mark"
-            return f' <a class="{look}" href="{QUOTE_SCHEME}:{match[1]}">{label}</a>'
-        return f' <span class="mark">{label}</span>'
+def _quote_label(number: int, quote: Quote) -> str:
+    words = "shortened" if quote.shortened else phrases.one_line(quote.spot, 24) if quote.found else quote.label
+    return _label(words, f"{QUOTE_SCHEME}:{number}" if quote.found else "", is_doubtful=quote.shortened)
 
+
+def _mark_label(mark: Mark) -> str:
+    return _label(
+        mark.label, f"{PASSAGE_SCHEME}:{mark.number}" if mark.number else "", is_doubtful=not mark.is_supported
+    )
+
+
+def _label(words: str, address: str, *, is_doubtful: bool) -> str:
+    label = html.escape(f" {words} ").replace(" ", "&nbsp;")
+    if not address:
+        return f'<span class="mark">{label}</span>'
+    return f'<a class="{"mark doubtful" if is_doubtful else "mark"}" href="{address}">{label}</a>'
+
+
+def _text(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
     text, pieces, done = tokens[index].content, [], 0
     for figure in places_of(env["unsupported"], text):
-        if not text[: figure.start()].endswith(_OPEN):  # That is the number of a quotation's mark.
+        if not text[: figure.start()].endswith(_OPEN):  # That is the number of a label's stand-in.
             pieces += [html.escape(text[done : figure.start()]), _UNSUPPORTED.format(html.escape(figure[0]))]
             done = figure.end()
-    return _MARK.sub(mark, "".join(pieces) + html.escape(text[done:]))
+    return _MARK.sub(lambda found: env["labels"][int(found[1])], "".join(pieces) + html.escape(text[done:]))
 
 
 def _code(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QToolButton, QWidget
 
 from preheat import phrases
 from preheat.answers.prepare import ChatTraits
-from preheat.conversation import Ending, ReplyOptions, Sampling
+from preheat.conversation import Approach, Ending, ReplyOptions, Sampling
 from preheat.errors import Fix
 from preheat.events import Event, Progress, ReplyText, SeemsSilent, Stage
 from preheat.ingest.requests import Rebuild
@@ -35,7 +35,7 @@ from preheat_gui.widgets.messages import BannerArea, BannerSpec, Placeholder
 _SUGGESTIONS = ("Summarise this in a few sentences.", "What are the main points?")
 _SAMPLE_SUGGESTIONS = ("How often may the landlord raise the rent?", "How much is the deposit?")
 _ABOUT_CACHE = "What the model has read is saved, so replies start at once."
-_ABOUT_COLLECTION = "Your question goes to every document and every part."
+_ABOUT_COLLECTION = "One answer is made from the passages that fit best, wherever they are."
 _CONTINUE_PROMPT = "Go on from where you stopped."
 _NO_TEMPLATE = "This model has no chat template. It continues your text, and does not answer questions."
 _UNSAVED = "The last reply is not saved in the library, which is full, locked or cannot be written."
@@ -90,7 +90,6 @@ class ChatPane(QWidget):
         self.controller.show_target(id)
         if target:
             self.picker.about = f"A chat about “{target.name}”, with {target.model_in_use}."
-            self.composer.field.setPlaceholderText(f"Ask about {phrases.one_line(target.name, 18)}")
         if self._awaits_reading and target and target.state is State.COMPLETE:
             self._awaits_reading = False
             self._send()
@@ -98,6 +97,10 @@ class ChatPane(QWidget):
 
     def new_chat(self) -> None:
         self._choose("")
+
+    def ask_together(self, others: tuple[str, ...]) -> None:
+        self.controller.choose("", others)
+        self.composer.field.setFocus()
 
     def begin_with(self, question: str) -> None:
         """Opens a new chat, and adds the question to whatever is in the question field."""
@@ -111,16 +114,17 @@ class ChatPane(QWidget):
         self._to_reveal = (chat, position, find)
         self.controller.choose(chat)
 
-    def regenerate(self) -> None:
-        if self.turns and not self.turns[-1].is_lost:
-            self.ask(self.turns[-1].question, len(self.turns) - 1)
+    def regenerate(self, approach: Approach | None = None, asks_all: bool = False) -> None:
+        """Asks the last question again, in the same way unless an `approach` is given."""
+        if self.turns and not (turn := self.turns[-1]).is_lost:
+            self.ask(turn.question, len(self.turns) - 1, approach=approach or self._last_approach(), asks_all=asks_all)
 
     def continue_reply(self) -> None:
         """Continues the last reply in place if the model can, and otherwise asks for the rest in a new turn."""
         if self._target and self._target.cache and self.traits and self.traits.can_go_on and self.transcript.is_current:
             self.ask(self.turns[-1].question, len(self.turns) - 1, goes_on=True)
         else:
-            self.ask(_CONTINUE_PROMPT)
+            self.ask(_CONTINUE_PROMPT, approach=self._last_approach())
 
     def open_options(self) -> None:
         if self.traits:
@@ -128,12 +132,23 @@ class ChatPane(QWidget):
             sheet.accepted.connect(lambda: self._set_sampling(sheet.sampling()))
             sheet.open()
 
-    def ask(self, question: str, replacing: int | None = None, *, goes_on: bool = False) -> None:
+    def ask(
+        self,
+        question: str,
+        replacing: int | None = None,
+        *,
+        goes_on: bool = False,
+        approach: Approach | None = None,
+        asks_all: bool = False,
+    ) -> None:
         if self._target and (replacing is None or not self.is_replying):
-            reply_options = ReplyOptions(self._sampling(), self._state.settings.lookup, cautions=False)
+            reply_options = ReplyOptions(self._sampling(), self._state.settings.lookup, False, approach, asks_all)
             self._preloader.error = None
             self.controller.ask(question, reply_options, replacing, goes_on=goes_on)
             self.composer.field.setFocus()
+
+    def _last_approach(self) -> Approach | None:
+        return consulted.approach if (consulted := self.turns[-1].consulted) else None
 
     def _connect(self) -> None:
         field, controller, actions = self.composer.field, self.controller, self.transcript.turn_actions
@@ -153,6 +168,7 @@ class ChatPane(QWidget):
         controller.queue_changed.connect(self._draft_editor.set_queued)
         actions.edit_clicked.connect(self._edit)
         actions.regenerate_clicked.connect(self.regenerate)
+        actions.approach_chosen.connect(self.regenerate)
         actions.version_chosen.connect(controller.choose_version)
         controller.opened.connect(self._show_turns)
         controller.reply_started.connect(self._show_pending_reply)
@@ -261,9 +277,10 @@ class ChatPane(QWidget):
 
     def _show_suggestions(self, name: str) -> None:
         clear(self._suggestions)
-        for question in _SAMPLE_SUGGESTIONS if name == SAMPLE else _SUGGESTIONS:
+        questions, approach = (_SAMPLE_SUGGESTIONS, None) if name == SAMPLE else (_SUGGESTIONS, Approach.OVERVIEW)
+        for question in questions:
             chip = flat_button(question, "chip")
-            chip.clicked.connect(lambda _=False, question=question: self.ask(question))
+            chip.clicked.connect(lambda _=False, question=question: self.ask(question, approach=approach))
             self._suggestions.addWidget(panel(row(None, chip, None)))
 
     def _show_send(self) -> None:
@@ -274,12 +291,17 @@ class ChatPane(QWidget):
         if not (target := self._target):
             return
         controller, traits, is_usable = self.controller, self.traits, target.state is not State.DAMAGED
+        is_one_cache = target.cache is not None and not controller.together
+        subject = "them all" if controller.together else phrases.one_line(target.name, 18)
+        self.composer.field.setPlaceholderText(f"Ask about {subject}")
         self._middle.setCurrentIndex(int(bool(self.turns or controller.pending or not controller.is_open)))
         if target.is_unread:
             self.empty.show_message("chat", "Nothing to ask yet", "The model has to read the text first.")
         elif is_usable:
             self.empty.show_message(
-                "chat", "Ask anything about it", _ABOUT_CACHE if target.cache else _ABOUT_COLLECTION
+                "chat",
+                f"Ask anything about {'them' if controller.together else 'it'}",
+                _ABOUT_CACHE if is_one_cache else _ABOUT_COLLECTION,
             )
         else:
             self.empty.show_message(
@@ -293,10 +315,10 @@ class ChatPane(QWidget):
         self.composer.thinking.setVisible(bool(traits and traits.reasoning.can_switch))
         self.composer.thinking.setChecked(bool(traits and traits.thinks(self._sampling())))
         chat_tokens = next((turn.chat_tokens for turn in reversed(self.turns) if turn.new_tokens), 0)
-        used = (target.offset or target.total_tokens) + chat_tokens if target.cache else 0
-        self.composer.show_context(used, traits.context_tokens if traits and target.cache else None)
+        used = (target.offset or target.total_tokens) + chat_tokens if is_one_cache else 0
+        self.composer.show_context(used, traits.context_tokens if traits and is_one_cache else None)
         self._show_send()
-        self._banners.show_banners(*filter(None, [self._banner_for(target)]))
+        self._banners.show_banners(*filter(None, [self._together_banner(target), self._banner_for(target)]))
         self.changed.emit()
 
     def _banner_for(self, target: Target) -> BannerSpec | None:
@@ -323,6 +345,13 @@ class ChatPane(QWidget):
             keep, rebuild = partial(self._close_offer, target), partial(self._rebuild_without_thinking, target)
             return BannerSpec("info", _THINKS_BY_DEFAULT, [("Keep Thinking", keep), ("Rebuild", rebuild)])
         return BannerSpec("info", _NO_TEMPLATE) if self.traits and not self.traits.has_template else None
+
+    def _together_banner(self, target: Target) -> BannerSpec | None:
+        targets = self._state.library.targets
+        names = [
+            f"“{each.name}”" for each in (target, *(targets[id] for id in self.controller.together if id in targets))
+        ]
+        return BannerSpec("info", f"This chat asks {phrases.listing(names, 4)} together.") if names[1:] else None
 
     def _rebuild_without_thinking(self, target: Target) -> None:
         self._state.jobs.submit(Rebuild(target.id), f"Rebuilding {target.name}")

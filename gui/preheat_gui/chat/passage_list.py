@@ -25,7 +25,7 @@ class PassageRow(QToolButton):
         self.passage = passage
         self._words = " ".join(passage.text.split())
         self.setProperty("look", "icon")
-        self.setAccessibleName(f"{passage.kind.label}, {passage.place}: {self._words}")
+        self.setAccessibleName(f"{passage.heading}: {self._words}")
         self.setToolTip(tooltip(f"{passage.place}\n{phrases.one_line(self._words, 600)}"))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -46,9 +46,12 @@ class PassageRow(QToolButton):
             )
             bottom, at_end = Qt.AlignmentFlag.AlignBottom, Qt.TextElideMode.ElideRight
             draw_elided(painter, area, self._words, theme.font(0.92), colours.text, bottom, at_end)
+            others = phrases.listing([str(number) for number in passage.differs_from], len(passage.differs_from))
             for text, colour in (
+                (f"{passage.number} · " if passage.number else "", colours.link),
                 (phrases.one_line(passage.spot, 32), colours.link),
                 (f" · {passage.kind.label} · ", colours.quiet),
+                (f"Differs from {others} · " if others else "", colours.warning),
                 (passage.source, colours.quiet),
             ):
                 area.setLeft(area.left() + draw_elided(painter, area, text, theme.font(0.86), colour))
@@ -70,7 +73,14 @@ class PassageList(QWidget):
             if quote.shortened:
                 text = f"A quotation is shortened. It leaves out “{phrases.one_line(quote.omitted, 200)}”."
                 self._column.addWidget(Banner("warning", text))
-        self.rows = [PassageRow(passage, self._cite) for passage in passages[:most]]
+        # Those that the reply cites, or that conflict, are never folded away.
+        needed = {mark.number for mark in turn.marks if mark.number}
+        shown = (
+            each
+            for at, each in enumerate(passages)
+            if most is None or at < most or each.number in needed or each.differs_from
+        )
+        self.rows = [PassageRow(passage, self._cite) for passage in shown]
         for item in self.rows:
             self._column.addWidget(item)
         if rest := len(passages) - len(self.rows):

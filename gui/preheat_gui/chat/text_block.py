@@ -7,13 +7,16 @@ from PySide6.QtCore import QEvent, QSize, Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QTextCursor, QTextOption, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QTextBrowser
 
+from preheat import phrases
 from preheat.sources.passages.find import PassageKind
-from preheat.sources.passages.quotes import Quote
+from preheat.store.chats import Turn
 from preheat_gui import theme
 from preheat_gui.chat import markdown
-from preheat_gui.source.citation import Citation
+from preheat_gui.source.citation import Citation, citation_of
 from preheat_gui.widgets.labels import tooltip
 from preheat_gui.widgets.text_viewer import highlighted, select
+
+_NO_TURN = Turn("")
 
 
 class TextBlock(QTextBrowser):
@@ -63,36 +66,43 @@ class MarkdownBlock(TextBlock):
     def __init__(self, name: str, *, keeps_line_ends: bool = True) -> None:
         super().__init__(name)
         self.markdown = ""
-        self._quotes: Sequence[Quote] = ()
-        self._unsupported: Sequence[str] = ()
+        self._turn = _NO_TURN
         self._keeps_line_ends = keeps_line_ends
         self._was_dark = theme.colours().is_dark
         self.anchorClicked.connect(self._open)
         self.highlighted.connect(self._show_link_tooltip)
 
-    def set_markdown(self, source: str, quotes: Sequence[Quote] = (), unsupported: Sequence[str] = ()) -> None:
-        self._unsupported = unsupported
-        self.markdown, self._quotes, self._was_dark = source, quotes, theme.colours().is_dark
+    def set_markdown(self, source: str, turn: Turn = _NO_TURN) -> None:
+        """If the source is a finished reply, its `turn` has the quotations and marks to draw."""
+        self.markdown, self._turn, self._was_dark = source, turn, theme.colours().is_dark
         self.document().setDefaultStyleSheet(markdown.style_sheet())
-        self.setHtml(markdown.to_html(source, quotes, unsupported, keeps_line_ends=self._keeps_line_ends))
+        self.setHtml(
+            markdown.to_html(source, turn.quotes, turn.unsupported, turn.marks, keeps_line_ends=self._keeps_line_ends)
+        )
         self._fit()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         is_restyled = event.type() == QEvent.Type.StyleChange and getattr(self, "markdown", None)
         if is_restyled and self._was_dark != theme.colours().is_dark:
-            self.set_markdown(self.markdown, self._quotes, self._unsupported)
+            self.set_markdown(self.markdown, self._turn)
 
-    def _quote_at(self, url: QUrl) -> Quote | None:
-        quotes = {f"{markdown.QUOTE_SCHEME}:{number}": quote for number, quote in enumerate(self._quotes)}
-        return quotes.get(url.toString())
+    def _cited_at(self, url: QUrl) -> tuple[Citation, str] | None:
+        """The citation that a label opens, and its tooltip."""
+        for number, quote in enumerate(self._turn.quotes):
+            if url.toString() == f"{markdown.QUOTE_SCHEME}:{number}":
+                return Citation(quote.text, quote.start, PassageKind.QUOTED, quote.omitted, quote.cache), quote.label
+        for passage in self._turn.passages or ():
+            if url.toString() == f"{markdown.PASSAGE_SCHEME}:{passage.number}":
+                return citation_of(passage), f"{passage.place}\n{phrases.one_line(passage.text, 600)}"
+        return None
 
     def _show_link_tooltip(self, url: QUrl) -> None:
         """Shows a link's real address, because the model can give the link any title."""
-        self.setToolTip(tooltip(quote.label if (quote := self._quote_at(url)) else url.toString()))
+        self.setToolTip(tooltip(cited[1] if (cited := self._cited_at(url)) else url.toString()))
 
     def _open(self, url: QUrl) -> None:
-        if quote := self._quote_at(url):
-            self.cited.emit(Citation(quote.text, quote.start, PassageKind.QUOTED, quote.omitted, quote.cache))
+        if cited := self._cited_at(url):
+            self.cited.emit(cited[0])
         elif url.scheme() in ("http", "https", "mailto"):
             QDesktopServices.openUrl(url)

@@ -97,7 +97,8 @@ class Transcript(QWidget):
         self.views[-1].set_last(True)
 
     def _is_outdated(self) -> bool:
-        return bool(self._turns and self._document) and self._turns[-1].document not in ("", self._document)
+        last = self._turns[-1] if self._turns and self._document else None
+        return last is not None and not last.together and last.document not in ("", self._document)
 
     def _show_earlier(self) -> None:
         self._wanted_first = max(0, self._wanted_first - _TURNS_AT_A_TIME)

@@ -14,6 +14,7 @@ from preheat.sources.passages.find import SEEMS_SILENT
 from preheat.store.chats import LOST_TURN, Turn
 from preheat.store.transcript import cited
 from preheat_gui.chat import markdown
+from preheat_gui.chat.approach_bar import ApproachBar
 from preheat_gui.chat.passage_list import PassageList
 from preheat_gui.chat.text_block import MarkdownBlock, TextBlock
 from preheat_gui.chat.versions import VersionStepper
@@ -41,6 +42,8 @@ class TurnActions(QObject):
     regenerate_clicked = Signal()
     continue_clicked = Signal()
     version_chosen = Signal(int)
+    approach_chosen = Signal(object, bool)
+    column_wanted = Signal(str)
     cited = Signal(Citation)
 
 
@@ -58,6 +61,7 @@ class TurnView(QWidget):
         self._show_question(question)
         self._notices, self.versions = BannerArea(margins=(0, 8, 0, 0)), VersionStepper()
         self._silence = BannerArea(margins=(0, 0, 0, 8))
+        self.approach = ApproachBar(actions.approach_chosen.emit, lambda: actions.column_wanted.emit(question))
         self._turn: Turn | None = None
         self.versions.stepped.connect(self._show_version)
         self.versions.chosen.connect(actions.version_chosen)
@@ -72,7 +76,7 @@ class TurnView(QWidget):
         )
         footer.addStrut(28)
         reasoning = (row(self._disclosure, None), self._reasoning)
-        reply = (self._silence, self._stable_blocks, self.reply, self.passages, self._notices)
+        reply = (self._silence, self._stable_blocks, self.reply, self.passages, self._notices, self.approach)
         self.setLayout(column(row(None, self._question), 12, *reasoning, *reply, footer, spacing=2))
         for widget in (
             self._disclosure,
@@ -99,10 +103,11 @@ class TurnView(QWidget):
         self._silence.show_warnings(*([SEEMS_SILENT] if seems_silent else []))
 
     def set_last(self, is_last: bool) -> None:
-        """Shows the controls that only the last turn has: Regenerate, Continue and Use This Version."""
+        """Shows the controls that only the last turn has: Regenerate, Continue, and the other versions and ways."""
         self.regenerate.setVisible(is_last and not (self._turn and self._turn.is_lost))
         self.continue_button.setVisible(is_last and self._turn is not None and self._turn.was_cut_short)
         self.versions.allow_choice(is_last)
+        self.approach.allow_choice(is_last)
 
     def mark(self, find: Callable[[str], list[tuple[int, int]]], only: int | None = None) -> int:
         """Highlights all matches in the turn, or `only` the one with that index. Returns the first one's y."""
@@ -135,10 +140,11 @@ class TurnView(QWidget):
         self._show_question(turn.question)
         self._fit_question()
         self._notices.show_warnings(*turn.notices)
-        self.show_silence(turn.seems_silent)
+        self.show_silence(turn.warns_of_silence)
+        self.approach.show_consulted(turn.consulted)
         self._reasoning.setPlainText(turn.reasoning.strip())
         self._disclosure.setVisible(bool(turn.reasoning.strip()))
-        self.reply.set_markdown(turn.reply, turn.quotes, turn.unsupported)
+        self.reply.set_markdown(turn.reply, turn)
         self.passages.show_turn(turn)
         self._copied = cited(turn)
         for widget in (self.reply, self._copy):

@@ -45,6 +45,7 @@ class Job(QObject):
         self.is_abandoned = self.is_stopped = self._has_started = False
         self.submitted = time.monotonic()
         self.cancel: Callable[[], None] = lambda: None
+        self.ask_to_stop: Callable[[], None] = lambda: None
 
     @property
     def cache(self) -> str:
@@ -57,7 +58,8 @@ class Job(QObject):
 
     def stop(self) -> None:
         self.is_stopped = True
-        self.pause()
+        self.ask_to_stop()
+        self.stopping.emit()
 
     def pause(self) -> None:
         """Stops the job. If its request outlives Quit, the next launch resumes it."""
@@ -140,7 +142,8 @@ class JobTracker(QObject):
         self._running[self._count] = job
         self._save_waiting(job, waiting)
         report, end = partial(self._reported.emit, self._count), partial(self._ended.emit, self._count)
-        job.cancel = self.scheduler.submit(request, report, end).cancel
+        submitted = self.scheduler.submit(request, report, end)
+        job.cancel, job.ask_to_stop = submitted.cancel, submitted.stop
         if request.uses_model:
             self.worker.start()
         if title:

@@ -39,6 +39,7 @@ _PAUSE_MILLISECONDS = 120
 class TablePane(QWidget):
     changed = Signal()
     menu_wanted = Signal(QPoint)
+    column_added = Signal()
 
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
@@ -78,9 +79,19 @@ class TablePane(QWidget):
     def add_questions(self, text: str = "") -> None:
         if target := self._target:
             table = next((each for each in self._tables if each.id == self.picker.currentData()), None)
-            sheet = QuestionsSheet(self, self._state, target.id, partial(self._add, target, table))
-            sheet.append(text)
-            sheet.open()
+            self._open_sheet(target, text, partial(self._add, target, (), table, lambda id: None))
+
+    def add_column(self, target: Target, together: tuple[str, ...], question: str) -> None:
+        """Offers a chat's question for rewording, and adds it to the table of the same targets."""
+        targets = (target.id, *together)
+        table = next((each for each in self._state.library.tables if each.targets == targets), None)
+
+        def show(id: str) -> None:
+            if self._target and self._target.id == target.id:
+                self.column_added.emit()
+                self.reveal(id)
+
+        self._open_sheet(target, " ".join(question.split()), partial(self._add, target, together, table, show))
 
     def answer(self) -> None:
         if self._target and self.model.table:
@@ -186,8 +197,19 @@ class TablePane(QWidget):
             self.model.show_table(next((t for t in self._tables if t.id == self.picker.currentData()), None))
             self._refresh()
 
+    def _open_sheet(self, target: Target, text: str, add: Callable[..., object]) -> None:
+        sheet = QuestionsSheet(self, self._state, target.id, add)
+        sheet.append(text)
+        sheet.open()
+
     def _add(
-        self, target: Target, table: StoredTable | None, questions: Sequence[Question], when_added: Callable[[], object]
+        self,
+        target: Target,
+        together: tuple[str, ...],
+        table: StoredTable | None,
+        when_listed: Callable[[str], object],
+        questions: Sequence[Question],
+        when_added: Callable[[], object],
     ) -> None:
         if table and len({*table.questions, *questions}) > MAX_QUESTIONS:
             self._state.status_posted.emit(f"A table holds {MAX_QUESTIONS} questions, so a new one was started.", None)
@@ -196,9 +218,12 @@ class TablePane(QWidget):
         def fill(id: str) -> None:
             when_added()
             self._fill(target, id)
+            self._state.io_queue.run(lambda: id, self, when_listed)
 
         table_id = table.id if table else None
-        self._state.library.edit(lambda library: library.add_questions(target.id, table_id, questions), fill)
+        self._state.library.edit(
+            lambda library: library.add_questions((target.id, *together), table_id, questions), fill
+        )
 
     def _fill(self, target: Target, id: str) -> None:
         """Starts filling the table. If a fill is already running, it picks up the new questions by itself."""
