@@ -10,10 +10,12 @@ from tests.support import tiny
 # isort: split
 from tests.benchmarks import (
     batch,
+    collection,
     decode,
     files,
     grid,
     load,
+    overviews,
     prefill,
     quality,
     reading,
@@ -21,6 +23,7 @@ from tests.benchmarks import (
     search,
     serving,
     sharing,
+    two_hops,
     window,
 )
 from tests.benchmarks.harness import Benchmark
@@ -42,11 +45,18 @@ PARTS = {
     "text": decode.token_text,
     "sharing": sharing.beside_other_jobs,
     "release": release.against_the_release,
+    "collection": collection.against_the_release,
+    "overviews": overviews.choice,
     "start": window.start,
     "window": window.responsiveness,
     "grid": grid.large_table,
 }
-SLOW = {"quality": quality.cells, "load": load.under_load}
+SLOW = {
+    "quality": quality.cells,
+    "two-hops": two_hops.two_documents,
+    "collections": collection.growth,
+    "load": load.under_load,
+}
 
 parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
 parser.add_argument("--model", default=tiny.REAL_MODEL)
@@ -54,9 +64,10 @@ parser.add_argument("--lookup-model", help="one that can quote; by default SmolL
 parser.add_argument("--gguf", type=Path, help="the model for llama.cpp; a plain llama model is converted to F16")
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--only", nargs="+", choices=[*PARTS, *SLOW], default=list(PARTS))
-parser.add_argument("--data", type=Path, help="for quality: the folder with the labelled sets")
-parser.add_argument("--split", choices=["held-out", "tuning"], default="held-out", help="for quality")
+parser.add_argument("--data", type=Path, help="for quality and two-hops: the folder with the labelled sets")
+parser.add_argument("--split", choices=["held-out", "tuning"], default="held-out", help="for quality and two-hops")
 parser.add_argument("--documents", type=int, nargs=3, default=[12, 24, 16], help="for quality: how many of each kind")
+parser.add_argument("--sets", type=int, default=6, help="for two-hops: how many sets of ten questions")
 parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
 options = parser.parse_args()
 if options.lookup_model is None:

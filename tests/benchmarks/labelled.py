@@ -43,13 +43,13 @@ class Case:
 
     def is_right(self, reply, value):
         if isinstance(self.truth, str):
-            return value is not None and _has(reply, self.truth)
+            return value is not None and has_words(reply, self.truth)
         return value is self.truth
 
     def is_its_passage(self, text):
         """It shares a run of 40 letters with a labelled passage, or holds the whole of a shorter one."""
         if not self.clauses:
-            return _has(text, self.truth)
+            return has_words(text, self.truth)
         found, wanted = _letters(text), [_letters(clause) for clause in self.clauses]
         return any(own[at : at + 40] in found for own in filter(None, wanted) for at in range(max(1, len(own) - 39)))
 
@@ -74,7 +74,7 @@ def articles(folder):
         for item in json.loads(path.read_text()):
             text, question = re.search(r"(?s)Passage: (.*)\n\s*Question: (.*?)\s*Answer:", item["instruction"]).groups()
             truth = None if path.name.startswith("un") else item["gt_answer"]
-            if truth is None or (len(truth.split()) <= _LONGEST_ANSWER and _has(text, truth)):
+            if truth is None or (len(truth.split()) <= _LONGEST_ANSWER and has_words(text, truth)):
                 found[text.strip()].append(Case(question, truth))
     for text, cases in found.items():
         if len({case.truth is None for case in cases}) == 2:
@@ -89,15 +89,21 @@ def reports(folder):
         table = "\n".join([first, "| --- " * len(report["table"]["table"][0]) + "|", *rows])
         text = "\n\n".join([*(paragraph["text"] for paragraph in report["paragraphs"]), table])
         spans = [(each["question"], each["answer"][0]) for each in report["questions"] if each["answer_type"] == "span"]
-        cases = [Case(*span) for span in spans if len(span[1].split()) <= _LONGEST_ANSWER and _has(text, span[1])]
+        cases = [Case(*span) for span in spans if len(span[1].split()) <= _LONGEST_ANSWER and has_words(text, span[1])]
         if len(cases) > 1:
             found.append((text, cases))
     for number, (text, cases) in enumerate(found):
         _, others = found[(number + len(found) // 2) % len(found)]
-        yield text, [*cases, *[Case(other.line, None) for other in others if not _has(text, other.truth)][:2]]
+        yield text, [*cases, *[Case(other.line, None) for other in others if not has_words(text, other.truth)][:2]]
 
 
 KINDS = {"contracts": contracts, "articles": articles, "reports": reports}
+
+
+def data_of(options):
+    if options.data is None:
+        raise SystemExit("Give --data FOLDER. docs/tables.md and docs/answers.md say what it must hold.")
+    return options.data
 
 
 def split(documents, name):
@@ -105,7 +111,7 @@ def split(documents, name):
     return [each for number, each in enumerate(documents) if (number % 3 == 0) == (name == "tuning")]
 
 
-def _has(text, answer):
+def has_words(text, answer):
     return f" {_words(answer)} " in f" {_words(text)} "
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.benchmarks.labelled import KINDS, split
+from tests.benchmarks.labelled import KINDS, data_of, split
 from tests.benchmarks.release import RELEASE, ROOT, Version, unpacked_release
 
 REPLY_TOKENS = 64
@@ -15,9 +15,7 @@ _COMMONEST = "the commonest label"
 def cells(benchmark):
     """The release reads the documents and answers first. A second run reuses its library and its cells."""
     options = benchmark.options
-    if options.data is None:
-        raise SystemExit("Give --data FOLDER. docs/tables.md says what it must hold.")
-    everything = {kind: list(load(options.data)) for kind, load in KINDS.items()}
+    everything = {kind: list(load(data_of(options))) for kind, load in KINDS.items()}
     counts = dict(zip(KINDS, options.documents, strict=True))
     documents = [(kind, *each) for kind in KINDS for each in split(everything[kind], options.split)[: counts[kind]]]
     folder = options.out.absolute() / "-".join([Path(options.model).name, options.split, *map(str, options.documents)])

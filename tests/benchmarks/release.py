@@ -43,6 +43,14 @@ def cells(model, cache, text, questions, reply_tokens):
     filled = preheat.table(cache, questions, max_tokens=reply_tokens)
     return {"cache": cache, **dataclasses.asdict(filled)}
 
+def collect(model, folder):
+    return preheat.collect(folder, model=model).id
+
+def last_token(target, question, reply_tokens):
+    started = time.perf_counter()
+    preheat.ask(target, question, temperature=0, max_tokens=reply_tokens)
+    return time.perf_counter() - started
+
 def last_cache():
     return read.id
 
