@@ -139,6 +139,10 @@ class Query:
     is_only_scored: bool = False
 
     @property
+    def question_position(self) -> int:
+        return max((at for at, each in enumerate(self.messages) if each.role is Role.USER), default=0)
+
+    @property
     def question(self) -> str:
         return next((each for each in reversed(self.messages) if each.role is Role.USER), self.messages[-1]).text
 

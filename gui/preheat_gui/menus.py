@@ -196,7 +196,7 @@ class Menus(QObject):
         if job and target and job.cache != target.id:
             self._commands.skip_document(target)
         elif job:
-            job.stop()
+            job.stop(wants_result=True)
 
     def _chat_menu(self) -> None:
         browser, menu = self._browser, self._menu("Chat")

@@ -14,7 +14,9 @@ REPLY = "Oslo had 412 participants. The cohort counted 96 [9]."
 @pytest.fixture
 def user(start, preheat, llama, tmp_path, monkeypatch):
     preheat.collect(write(tmp_path / "papers", STUDIES | {"more.txt": "Nothing else."}), model=llama)
-    script_by_document(monkeypatch, llama, {"Question: ": REPLY, "for one reply": "Sleep and diet.", "": "Some of it."})
+    script_by_document(
+        monkeypatch, llama, {"Question: ": REPLY, "about all of these": "Sleep and diet.", "": "Some of it."}
+    )
     user = start()
     user.wants_short_replies(llama, 60)
     user.page.show_tab("Chat")
@@ -45,7 +47,7 @@ def test_the_user_switches_the_approach_and_asks_all(user, monkeypatch):
     monkeypatch.setattr(gather, "SECONDS", 0)
     user.ask(COMPARE)
     user.sees("Looked up in 3 of 4 documents.")
-    assert switch(user, "Ask All").consulted.asked == 4
+    assert switch(user, "Ask All").consulted.asked == switch(user, "Regenerate").consulted.asked == 4
     assert switch(user, "Overview").reply == "Sleep and diet."
     assert switch(user, "Regenerate").consulted.approach == "overview"
     assert switch(user, "One Reply for Each").reply.count("Some of it.") == 4

@@ -4,13 +4,14 @@ import pytest
 
 from preheat import PreheatError, ReplyText
 from preheat.answers import gather
+from preheat.answers.chat import Ask
 from preheat.engine import backend, persist
 from preheat.events import Stage
 from preheat.runtime import generator
 from preheat.store.calibration import Calibration
 from tests.support import tiny
 from tests.support.documents import write
-from tests.support.driving import ask, flip_byte, library_of, runtime_of
+from tests.support.driving import ask, flip_byte, greedy, library_of, runtime_of
 from tests.support.evidence import ALL_ABSENT, attending
 from tests.support.formats import earlier_replies, script_by_document
 from tests.support.oracle import check_greedy
@@ -97,9 +98,42 @@ def test_a_follow_up_finds_its_evidence_with_the_chat_in_mind(preheat, studies, 
     assert earlier_replies(prompts[1]) == ["Oslo had 412."] and prompts[1].count("412 participants") == 1
 
 
-def test_a_new_subject_in_a_chat_finds_its_own_evidence_first(preheat, studies):
-    chat = ask(preheat, studies, COMPARE).chat
-    assert sources_of(ask(preheat, studies, "When do I water the fern?", chat=chat))[0] == "notes.txt"
+@pytest.mark.parametrize("question", ["How much is the deposit?", "How much is the deposit for the flat?"])
+def test_a_new_subject_in_a_chat_finds_its_own_evidence_first(preheat, collect, monkeypatch, question):
+    trials = {f"{n}.txt": f"The sleep trial had {n}1 adult participants." for n in range(8)}
+    papers = collect(trials | {"lease.txt": "The deposit is 900 euros."})
+    chat = ask(preheat, papers, "How many adult participants had the sleep trial?").chat
+    monkeypatch.setattr(gather, "SECONDS", 0)
+    answer = ask(preheat, papers, question, chat=chat)
+    assert sources_of(answer)[0] == "lease.txt" and "participants" in answer.passages[1].text
+
+
+def test_a_follow_up_with_words_of_its_own_keeps_the_topic_and_is_not_called_not_stated(preheat, studies, says):
+    says("Yes.")
+    chat = ask(preheat, studies, "How many participants?").chat
+    for question in ("And the second study?", "And the third?"):
+        answer = ask(preheat, studies, question, chat=chat)
+        assert answer.reply == "Yes." and "96 participants" in "".join(each.text for each in answer.passages)
+        assert answer.notices == ("No passage fits the question well, so the documents may not say this.",)
+
+
+def test_a_follow_up_does_not_read_its_chat_again(shared, studies, llama):
+    chat, reused = None, []
+    for question in ("Who paid?", "How many participants?", "What was the subject?", "Who paid?"):
+        answer = shared.run(Ask(studies.id, question, chat, reply_options=greedy())).answer
+        check_greedy(llama, answer)
+        chat, reused = answer.chat, [*reused, answer.reused_tokens]
+    assert reused[1] + 15 < reused[2] < reused[3] - 15
+
+
+def test_pasted_texts_are_told_apart_by_their_caches_names(preheat, llama):
+    first, second = (
+        preheat.create(text=STUDIES[name], model=llama, name=name[:4]) for name in ("oslo.txt", "lima.txt")
+    )
+    assert sorted(each.place[:4] for each in ask(preheat, first, COMPARE, together_with=second).passages) == [
+        "lima",
+        "oslo",
+    ]
 
 
 def test_a_term_is_joined_with_its_definition(preheat, collect):
@@ -212,13 +246,15 @@ def test_a_question_about_all_documents_is_not_answered_from_a_few(preheat, lock
     assert any("draws on only 6 documents" in notice and "one reply for each" in notice for notice in forced.notices)
 
 
-def test_a_question_that_fits_more_documents_than_one_answer_holds_says_so(preheat, lockers):
-    (notice,) = (each for each in ask(preheat, lockers, "Locker number?").notices if "draws on only" in each)
+@pytest.mark.parametrize("question", ["Locker number?", "How many suppliers still have a locker?"])
+def test_a_question_that_fits_more_documents_than_one_answer_holds_says_so(preheat, lockers, question):
+    (notice,) = (each for each in ask(preheat, lockers, question).notices if "draws on only" in each)
     assert "flat-6.txt and flat-7.txt" in notice
 
 
-def test_each_day_is_not_each_document(preheat, lockers):
-    assert ask(preheat, lockers, "Is the red locker opened each day?").consulted.approach == "look-up"
+@pytest.mark.parametrize("when", ["each day", "every Monday"])
+def test_each_day_is_not_each_document(preheat, lockers, when):
+    assert ask(preheat, lockers, f"Is the red locker opened {when}?").consulted.approach == "look-up"
 
 
 def test_targets_are_asked_together_and_another_models_caches_by_words(preheat, collect, models, llama, spy):

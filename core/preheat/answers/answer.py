@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from preheat.answers.answered import Answered, Basis, OnReply
-from preheat.answers.approach import plain_approach, prepare_model, probed_approach
+from preheat.answers.approach import needs_each, plain_approach, prepare_model, prepare_probe, probed_approach
 from preheat.answers.each import from_each
 from preheat.answers.fresh import FreshContext
 from preheat.answers.look_up import look_up
@@ -38,17 +38,18 @@ def answer(
     if part := only_part(target):
         return (yield from _from_one_part(runtime, target, part, query, started, on_reply))
     tally, approach, basis = Tally(target), plain_approach(target, query), _basis_of_parts(runtime, target)
-    if approach is Approach.EACH:
-        return (yield from from_each(runtime, tally, query, started, basis, on_reply))
-    context = yield from FreshContext.open(runtime, tally)
-    yield from context.room_for_reply(query)
-    preparing = time.perf_counter()
-    probe = yield from prepare_model(runtime, context, must_choose=approach is None)
-    started += time.perf_counter() - preparing
-    if probe:
-        approach = yield from probed_approach(runtime, context, probe, query)
-    one_answer = overview if approach is Approach.OVERVIEW else look_up
-    return (yield from one_answer(context, tally, query, started, basis, on_reply))
+    if approach is not Approach.EACH:
+        context = yield from FreshContext.open(runtime, tally)
+        yield from context.room_for_reply(query)
+        preparing = time.perf_counter()
+        yield from prepare_model(context)
+        probe = None if approach else (yield from prepare_probe(context))
+        started += time.perf_counter() - preparing
+        approach = (yield from probed_approach(context, probe, target, query)) if probe else approach
+        if approach is not Approach.EACH:
+            one_answer = overview if approach is Approach.OVERVIEW else look_up
+            return (yield from one_answer(context, tally, query, started, basis, on_reply))
+    return (yield from from_each(runtime, tally, query, started, basis, on_reply))
 
 
 def only_part(target: Target) -> Cache | None:
@@ -61,9 +62,10 @@ def only_part(target: Target) -> Cache | None:
 def check_suits(target: Target, query: Query) -> None:
     """A reply for each part cannot follow one constraint, and no reply from several caches can be continued."""
     is_combined = len(target.documents) > 1 or len(target.caches) > 1
-    if query.constraint and is_combined and plain_approach(target, query) is Approach.EACH:
+    approach = plain_approach(target, query)
+    if query.constraint and is_combined and (approach is Approach.EACH if approach else needs_each(target, query)):
         cause = f"This needs a reply from each document of “{target.name}”, so response_format cannot be honoured."
-        remedy = "Fill a table. If the best passages are enough, set approach to look-up."
+        remedy = "Fill a table. If one answer is enough, set approach to look-up or overview."
         raise BadInputError(cause, remedy, subject="response_format")
     if query.begun and (is_combined or len(query.begun.parts or ()) > 1):
         raise UnsupportedError("A reply from several caches cannot be continued.", "Ask for the rest.")

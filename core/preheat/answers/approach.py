@@ -1,24 +1,23 @@
 """Chooses how a question about several caches is answered. When in doubt, it is looked up."""
 
 import re
-from typing import TYPE_CHECKING
 
 from preheat import phrases
-from preheat.answers.choose import MOST_PASSAGES
+from preheat.answers.choose import MOST_CHOSEN
 from preheat.answers.fresh import FreshContext
 from preheat.conversation import Approach, Query
-from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, on_model_thread
+from preheat.store.calibration import OverviewProbe
 from preheat.store.target import Target
-
-if TYPE_CHECKING:
-    from preheat.store.calibration import OverviewProbe
 
 _DOCUMENTS = (
     "them|documents|files|contracts|agreements|leases|ndas|papers|studies|articles|reports|manuals|invoices|letters"
     "|emails|policies|books|dokumente|dateien|verträge|contrats|fichiers|documentos|contratos|archivos"
 )
-_NOT_A_DOCUMENT = "other|time|hour|day|week|month|quarter|year|tag|woche|monat|jahr|jour|mois|année|día|mes|año"
+_NOT_A_DOCUMENT = (
+    r"other|time|hour|\w*day|morning|evening|night|week|month|quarter|year"
+    r"|\w*tag|woche|monat|jahr|jour|mois|année|día|mes|año"
+)
 _ABOUT_EACH = re.compile(
     rf"\b(?:each|every|jede[mnrs]?|jeweils|chaque|chacune?|cada|ciascun[oa]?)\b(?!\s+(?:\w+\s+)?(?:{_NOT_A_DOCUMENT})\b)"
     r"|\b(?:how many|which|all|any|count|number of|per|wie viele|welche|alle|combien de|quels|cuántos|cuáles)"
@@ -33,33 +32,41 @@ def asks_about_each(target: Target, query: Query) -> bool:
     return len(target.documents) > 1 and bool(_ABOUT_EACH.search(query.subject))
 
 
+def needs_each(target: Target, query: Query) -> bool:
+    """Whether a look-up would speak for too few, since one prompt has room for passages from only some documents."""
+    return len(target.documents) > MOST_CHOSEN and asks_about_each(target, query)
+
+
 def plain_approach(target: Target, query: Query) -> Approach | None:
-    """The approach, if it is clear without a model. One prompt has room for passages from only a few documents."""
-    if query.options.approach:
-        return query.options.approach
-    is_too_many = asks_about_each(target, query) and len(target.documents) > MOST_PASSAGES
-    return Approach.EACH if is_too_many or not any(cache.has_text for cache in target.caches) else None
+    """The approach, if it is clear without a model."""
+    return query.options.approach or (None if any(cache.has_text for cache in target.caches) else Approach.EACH)
 
 
-def prepare_model(runtime: Runtime, context: FreshContext, *, must_choose: bool) -> Steps["OverviewProbe | None"]:
-    """Load and calibrate the model, which no time limit or figure counts. If it `must_choose`, return its probe."""
+def prepare_model(context: FreshContext) -> Steps[None]:
+    """Load and calibrate the model, which no time limit or figure counts."""
     from preheat.runtime.lease import hold_model
-    from preheat.runtime.overview_probe import probe_of
     from preheat.runtime.prepare_evidence import calibration_of
 
-    def steps() -> Steps["OverviewProbe | None"]:
-        handle, fingerprint = context.handle, context.record.fingerprint
-        with (yield from hold_model(runtime, handle)):
-            if fingerprint is None:
-                return None
-            yield from calibration_of(runtime, handle, fingerprint)
-            return (yield from probe_of(runtime, handle, fingerprint)) if must_choose else None
+    def steps() -> Steps[None]:
+        with (yield from hold_model(context.runtime, context.handle)):
+            if fingerprint := context.record.fingerprint:
+                yield from calibration_of(context.runtime, context.handle, fingerprint)
 
     return on_model_thread(steps())
 
 
-def probed_approach(runtime: Runtime, context: FreshContext, probe: "OverviewProbe", query: Query) -> Steps[Approach]:
+def prepare_probe(context: FreshContext) -> Steps[OverviewProbe]:
+    from preheat.runtime.overview_probe import probe_of
+
+    if (fingerprint := context.record.fingerprint) is None:
+        return OverviewProbe()
+    return (yield from on_model_thread(probe_of(context.runtime, context.handle, fingerprint)))
+
+
+def probed_approach(context: FreshContext, probe: OverviewProbe, target: Target, query: Query) -> Steps[Approach]:
     from preheat.runtime.overview_probe import wants_overview
 
-    probing = wants_overview(runtime, context.handle, probe, phrases.well_formed(query.question))
-    return Approach.OVERVIEW if (yield from on_model_thread(probing)) else Approach.LOOK_UP
+    request = phrases.well_formed(query.question)
+    if (yield from on_model_thread(wants_overview(context.runtime, context.handle, probe, request))):
+        return Approach.OVERVIEW
+    return Approach.EACH if needs_each(target, query) else Approach.LOOK_UP

@@ -38,7 +38,9 @@ class AskPublic(Request[Answered]):
         started, store = time.perf_counter(), runtime.store
         Query(self.messages, ReplyOptions(self.sampling)).check()
         target = find_public(store.library(), self.target, *self.together)
-        options = ReplyOptions(self.sampling, store.home.settings().lookup, True, self.approach, self.asks_all)
+        options = ReplyOptions(
+            self.sampling, store.home.settings().lookup, approach=self.approach, asks_all=self.asks_all
+        )
         query = Query(self._messages(), options, self.constraint, is_strict=True)
         yield Accepted(target.name, is_sure=False)
         check_suits(target, query)

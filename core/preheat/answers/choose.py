@@ -14,7 +14,10 @@ from preheat.store.listing import Cache
 from preheat.tables.negation import denies
 from preheat.tables.support import unsupported
 
-USUAL_PASSAGES, MOST_PASSAGES = 4, 6
+_USUALLY_CHOSEN, MOST_CHOSEN = 4, 6
+PASSAGE_CHARACTERS = 400
+# A follow-up gets at least this many passages for its own words, and as many for those of its chat.
+_FOR_EACH_SUBJECT = 2
 # Beyond the usual number, a passage needs this share of the best one's score.
 STRONG_SHARE = 0.7
 # A document's second passage loses this share of its score, so that other documents are heard.
@@ -41,6 +44,9 @@ class Candidate:
     def stems(self) -> set[str]:
         return terms.stems(self.document.text[self.start : self.end])
 
+    def overlaps(self, other: "Candidate") -> bool:
+        return self.part.id == other.part.id and self.start < other.end and other.start < self.end
+
     def rank(self) -> tuple[float, int, int]:
         """It does not depend on the order in which the parts were consulted."""
         return -self.score, self.position, self.start
@@ -58,17 +64,26 @@ def choose(
         link = sum(1 / (holders[stem] - 1) for stem in (candidate.stems & chosen[0].stems) - asked)
         return candidate.score * (1 - _REPEAT_PENALTY * repeats) + _LINK_BONUS * min(1, link / _LINKING_WORDS)
 
-    while len(chosen) < MOST_PASSAGES and (rest := [each for each in rest if each not in chosen]):
+    while len(chosen) < MOST_CHOSEN and (rest := [each for each in rest if each not in chosen]):
         heard = {name_of(each.part) for each in chosen}
         unheard = [each for each in rest if name_of(each.part) not in heard]
         strong = [each for each in unheard if each.score >= STRONG_SHARE * chosen[0].score]
         pool = [each for each in unheard if name_of(each.part) in wanted] or (
-            rest if len(chosen) < USUAL_PASSAGES else strong
+            rest if len(chosen) < _USUALLY_CHOSEN else strong
         )
         if not pool:
             break
         chosen.append(max(pool, key=worth))
     return chosen
+
+
+def with_those_of_the_chat(own: Sequence[Candidate], of_chat: Sequence[Candidate], least_own: int) -> list[Candidate]:
+    """Scores for two subjects do not compare, and a question may or may not lean on its chat, so both get places."""
+    chosen = list(own[: max(_FOR_EACH_SUBJECT, least_own)])
+    most = min(MOST_CHOSEN, max(_USUALLY_CHOSEN, len(own), len(chosen) + _FOR_EACH_SUBJECT))
+    for candidate in (*of_chat[:_FOR_EACH_SUBJECT], *own, *of_chat):
+        chosen += [] if any(map(candidate.overlaps, chosen)) else [candidate]
+    return chosen[:most]
 
 
 def as_passages(chosen: Sequence[Candidate]) -> tuple[Passage, ...]:

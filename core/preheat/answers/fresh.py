@@ -18,6 +18,8 @@ from preheat.store.record import Record
 if TYPE_CHECKING:
     from preheat.runtime.model_handle import ModelHandle
 
+_LEAST_REPLY_TOKENS = 128
+
 
 @dataclass(frozen=True)
 class FreshContext:
@@ -50,12 +52,12 @@ class FreshContext:
         handle, record = self.handle, self.record
         return abandonable(lambda: room_for_reply(handle, record, make_prompt(handle, record, query), query))
 
-    def has_room(self, query: Query, reply_tokens: int) -> Steps[bool]:
+    def has_room(self, query: Query) -> Steps[bool]:
         try:
             room = yield from self.room_for_reply(query)
         except ContextFullError:
             return False
-        return room >= min(reply_tokens, query.options.sampling.max_tokens or reply_tokens)
+        return room >= min(_LEAST_REPLY_TOKENS, query.options.sampling.max_tokens or _LEAST_REPLY_TOKENS)
 
     def generate(self, query: Query, started: float, basis: Basis, on_reply: OnReply) -> Steps[Answer]:
         from preheat.answers.generate import generate
@@ -72,7 +74,7 @@ class FreshContext:
 
 def with_material(query: Query, material: str) -> Query:
     """Put text before the last question. Earlier replies lose their marks, which numbered other passages."""
-    last = max((at for at, each in enumerate(query.messages) if each.role is Role.USER), default=0)
+    last = query.question_position
     messages = [
         Message(each.role, without_marks(each.text)) if each.role is Role.ASSISTANT else each for each in query.messages
     ]

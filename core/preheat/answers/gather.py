@@ -1,12 +1,11 @@
 """Takes a question's evidence from every part of a target, with one pass each and no generation."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from preheat import phrases
-from preheat.answers.choose import Candidate
+from preheat.answers.choose import PASSAGE_CHARACTERS, Candidate
 from preheat.answers.likeliest import likeliest_first
 from preheat.answers.marks import without_marks
 from preheat.answers.part import as_progress
@@ -30,54 +29,57 @@ _LEEWAY = 0.2
 # While the model works on one cache, the next is being read from disk, and the one after that is being opened.
 _AHEAD = 2
 _KEPT_PARTS, _CANDIDATES_OF_A_PART = 64, 4
-_PASSAGE_CHARACTERS = 400
-# A question with fewer keywords than this is taken to lean on the chat, as “And the second one?” does.
-_KEYWORDS_OF_ITS_OWN = 2
+# A follow-up looks back until the earlier questions have this many keywords.
+_KEYWORDS_OF_A_TOPIC = 4
 _EARLIER_QUESTIONS, _EARLIER_CHARACTERS = 3, 120
-# A question that may stand by itself is also scored with its chat, for this share of the score.
-_WEIGHT_OF_THE_CHAT = 0.8
 _NO_TEXT = "it does not hold its text, so it can only give a reply of its own"
 
 
 @dataclass
-class Gathered:
-    """`evidence` is by cache, `candidates` has the best passages of all, and `trust` is that of the model."""
+class Search:
+    """What was found for one `subject`. `evidence` is by cache, and `candidates` has the best passages of all."""
 
+    subject: str
     evidence: dict[str, Evidence] = field(default_factory=dict)
     candidates: list[Candidate] = field(default_factory=list)
-    trust: Trust = field(default_factory=Trust)
 
     @property
-    def presence(self) -> Presence:
-        """That of the part which fits best."""
-        return max(self.evidence.values(), key=lambda each: each.score).presence
+    def finds_nothing(self) -> bool:
+        """By the part that fits best."""
+        return not self.candidates or max(self.evidence.values(), key=lambda e: e.score).presence is Presence.ABSENT
 
-    def add(self, part: Cache, position: int, record: Record, found: Sequence[Evidence]) -> None:
-        index, scores = index_of(record.document, record.reach), dict[int, float]()
-        for evidence, weight in zip(found, (1, _WEIGHT_OF_THE_CHAT), strict=False):
-            scores |= {at: max(weight * score, scores.get(at, 0)) for at, score in evidence.ranked}
-        own: list[Candidate] = []
-        for at in sorted(scores, key=lambda at: -scores[at]):
-            start, end = index.with_neighbours(at, _PASSAGE_CHARACTERS)
-            if not any(start < other.end and other.start < end for other in own):
-                own.append(Candidate(part, position, record.document, index.sentences[at], start, end, scores[at]))
-        self.evidence[part.id] = found[0]
+    def add(self, part: Cache, position: int, record: Record, evidence: Evidence) -> None:
+        index, own = index_of(record.document, record.reach), list[Candidate]()
+        for at, score in evidence.ranked:
+            start, end = index.with_neighbours(at, PASSAGE_CHARACTERS)
+            candidate = Candidate(part, position, record.document, index.sentences[at], start, end, score)
+            own += [] if any(map(candidate.overlaps, own)) else [candidate]
+        self.evidence[part.id] = evidence
         self.candidates = sorted([*self.candidates, *own[:_CANDIDATES_OF_A_PART]], key=Candidate.rank)
         # A candidate holds its part's whole text, so those of the less likely parts are dropped.
         likely = list(dict.fromkeys(each.part.id for each in self.candidates))[:_KEPT_PARTS]
         self.candidates = [each for each in self.candidates if each.part.id in likely]
 
 
+@dataclass
+class Gathered:
+    """There is a search for each of the query's subjects. `trust` is that of the model."""
+
+    searches: list[Search]
+    trust: Trust = field(default_factory=Trust)
+
+
 def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time_limit: bool) -> Steps[Gathered]:
     """The parts that another model than `model` has read are searched by words. After a stop it returns what it has."""
     from preheat.answers.generate import generate, withdraw
 
-    library, subjects, gathered = runtime.store.library(), subjects_of(query), Gathered()
+    library, subjects = runtime.store.library(), subjects_of(query)
+    gathered = Gathered([Search(each) for each in subjects])
     queries = tuple(Query((Message(Role.USER, each),), is_chat=False, is_only_scored=True) for each in subjects)
     tally.skip((part for part in tally.parts if not part.has_text), _NO_TEXT)
     parts = [part for part in tally.parts if part.has_text]
     positions = {part.id: position for position, part in enumerate(parts)}
-    ranked = (yield from likeliest_first(library, parts, subjects[-1])) if len(parts) > 1 + _AHEAD else None
+    ranked = (yield from likeliest_first(library, parts, subjects)) if len(parts) > 1 + _AHEAD else None
     parts, started = ranked or parts, time.monotonic()
     submissions = {part.id: Submission(part.id, queries, part) for part in parts if part.model == model}
 
@@ -98,7 +100,9 @@ def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time
                 tally.skip(parts[done:], OUT_OF_TIME)
                 break
             try:
-                gathered.add(part, positions[part.id], *(yield from evidence_of(done)))
+                record, found = yield from evidence_of(done)
+                for search, evidence in zip(gathered.searches, found, strict=True):
+                    search.add(part, positions[part.id], record, evidence)
                 tally.asked.add(part.id)
             except PreheatError as error:
                 tally.fail(part, error)
@@ -119,22 +123,18 @@ def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time
 
 
 def subjects_of(query: Query) -> list[str]:
-    """The texts for which evidence is sought. The first decides whether the documents say anything."""
-    question, earlier = query.subject, list[str]()
-    last = max((at for at, each in enumerate(query.messages) if each.role is Role.USER), default=0)
-    for message in reversed(query.messages[:last]):
+    """The texts for which evidence is sought: the question if it names anything, and the question after its chat."""
+    question, earlier, keywords = query.subject, list[str](), set[str]()
+    for message in reversed(query.messages[: query.question_position]):
         if message.role is Role.USER or (message.role is Role.ASSISTANT and not earlier):
             earlier.insert(0, phrases.one_line(without_marks(message.text), _EARLIER_CHARACTERS))
-        if message.role is Role.USER and (_stands_alone(message.text) or len(earlier) > _EARLIER_QUESTIONS):
+            keywords |= terms.stems(message.text) if message.role is Role.USER else set()
+        if len(keywords) >= _KEYWORDS_OF_A_TOPIC or len(earlier) > _EARLIER_QUESTIONS:
             break
     if not earlier:
         return [question]
     with_chat = " ".join([*earlier, question])
-    return [question, with_chat] if _stands_alone(question) else [with_chat]
-
-
-def _stands_alone(question: str) -> bool:
-    return len(terms.stems(question)) >= _KEYWORDS_OF_ITS_OWN
+    return [question, with_chat] if terms.stems(question) else [with_chat]
 
 
 def _is_out_of_time(seconds: float, done: int, total: int) -> bool:

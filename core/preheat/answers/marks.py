@@ -39,18 +39,19 @@ def claims_of(reply: str) -> list[tuple[int, int]]:
     return ([(start, end) for start, end in found if stems(text[start:end])] or found)[:_MOST_CLAIMS]
 
 
-def marks_of(reply: str, question: str, passages: Mapping[int, str]) -> tuple[Mark, ...]:
-    """`passages` are by number, as the model was shown them."""
+def marks_of(reply: str, question: str, passages: Mapping[int, str], *, was_shown: bool = True) -> tuple[Mark, ...]:
+    """`passages` are by number. Unless the model `was_shown` those numbers, any that it writes refer to no passage."""
     text, claims, marks = blanked(reply), claims_of(reply), list[Mark]()
+    citable = passages if was_shown else {}
     written: dict[tuple[int, int], list[tuple[int, int, int]]] = {claim: [] for claim in claims}
-    for start, end, number in _written(reply, passages) if claims else ():
+    for start, end, number in _written(reply, citable) if claims else ():
         opens_line = not text[text.rfind("\n", 0, start) + 1 : start].strip(" -*")
         following = (claim for claim in claims if opens_line and claim[0] >= end and "\n" not in text[end : claim[0]])
         before = (claim for claim in reversed(claims) if claim[0] <= start)
         written[next(following, None) or next(before, claims[0])].append((start, end, number))
     for (start, end), own in written.items():
         claim = _Claim(text[start:end], question)
-        cited = {number: passages[number] for *_, number in own if number in passages}
+        cited = {number: citable[number] for *_, number in own if number in citable}
         holds = claim.stands_in(list(cited.values()))
         marks += [
             Mark(first, last, number if number in cited else 0, holds and claim.draws_on(cited.get(number, "")))

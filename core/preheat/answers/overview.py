@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from preheat.answers import summaries
 from preheat.answers.answered import Answered, Basis, OnReply
+from preheat.answers.choose import PASSAGE_CHARACTERS
 from preheat.answers.cite import with_citations
 from preheat.answers.fresh import FreshContext, with_material
 from preheat.answers.marks import blanked, claims_of, marks_of
@@ -19,54 +20,48 @@ from preheat.sources.passages.terms import stems
 from preheat.steps import Steps
 from preheat.store.library import Library
 
-_REQUEST = "These summaries cover {}. Use all of them, and nothing else, for one reply.\n\n"
-_LEAST_REPLY_TOKENS = 128
-_PARTS_FOR_A_CLAIM = 3
+# Told more, or shown the word “summary”, a small model copies the summaries one after another.
+_REQUEST = "Question about all of these: "
+_PARTS_FOR_A_CLAIM = _SENTENCES_FOR_A_CLAIM = 3
 _MOST_CLAIMS = 24
-_PASSAGE_CHARACTERS = 400
 
 
 def overview(
     context: FreshContext, tally: Tally, query: Query, started: float, basis: Basis, on_reply: OnReply
 ) -> Steps[Answered]:
     parts = given = yield from summaries.of_parts(context, tally)
-    while given[1:] and (
-        summaries.is_too_many(given)
-        or not (yield from context.has_room(_prompt(tally, query, given), _LEAST_REPLY_TOKENS))
-    ):
+    while given[1:] and (summaries.is_too_many(given) or not (yield from context.has_room(_prompt(query, given)))):
         given = yield from summaries.joined(context, given)
-    basis = replace(basis, sources=tuple(each.summary.caches[0] for each in parts))
-    answer = yield from context.generate(_prompt(tally, query, given), started, basis, on_reply)
+    basis = replace(basis, sources=tuple(each.summary.first_cache for each in parts))
+    answer = yield from context.generate(_prompt(query, given), started, basis, on_reply)
     library = context.runtime.store.library()
     passages = [] if query.constraint else _passages(library, answer.reply, parts)
-    marks = marks_of(answer.reply, "", {each.number: f"{each.source}\n{each.text}" for each in passages})
-    # The model was shown no passages, so numbers that it writes refer to none, and a summary need not have one.
+    shown = {each.number: f"{each.source}\n{each.text}" for each in passages}
+    marks = () if query.constraint else marks_of(answer.reply, "", shown, was_shown=False)
     numbers = {old: new for new, old in enumerate(sorted({m.number for m in marks if m.is_supported}), 1)}
-    marks = tuple(replace(m, number=numbers[m.number]) for m in marks if m.is_supported and m.start == m.end)
+    marks = tuple(replace(mark, number=numbers.get(mark.number, 0)) for mark in marks)
     passages = [replace(each, number=numbers[each.number]) for each in passages if each.number in numbers]
     answer = with_citations(answer, passages, _texts(library, basis.sources), (each.first for each in parts))
     notices, consulted = (*tally.notices(), *answer.notices), tally.consulted(Approach.OVERVIEW)
     return Answered(replace(answer, notices=notices, marks=marks, consulted=consulted), basis, context.record)
 
 
-def _prompt(tally: Tally, query: Query, given: Sequence[NamedSummary]) -> Query:
-    subject = "several documents" if tally.unit == "document" else "one document, in order"
-    return with_material(query, "".join(each.shown() for each in given) + _REQUEST.format(subject))
+def _prompt(query: Query, given: Sequence[NamedSummary]) -> Query:
+    return with_material(query, "".join(each.shown() for each in given) + _REQUEST)
 
 
 def _passages(library: Library, reply: str, parts: Sequence[NamedSummary]) -> list[Passage]:
-    """For each claim, the closest passage in the parts whose summaries are most like it."""
-    words, text = {each.summary.caches[0]: stems(each.summary.text) for each in parts}, blanked(reply)
+    """For each claim, the closest passages in the parts whose summaries are most like it."""
+    words, text = {each.summary.first_cache: stems(each.summary.text) for each in parts}, blanked(reply)
     documents, found = dict[str, Document](), dict[tuple[str, int], Passage]()
     for claim in (text[start:end] for start, end in claims_of(reply)[:_MOST_CLAIMS]):
         own = stems(claim)
         likely = sorted(words, key=lambda id: -len(words[id] & own))[:_PARTS_FOR_A_CLAIM]
         documents |= library.documents_of([id for id in likely if id not in documents])
         indexes = {id: index_of(documents[id], len(documents[id].text)) for id in likely if id in documents}
-        ranked = [(score, id, at) for id, index in indexes.items() for at, score in weigh(index, claim).ranked[:1]]
-        if ranked:
-            _, id, at = max(ranked, key=lambda each: each[0])
-            start, end = indexes[id].with_neighbours(at, _PASSAGE_CHARACTERS)
+        ranked = [(score, id, at) for id, index in indexes.items() for at, score in weigh(index, claim).ranked]
+        for _, id, at in sorted(ranked, key=lambda each: -each[0])[:_SENTENCES_FOR_A_CLAIM]:
+            start, end = indexes[id].with_neighbours(at, PASSAGE_CHARACTERS)
             passage = Passage.at(id, documents[id], start, end, PassageKind.CLOSEST)
             found.setdefault((id, start), replace(passage, number=len(found) + 1))
     return list(found.values())

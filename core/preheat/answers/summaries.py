@@ -9,7 +9,7 @@ from functools import partial
 from preheat.answers.answered import Basis
 from preheat.answers.fresh import FreshContext, with_material
 from preheat.answers.part import as_progress, ask_part
-from preheat.answers.tally import Tally
+from preheat.answers.tally import STOPPED, Tally
 from preheat.conversation import Ending, Message, Query, ReplyOptions, Role, Sampling
 from preheat.errors import PreheatError, UnsupportedError
 from preheat.events import Stage
@@ -18,16 +18,17 @@ from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import Submission
 from preheat.sources.document import digest
 from preheat.sources.passages.sentences import sentences
-from preheat.steps import Steps, Stop, followed
+from preheat.steps import GoOn, Steps, Stop, followed
 from preheat.store.listing import Cache
-from preheat.store.summaries import Summary
+from preheat.store.record import Record
+from preheat.store.summaries import Summary, stamp_of
 
 _MOST_TOKENS = 160
 # A summary is at most this share of the context, so that a round can always join several.
 _SHARE_OF_CONTEXT = 1 / 8
 _MOST_IN_A_ROUND = 16
 _OF_A_PART = "Summarise the text above in three or four sentences, in its own language. Keep its names and figures."
-_OF_SUMMARIES = "Join these summaries into one of four or five sentences. Keep their names and figures."
+_OF_SUMMARIES = "Summarise all of these together in four or five sentences. Keep their names and figures."
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,13 @@ class NamedSummary:
 
     def shown(self) -> str:
         name = self.first if self.first == self.last else f"{self.first} to {self.last}"
-        return f"Summary of {name}:\n{self.summary.text}\n\n"
+        return f"From {name}:\n{self.summary.text}\n\n"
 
 
 def of_parts(context: FreshContext, tally: Tally) -> Steps[list[NamedSummary]]:
-    """A stop keeps those that are done, for the next overview."""
+    """After a stop it returns those that are done."""
     runtime, query, found = context.runtime, _query(context, _OF_A_PART), []
+    library = runtime.store.library()
     for done, part in enumerate(tally.parts):
         stage = Stage(f"Summarising {part.name}", done, len(tally.parts))
         document = tally.documents[part.id]
@@ -53,12 +55,20 @@ def of_parts(context: FreshContext, tally: Tally) -> Steps[list[NamedSummary]]:
             document.name if len(document.caches) == 1 else f"{document.name}, part {document.caches.index(part) + 1}"
         )
         try:
-            found.append(NamedSummary(name, name, (yield from _of_part(runtime, part, query, stage))))
+            summary = library.summaries.get(_wanted(library.record(part), part, query))
+            if summary is None and tally.was_stopped:
+                tally.skip([part], STOPPED)
+                continue
+            found.append(NamedSummary(name, name, summary or (yield from _of_part(runtime, part, query, stage))))
             tally.asked.add(part.id)
         except PreheatError as error:
             tally.fail(part, error)
+        except Stop:
+            tally.skip([part], STOPPED)
     if not found:
         raise tally.nothing_asked()
+    if tally.was_stopped:
+        yield GoOn()
     return found
 
 
@@ -71,16 +81,14 @@ def joined(context: FreshContext, summaries: Sequence[NamedSummary]) -> Steps[li
     round = 1 + max(each.summary.round for each in summaries)
     for done, group in enumerate(groups):
         own = with_material(query, "".join(each.shown() for each in group))
-        caches = tuple(id for each in group for id in each.summary.caches)
-        stamp = digest(f"{context.record.lineage} {context.record.tokens} {own.question}")
-        summary = (
-            group[0].summary if len(group) == 1 else context.runtime.store.library().summaries.get(round, caches, stamp)
-        )
+        stamps = {id: stamp for each in group for id, stamp in each.summary.stamps.items()}
+        wanted = Summary(round, stamps, digest(f"{context.record.lineage} {context.record.tokens} {own.question}"))
+        summary = group[0].summary if len(group) == 1 else context.runtime.store.library().summaries.get(wanted)
         if summary is None:
             yield (stage := Stage("Joining the summaries", done, len(groups)))
             asking = context.generate(own, time.perf_counter(), Basis("", 0), lambda *_: None)
             answer = yield from followed(asking, partial(as_progress, stage))
-            summary = _kept(context.runtime, Summary(round, caches, stamp, _text_of(answer)))
+            summary = _kept(context.runtime, replace(wanted, text=_text_of(answer)))
         found.append(NamedSummary(group[0].first, group[-1].last, summary))
     return found
 
@@ -91,15 +99,14 @@ def is_too_many(summaries: Sequence[NamedSummary]) -> bool:
 
 
 def _of_part(runtime: Runtime, part: Cache, query: Query, stage: Stage) -> Steps[Summary]:
-    library = runtime.store.library()
-    record = library.record(part)
-    if kept := library.summaries.get(0, (part.id,), digest(f"{record.lineage} {record.tokens or record.checksum}")):
-        return kept
     yield stage
     asking = ask_part(runtime, Submission(part.id, (query,), part), "")
     own = (yield from followed(asking, partial(as_progress, stage)))[query]
-    stamp = digest(f"{own.record.lineage} {own.record.tokens or own.record.checksum}")
-    return _kept(runtime, Summary(0, (part.id,), stamp, _text_of(own.answer)))
+    return _kept(runtime, replace(_wanted(own.record, part, query), text=_text_of(own.answer)))
+
+
+def _wanted(record: Record, part: Cache, query: Query) -> Summary:
+    return Summary(0, {part.id: stamp_of(record)}, digest(query.question))
 
 
 def _kept(runtime: Runtime, summary: Summary) -> Summary:

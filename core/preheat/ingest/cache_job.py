@@ -1,11 +1,13 @@
 """Creates, updates, rebuilds or resumes a cache by itself."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from preheat.errors import BusyError
+from preheat.errors import BusyError, PreheatError
 from preheat.events import Notice
 from preheat.ingest.estimate import preview_version
 from preheat.ingest.plan import plan_update
@@ -61,7 +63,7 @@ def run_on_cache(runtime: Runtime, cache: Cache, work: _Work, *, for_collection:
             raise BusyError(f"Another job is updating “{cache.name}”.", "Wait for it, or stop it.")
         before = library.index.manifest(cache.id)
         result = yield from work(runtime, cache)
-        forget_words(library, before, library.index.manifest(cache.id))
+        forget_old_text(library, [cache.id], before, library.index.manifest(cache.id))
         return result
 
 
@@ -115,10 +117,17 @@ def resume_cache(runtime: Runtime, cache: Cache) -> Steps[Cache | None]:
         return (yield from build(runtime, plan_prefill(runtime, handle, record, reuse), SaveMode.IN_PLACE))
 
 
-def forget_words(library: Library, before: Document, after: Document) -> None:
-    """Drop the search index if a source has left, since FTS5 would keep its words until it next merges."""
+def forget_old_text(library: Library, caches: Sequence[str], before: Document, after: Document) -> None:
+    """Drop outdated summaries, and the search index if a source has left, since FTS5 keeps words until it merges."""
+    for id in caches:
+        with suppress(PreheatError):
+            library.summaries.forget_outdated(id, partial(_record_of, library, id))
     if {span.name for span in before.spans} - {span.name for span in after.spans}:
         library.search.drop()
+
+
+def _record_of(library: Library, id: str) -> Record:
+    return library.record(library.find(id))
 
 
 def _plan(runtime: Runtime, version: NextVersion) -> Steps[PrefillPlan]:

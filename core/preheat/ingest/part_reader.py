@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from preheat.errors import DamagedError, Fix, NotFiniteError, NotFoundError, PreheatError
 from preheat.events import Event, Notice, Progress, Stage
-from preheat.ingest.cache_job import forget_words, resume_cache, run_on_cache
+from preheat.ingest.cache_job import forget_old_text, resume_cache, run_on_cache
 from preheat.ingest.versions import stored_part
 from preheat.jobs.writing import delete_caches, files_locked, writing
 from preheat.runtime.build import build
@@ -96,7 +96,7 @@ class PartReader:
                 yield from delete_caches(runtime, [id], erase=id not in member.dropped)
             except PreheatError as error:
                 yield Notice(f"A part that is no longer needed stays in the library. {error.cause}")
-        forget_words(library, before, library.collections.manifest(member.caches))
+        forget_old_text(library, member.caches, before, library.collections.manifest(member.caches))
         return True
 
     def _read(self, cache: Cache, steps: Steps[object], stopped_by: tuple[str, ...]) -> Steps[None]:

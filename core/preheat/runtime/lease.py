@@ -21,7 +21,7 @@ from preheat.store.layers import byte_count
 from preheat.store.listing import Cache
 from preheat.store.record import Record
 
-# For what the questions of a batch have in common.
+# For what the questions of a batch have in common, or for one question that is only scored.
 _ROOM_FOR_AN_OPENING = 48
 
 
@@ -42,11 +42,12 @@ def lease(runtime: Runtime, id: str, *, for_chat: bool = True) -> Steps[Abstract
     with ExitStack() as held:
         held.enter_context((yield from runtime.locks.take(Resource.STATE, id)))
         if id.startswith(FRESH):
-            return _lasting(runtime, (yield from _begin_fresh(runtime, id, held)), held.pop_all(), is_kept=False)
-        leased = (yield from _still_loaded(runtime, id, held)) or (
-            yield from _load(runtime, id, held, HEADROOM if for_chat else _ROOM_FOR_AN_OPENING)
-        )
-        return _lasting(runtime, leased, held.pop_all(), is_kept=True)
+            leased = yield from _fresh(runtime, id, held)
+        else:
+            leased = (yield from _still_loaded(runtime, id, held)) or (
+                yield from _load(runtime, id, held, HEADROOM if for_chat else _ROOM_FOR_AN_OPENING)
+            )
+        return _lasting(runtime, leased, held.pop_all())
 
 
 def hold_model(runtime: Runtime, handle: ModelHandle, extra_bytes: int = 0) -> Steps[AbstractContextManager[object]]:
@@ -60,18 +61,19 @@ def hold_model(runtime: Runtime, handle: ModelHandle, extra_bytes: int = 0) -> S
 
 
 @contextmanager
-def _lasting(runtime: Runtime, leased: Lease, held: ExitStack, *, is_kept: bool) -> Iterator[Lease]:
+def _lasting(runtime: Runtime, leased: Lease, held: ExitStack) -> Iterator[Lease]:
     with held:
         try:
             yield leased
         finally:
             if not leased.loaded.state.broken:
                 leased.loaded.state.evaluate()
-            if is_kept:
-                runtime.memory.keep(leased.loaded)
+            runtime.memory.keep(leased.loaded)
 
 
-def _begin_fresh(runtime: Runtime, id: str, held: ExitStack) -> Steps[Lease]:
+def _fresh(runtime: Runtime, id: str, held: ExitStack) -> Steps[Lease]:
+    """It is kept like a cache, so that a follow-up does not read its chat again."""
+
     def look() -> tuple[Cache, Record]:
         cache = (library := runtime.store.library()).find(id.removeprefix(FRESH))
         return cache, library.record(cache)
@@ -80,6 +82,10 @@ def _begin_fresh(runtime: Runtime, id: str, held: ExitStack) -> Steps[Lease]:
     handle = yield from runtime.models.of(like)
     yield from handle.open_tokenizer()
     record = yield from in_background(lambda: fresh_record(handle, like))
+    if (kept := runtime.memory.take(id)) and kept.handle is handle and kept.record == record:
+        held.enter_context(runtime.memory.holding(handle))
+        return Lease(cache, kept, 0.0)
+    del kept
     size = handle.model.info.cache_bytes(record.recipe, record.offset + HEADROOM)
     held.enter_context((yield from hold_model(runtime, handle, size)))
     loaded = LoadedCache(record, "", handle, handle.model.fresh_state(record.recipe))

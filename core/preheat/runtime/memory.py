@@ -14,6 +14,7 @@ from preheat.engine.suffixes import SuffixCache
 from preheat.errors import NoMemoryError, PreheatError
 from preheat.runtime.evidence import EvidenceFinder
 from preheat.runtime.model_handle import ModelHandle
+from preheat.runtime.submission import FRESH
 from preheat.steps import Steps, Wait
 from preheat.store.record import Record
 
@@ -82,6 +83,8 @@ class Memory:
     def forget(self, ids: Iterable[str]) -> None:
         for id in ids:
             self._idle.pop(id, None)
+        # A fresh context may hold passages of any cache.
+        self._idle = {id: loaded for id, loaded in self._idle.items() if not id.startswith(FRESH)}
 
     def keep(self, loaded: LoadedCache) -> None:
         """Call this while its model is still held."""

@@ -42,16 +42,17 @@ def wants_overview(runtime: Runtime, handle: ModelHandle, probe: OverviewProbe, 
 
 
 def probe_of(runtime: Runtime, handle: ModelHandle, fingerprint: Fingerprint) -> Steps[OverviewProbe]:
-    """Call it on the model thread, with the model loaded and held."""
+    """Run this on the model thread."""
     key, store = key_of(fingerprint, REQUESTS), runtime.store
     with (yield from runtime.locks.take(Resource.CALIBRATION, key)):
         if known := (yield from in_background(lambda: store.library().measurements.overview_probe(key))):
             return known
         examples, rows = (yield from in_background(_examples)), list[Numbers]()
         label = f"Testing {title(handle.folder.model)}, only this once"
-        for request in examples:
-            yield Stage(label, len(rows), len(examples), is_calibration=True)
-            rows.append(_logits(handle, request))
+        with (yield from hold_model(runtime, handle)):
+            for request in examples:
+                yield Stage(label, len(rows), len(examples), is_calibration=True)
+                rows.append(_logits(handle, request))
         probe = yield from in_background(lambda: checked_probe(np.array(rows), np.array(list(examples.values()))))
         yield from in_background(lambda: store.library().measurements.remember_calibration(key, probe))
         return probe

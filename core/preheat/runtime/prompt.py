@@ -8,6 +8,7 @@ from preheat.engine.chat.reasoning import for_question, strict_sampling
 from preheat.engine.chat.template import Mode
 from preheat.errors import ContextFullError, Fix
 from preheat.runtime.model_handle import ModelHandle
+from preheat.runtime.submission import FRESH
 from preheat.sources.document import Document
 from preheat.store.record import Record
 
@@ -71,7 +72,8 @@ def fresh_record(handle: ModelHandle, like: Record) -> Record:
     """A record with this cache's model and instructions, whose whole document is one fixed sentence."""
     recipe, document = replace(like.recipe, kv_bits=None, max_kv_size=None), Document(_FRESH_TEXT)
     tokens = handle.prompter.document_tokens(document, recipe.instructions, Mode.of(recipe), like.opening).tokens
-    return replace(like, recipe=recipe, document=document, tokens=tokens, token_starts=(), offset=len(tokens), reach=0)
+    record = replace(like, id=FRESH + like.id, recipe=recipe, document=document)
+    return replace(record, tokens=tokens, token_starts=(), offset=len(tokens), reach=0)
 
 
 def room_for_reply(handle: ModelHandle, record: Record, prompt: Prompt, query: Query) -> int:

@@ -120,8 +120,15 @@ class Routes:
             else message
             for position, message in enumerate(chat_request.messages)
         )
-        scope = (chat_request.together, chat_request.approach, chat_request.asks_all)
-        return AskPublic(chat_request.model, messages, chat_request.sampling, chat_request.constraint, *scope)
+        return AskPublic(
+            chat_request.model,
+            messages,
+            chat_request.sampling,
+            chat_request.constraint,
+            chat_request.together,
+            chat_request.approach,
+            chat_request.asks_all,
+        )
 
     async def _refuse(self, request: Request, error: Exception) -> Response:
         if isinstance(error, RefusalError | PreheatError):

@@ -117,6 +117,7 @@ class ChatPane(QWidget):
     def regenerate(self, approach: Approach | None = None, asks_all: bool = False) -> None:
         """Asks the last question again, in the same way unless an `approach` is given."""
         if self.turns and not (turn := self.turns[-1]).is_lost:
+            asks_all |= approach is None and turn.consulted is not None and not turn.consulted.left
             self.ask(turn.question, len(self.turns) - 1, approach=approach or self._last_approach(), asks_all=asks_all)
 
     def continue_reply(self) -> None:
@@ -142,7 +143,9 @@ class ChatPane(QWidget):
         asks_all: bool = False,
     ) -> None:
         if self._target and (replacing is None or not self.is_replying):
-            reply_options = ReplyOptions(self._sampling(), self._state.settings.lookup, False, approach, asks_all)
+            reply_options = ReplyOptions(
+                self._sampling(), self._state.settings.lookup, cautions=False, approach=approach, asks_all=asks_all
+            )
             self._preloader.error = None
             self.controller.ask(question, reply_options, replacing, goes_on=goes_on)
             self.composer.field.setFocus()
@@ -214,7 +217,7 @@ class ChatPane(QWidget):
 
     def _escape(self) -> None:
         if pending := self.controller.pending:
-            pending.job.stop()
+            pending.job.stop(wants_result=True)
         elif self._draft_editor.edit:
             self._cancel_edit()
         elif self._awaits_reading:

@@ -48,7 +48,7 @@ class PassageRow(QToolButton):
             draw_elided(painter, area, self._words, theme.font(0.92), colours.text, bottom, at_end)
             others = phrases.listing([str(number) for number in passage.differs_from], len(passage.differs_from))
             for text, colour in (
-                (f"{passage.number} · " if passage.number else "", colours.link),
+                (f"[{passage.number}] " if passage.number else "", colours.link),
                 (phrases.one_line(passage.spot, 32), colours.link),
                 (f" · {passage.kind.label} · ", colours.quiet),
                 (f"Differs from {others} · " if others else "", colours.warning),
@@ -73,6 +73,7 @@ class PassageList(QWidget):
             if quote.shortened:
                 text = f"A quotation is shortened. It leaves out “{phrases.one_line(quote.omitted, 200)}”."
                 self._column.addWidget(Banner("warning", text))
+        most = None if most is None or len(passages) <= most + 1 else most
         # Those that the reply cites, or that conflict, are never folded away.
         needed = {mark.number for mark in turn.marks if mark.number}
         shown = (

@@ -45,7 +45,7 @@ class Job(QObject):
         self.is_abandoned = self.is_stopped = self._has_started = False
         self.submitted = time.monotonic()
         self.cancel: Callable[[], None] = lambda: None
-        self.ask_to_stop: Callable[[], None] = lambda: None
+        self.stop_for_result: Callable[[], None] = lambda: None
 
     @property
     def cache(self) -> str:
@@ -56,9 +56,10 @@ class Job(QObject):
             self._has_started = True
             self.started.emit()
 
-    def stop(self) -> None:
+    def stop(self, *, wants_result: bool = False) -> None:
+        """If the user `wants_result`, a question to several caches is answered from those that it has reached."""
         self.is_stopped = True
-        self.ask_to_stop()
+        (self.stop_for_result if wants_result else self.cancel)()
         self.stopping.emit()
 
     def pause(self) -> None:
@@ -143,7 +144,7 @@ class JobTracker(QObject):
         self._save_waiting(job, waiting)
         report, end = partial(self._reported.emit, self._count), partial(self._ended.emit, self._count)
         submitted = self.scheduler.submit(request, report, end)
-        job.cancel, job.ask_to_stop = submitted.cancel, submitted.stop
+        job.cancel, job.stop_for_result = submitted.cancel, submitted.stop
         if request.uses_model:
             self.worker.start()
         if title:
