@@ -7,8 +7,8 @@ from preheat.attribution import with_marks
 
 QUESTION = "Which study had more participants?"
 PASSAGES = {
-    1: "oslo.txt:\nThe trial had 412 participants [17].",
-    2: "lima.txt:\nOur cohort counted 96 participants. Smokers were not admitted.",
+    1: ("oslo.txt", "The trial had 412 participants [17]."),
+    2: ("lima.txt", "Our cohort counted 96 participants. Smokers were not admitted."),
 }
 
 
@@ -30,6 +30,9 @@ PASSAGES = {
         ("The counts are:\n\n1. Oslo: 412\n2. Lima: 96", "The counts are:\n\n1. Oslo: 412 [1]\n2. Lima: 96 [2]"),
         ("Oslo had 412.\n\n```\nrows[2]\n```", "Oslo had 412. [1]\n\n```\nrows[2]\n```"),
         ("| City | Count |\n| - | - |\n| Oslo | 412 |", "| City | Count |\n| - | - |\n| Oslo | 412 [1] |"),
+        ("From oslo.txt: it counted 96.", "From oslo.txt: it counted 96. [no passage]"),
+        ("The study is 96.", "The study is 96. [no passage]"),
+        ("Based on the documents, Lima had participants.", "Based on the documents, Lima had participants. [2]"),
         ("", ""),
     ],
 )

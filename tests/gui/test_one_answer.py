@@ -6,6 +6,7 @@ from PySide6.QtCore import QUrl
 from preheat.answers import gather
 from tests.jobs.test_look_up import COMPARE, STUDIES
 from tests.support.documents import write
+from tests.support.driving import ask
 from tests.support.formats import script_by_document
 
 REPLY = "Oslo had 412 participants. The cohort counted 96 [9]."
@@ -51,6 +52,18 @@ def test_the_user_switches_the_approach_and_asks_all(user, monkeypatch):
     assert switch(user, "Overview").reply == "Sleep and diet."
     assert switch(user, "Regenerate").consulted.approach == "overview"
     assert switch(user, "One Reply for Each").reply.count("Some of it.") == 4
+
+
+def test_a_reply_that_was_cut_short_goes_on_in_place(start, preheat, llama, tmp_path):
+    papers = preheat.collect(write(tmp_path / "papers", STUDIES), model=llama)
+    user = start()
+    user.wants_short_replies(llama, 4)
+    user.page.show_tab("Chat")
+    user.until("the model", lambda: user.chat.traits)
+    user.ask(COMPARE)
+    user.click("Continue")
+    user.until("the rest", lambda: user.chat.turns[0].reply_tokens > 4 and not user.chat.is_replying)
+    assert [turn.reply for turn in user.chat.turns] == [ask(preheat, papers, COMPARE, max_tokens=8).reply]
 
 
 def test_the_windows_own_suggestion_is_an_overview(user):

@@ -160,6 +160,39 @@ def test_conflicting_passages_are_shown_as_that(preheat, collect, other, conflic
     assert any("say different things" in notice for notice in answer.notices) == conflicts
 
 
+@pytest.fixture
+def contracts(collect):
+    text = "{0} supplies the goods of {0}.\n\nThe fee is {1}0 euros.\n\nThe notice period is {1} days."
+    files = {f"{name}.txt": text.format(name, days) for name, days in (("Acme", 30), ("Borealis", 60), ("Cobalt", 90))}
+    table = "| Service | Notice period |\n| --- | --- |\n| Post | 7 days |\n| Express | 21 days |"
+    return collect(files | {"Acme amendment.txt": "Acme agrees.\n\nThe notice period is 120 days.", "Gamma.md": table})
+
+
+def test_a_document_that_is_named_gives_the_passage_on_the_subject(preheat, contracts, says, monkeypatch):
+    says("I see.")
+    monkeypatch.setattr(gather, "_KEPT_PARTS", 1)
+    answer = ask(preheat, contracts, "Has Borealis or Cobalt the longer notice?")
+    assert [each.text for each in answer.passages[:2]] == [f"The notice period is {days} days." for days in (60, 90)]
+    assert not any(each.differs_from for each in answer.passages)
+    chat = ask(preheat, contracts, "What is the fee of Cobalt?").chat
+    for question, text in (("And its notice period?", "is 90 days."), ("And for Borealis?", "is 60 days.")):
+        assert any(text in each.text for each in ask(preheat, contracts, question, chat=chat).passages)
+
+
+def test_a_named_contract_conflicts_with_its_amendment_and_with_no_other(preheat, contracts):
+    answer = ask(preheat, contracts, "What is the notice period for Acme?")
+    assert {each.source for each in answer.passages if each.differs_from} == {"Acme.txt", "Acme amendment.txt"}
+    assert len(answer.notices) == 1 and "Acme amendment.txt" in answer.notices[0]
+    assert not ask(preheat, contracts, "What is the notice period of each?").notices
+
+
+def test_a_tables_header_comes_with_its_rows_and_a_row_with_its_header(preheat, contracts, says):
+    prompts = says("I see.")
+    assert ask(preheat, contracts, "Which service has a notice period?").passages[0].text.endswith("| 21 days |")
+    assert ask(preheat, contracts, "What about express?").passages[0].text == "| Express | 21 days |"
+    assert "| Service | Notice period |\n| --- | --- |\n| Express" in prompts[-1]
+
+
 @pytest.mark.parametrize("uses_attention", [True, False])
 def test_if_no_document_says_anything_no_reply_is_made_up(preheat, studies, calibration, says, uses_attention):
     calibration.result = attending(ALL_ABSENT) if uses_attention else calibration.result
@@ -237,7 +270,10 @@ def test_with_memory_for_one_cache_all_are_asked(preheat, collect, monkeypatch):
     assert ask(preheat, papers).consulted.asked == 6
 
 
-@pytest.mark.parametrize("question", ["What number has each locker?", "How many of the documents name a locker?"])
+@pytest.mark.parametrize(
+    "question",
+    ["What locker has each tenant?", "Which file has the highest locker?", "How many of the documents name a locker?"],
+)
 def test_a_question_about_all_documents_is_not_answered_from_a_few(preheat, lockers, says, question):
     prompts = says("A locker.")
     answer = ask(preheat, lockers, question)
@@ -252,8 +288,8 @@ def test_a_question_that_fits_more_documents_than_one_answer_holds_says_so(prehe
     assert "flat-6.txt and flat-7.txt" in notice
 
 
-@pytest.mark.parametrize("when", ["each day", "every Monday"])
-def test_each_day_is_not_each_document(preheat, lockers, when):
+@pytest.mark.parametrize("when", ["each day", "every Monday", "for each parcel"])
+def test_each_of_something_else_is_not_each_document(preheat, lockers, when):
     assert ask(preheat, lockers, f"Is the red locker opened {when}?").consulted.approach == "look-up"
 
 
@@ -268,7 +304,7 @@ def test_targets_are_asked_together_and_another_models_caches_by_words(preheat, 
     check_greedy(llama, answer)
     assert ask(preheat, oslo, "And who paid?", chat=answer.chat).consulted.total == 3
     preheat.delete(others)
-    assert "left the library" in ask(preheat, oslo, "And who paid?", chat=answer.chat).notices[0]
+    assert "since deleted" in ask(preheat, oslo, "And who paid?", chat=answer.chat).notices[0]
 
 
 def test_the_passages_give_way_to_a_small_context(preheat, collect, models):

@@ -60,15 +60,16 @@ def only_part(target: Target) -> Cache | None:
 
 
 def check_suits(target: Target, query: Query) -> None:
-    """A reply for each part cannot follow one constraint, and no reply from several caches can be continued."""
+    """A reply for each part can neither follow one constraint nor be continued."""
     is_combined = len(target.documents) > 1 or len(target.caches) > 1
     approach = plain_approach(target, query)
     if query.constraint and is_combined and (approach is Approach.EACH if approach else needs_each(target, query)):
         cause = f"This needs a reply from each document of “{target.name}”, so response_format cannot be honoured."
         remedy = "Fill a table. If one answer is enough, set approach to look-up or overview."
         raise BadInputError(cause, remedy, subject="response_format")
-    if query.begun and (is_combined or len(query.begun.parts or ()) > 1):
-        raise UnsupportedError("A reply from several caches cannot be continued.", "Ask for the rest.")
+    is_of_parts = len(query.begun.parts or ()) > 1 if query.begun else False
+    if is_of_parts or (query.begun and is_combined and approach in (None, Approach.EACH)):
+        raise UnsupportedError("A reply from each of several caches cannot be continued.", "Ask for the rest.")
 
 
 def _basis_of_parts(runtime: Runtime, target: Target) -> Basis:

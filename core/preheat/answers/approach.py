@@ -14,21 +14,23 @@ _DOCUMENTS = (
     "them|documents|files|contracts|agreements|leases|ndas|papers|studies|articles|reports|manuals|invoices|letters"
     "|emails|policies|books|dokumente|dateien|verträge|contrats|fichiers|documentos|contratos|archivos"
 )
-_NOT_A_DOCUMENT = (
-    r"other|time|hour|\w*day|morning|evening|night|week|month|quarter|year"
-    r"|\w*tag|woche|monat|jahr|jour|mois|année|día|mes|año"
+_A_DOCUMENT = (
+    "one|of|document|file|contract|agreement|lease|nda|paper|study|article|report|manual|invoice|letter|email|policy"
+    "|book|supplier|vendor|tenant|customer|client|author|dokument|datei|vertrag|contrat|fichier|documento|contrato"
+    "|archivo|uno|una"
 )
 _ABOUT_EACH = re.compile(
-    rf"\b(?:each|every|jede[mnrs]?|jeweils|chaque|chacune?|cada|ciascun[oa]?)\b(?!\s+(?:\w+\s+)?(?:{_NOT_A_DOCUMENT})\b)"
+    rf"\b(?:each|every|jede[mnrs]?|chaque|cada)(?:\s+(?:{_A_DOCUMENT})\b|\s*(?:[?.,:]|$))|\b(?:jeweils|chacune?)\b"
     r"|\b(?:how many|which|all|any|count|number of|per|wie viele|welche|alle|combien de|quels|cuántos|cuáles)"
     rf"(?:\s+(?:of|the|these|those|my|our|der|dieser|ces|de|los))*\s+(?:{_DOCUMENTS})\b"
+    rf"|\bwhich (?:{_A_DOCUMENT})\b.{{0,60}}\b(?:most|least|(?:long|short|high|low|larg|small|earli|lat|cheap)est)\b"
     r"|\bhow many of (?:these|those)\b|每[个個份篇]|各[个個份篇]|それぞれ",
     re.IGNORECASE,
 )
 
 
 def asks_about_each(target: Target, query: Query) -> bool:
-    """Whether the question is about every document, or counts or lists them."""
+    """Whether the question is about every document, or counts, lists or ranks them."""
     return len(target.documents) > 1 and bool(_ABOUT_EACH.search(query.subject))
 
 

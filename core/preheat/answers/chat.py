@@ -117,7 +117,7 @@ def _answer_and_save(
 
 
 def _of_gone(ids: Sequence[str]) -> list[str]:
-    return [f"Not asked: {len(ids):,} of those that this chat asks together, which left the library."] if ids else []
+    return [f"Not asked: {len(ids):,} of this chat's other caches and collections, since deleted."] if ids else []
 
 
 def _of_damage(history: tuple[Turn, ...]) -> list[str]:

@@ -1,18 +1,14 @@
-"""Chooses the passages for one answer from the candidates of all parts, and finds those that conflict."""
+"""Chooses the passages for one answer from the candidates of all parts."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
+from preheat.answers.subjects import Subjects
 from preheat.sources.document import Document
 from preheat.sources.passages import terms
-from preheat.sources.passages.find import Passage, PassageKind
 from preheat.store.listing import Cache
-from preheat.tables.negation import denies
-from preheat.tables.support import unsupported
 
 _USUALLY_CHOSEN, MOST_CHOSEN = 4, 6
 PASSAGE_CHARACTERS = 400
@@ -24,8 +20,8 @@ STRONG_SHARE = 0.7
 _REPEAT_PENALTY = 0.2
 # A passage gains up to this much for rare words that it shares with the best one, as a definition does with its term.
 _LINK_BONUS, _LINKING_WORDS = 0.2, 3
-_LEAST_LIKENESS = 0.5
-_CLAUSE_NUMBER = re.compile(r"^[#\s]*\d+(?:\.\d+)*\.?\s+(?=[A-Z])")
+
+NameOf = Callable[[Cache], str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +49,31 @@ class Candidate:
 
 
 def choose(
-    candidates: Sequence[Candidate], question: str, name_of: Callable[[Cache], str], wanted: Collection[str]
+    found: Mapping[str, Sequence[Candidate]], subjects: Subjects, name_of: NameOf, wanted: Collection[str]
+) -> tuple[list[Candidate], list[list[Candidate]]]:
+    """The passages, the best first; and lists of rivals, which answer the same thing and so should agree.
+
+    `found` is by subject. Scores for two subjects do not compare, so each subject gets places of its own.
+    Each of the `wanted` documents gives a passage, as far as there is room. They are no rivals.
+    """
+    own = _for_subject(found[subjects.own], subjects.own, name_of, wanted)
+    of_chat = _for_subject(found[subjects.with_chat], subjects.with_chat, name_of, ()) if subjects.with_chat else []
+    of_named = _best_of_each(found.get(subjects.of_named, ()), subjects.documents, name_of)
+    leading = own[: max(_FOR_EACH_SUBJECT, len(wanted))]
+    if subjects.is_named_by_chat:
+        sure, least = [*leading, *of_named], len(own)
+        rivals = [[each for each in own if each.score >= STRONG_SHARE * own[0].score]]
+    else:
+        sure, least = [*of_named, *leading], 0
+        rivals = [[each for each in of_named if name_of(each.part) in names] for names in subjects.named.values()]
+    sure = _distinct([*sure, *of_chat[:_FOR_EACH_SUBJECT]])
+    count = min(MOST_CHOSEN, max(_USUALLY_CHOSEN, least, len(sure)))
+    return _distinct([*sure, *own, *of_chat])[:count], [] if wanted else rivals
+
+
+def _for_subject(
+    candidates: Sequence[Candidate], question: str, name_of: NameOf, wanted: Collection[str]
 ) -> list[Candidate]:
-    """The best first. Each of the `wanted` documents or parts gives a passage, as far as there is room."""
     asked, rest = terms.stems(question), sorted(candidates, key=Candidate.rank)
     holders, chosen = Counter(stem for each in rest for stem in each.stems), rest[:1]
 
@@ -77,31 +95,13 @@ def choose(
     return chosen
 
 
-def with_those_of_the_chat(own: Sequence[Candidate], of_chat: Sequence[Candidate], least_own: int) -> list[Candidate]:
-    """Scores for two subjects do not compare, and a question may or may not lean on its chat, so both get places."""
-    chosen = list(own[: max(_FOR_EACH_SUBJECT, least_own)])
-    most = min(MOST_CHOSEN, max(_USUALLY_CHOSEN, len(own), len(chosen) + _FOR_EACH_SUBJECT))
-    for candidate in (*of_chat[:_FOR_EACH_SUBJECT], *own, *of_chat):
-        chosen += [] if any(map(candidate.overlaps, chosen)) else [candidate]
-    return chosen[:most]
+def _best_of_each(candidates: Sequence[Candidate], names: Collection[str], name_of: NameOf) -> list[Candidate]:
+    best = {name_of(each.part): each for each in sorted(candidates, key=Candidate.rank, reverse=True)}
+    return sorted((each for name, each in best.items() if name in names), key=Candidate.rank)
 
 
-def as_passages(chosen: Sequence[Candidate]) -> tuple[Passage, ...]:
-    """Numbered from 1, each with those that say nearly the same with other figures, or deny it."""
-    sentences = [_CLAUSE_NUMBER.sub("", each.document.text[slice(*each.sentence)]) for each in chosen]
-    pairs = [(a, b) for (a, one), (b, other) in combinations(enumerate(sentences, 1), 2) if _conflict(one, other)]
-    return tuple(
-        replace(
-            Passage.at(each.part.id, each.document, each.start, each.end, PassageKind.CLOSEST),
-            number=number,
-            differs_from=tuple(a + b - number for a, b in pairs if number in (a, b)),
-        )
-        for number, each in enumerate(chosen, 1)
-    )
-
-
-def _conflict(one: str, other: str) -> bool:
-    first, second = ({stem for stem in terms.stems(each) if stem.isalpha()} for each in (one, other))
-    if len(first & second) < max(2, _LEAST_LIKENESS * len(first | second)):
-        return False
-    return bool(unsupported(one, other) and unsupported(other, one)) or denies(one, other) or denies(other, one)
+def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        kept += [] if any(map(candidate.overlaps, kept)) else [candidate]
+    return kept

@@ -1,21 +1,20 @@
 """Takes a question's evidence from every part of a target, with one pass each and no generation."""
 
 import time
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import partial
 
-from preheat import phrases
 from preheat.answers.choose import PASSAGE_CHARACTERS, Candidate
 from preheat.answers.likeliest import likeliest_first
-from preheat.answers.marks import without_marks
 from preheat.answers.part import as_progress
+from preheat.answers.subjects import Subjects
 from preheat.answers.tally import OUT_OF_TIME, STOPPED, Tally
 from preheat.conversation import Message, Query, Role
 from preheat.errors import PreheatError
 from preheat.events import Stage
 from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import Submission
-from preheat.sources.passages import terms
 from preheat.sources.passages.evidence import Evidence, Presence, weigh
 from preheat.sources.passages.index import index_of
 from preheat.steps import GoOn, Steps, Stop, followed
@@ -29,17 +28,17 @@ _LEEWAY = 0.2
 # While the model works on one cache, the next is being read from disk, and the one after that is being opened.
 _AHEAD = 2
 _KEPT_PARTS, _CANDIDATES_OF_A_PART = 64, 4
-# A follow-up looks back until the earlier questions have this many keywords.
-_KEYWORDS_OF_A_TOPIC = 4
-_EARLIER_QUESTIONS, _EARLIER_CHARACTERS = 3, 120
 _NO_TEXT = "it does not hold its text, so it can only give a reply of its own"
 
 
 @dataclass
 class Search:
-    """What was found for one `subject`. `evidence` is by cache, and `candidates` has the best passages of all."""
+    """What was found for one subject. `evidence` is by cache, and `candidates` has the best passages of all.
 
-    subject: str
+    The candidates of the parts in `named` are always among them.
+    """
+
+    named: Set[str]
     evidence: dict[str, Evidence] = field(default_factory=dict)
     candidates: list[Candidate] = field(default_factory=list)
 
@@ -58,29 +57,30 @@ class Search:
         self.candidates = sorted([*self.candidates, *own[:_CANDIDATES_OF_A_PART]], key=Candidate.rank)
         # A candidate holds its part's whole text, so those of the less likely parts are dropped.
         likely = list(dict.fromkeys(each.part.id for each in self.candidates))[:_KEPT_PARTS]
-        self.candidates = [each for each in self.candidates if each.part.id in likely]
+        self.candidates = [each for each in self.candidates if each.part.id in likely or each.part.id in self.named]
 
 
 @dataclass
 class Gathered:
-    """There is a search for each of the query's subjects. `trust` is that of the model."""
+    """`searches` are by subject. `trust` is that of the model."""
 
-    searches: list[Search]
+    searches: dict[str, Search]
     trust: Trust = field(default_factory=Trust)
 
 
-def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time_limit: bool) -> Steps[Gathered]:
+def gather(runtime: Runtime, tally: Tally, model: str, sought: Subjects, *, has_time_limit: bool) -> Steps[Gathered]:
     """The parts that another model than `model` has read are searched by words. After a stop it returns what it has."""
     from preheat.answers.generate import generate, withdraw
 
-    library, subjects = runtime.store.library(), subjects_of(query)
-    gathered = Gathered([Search(each) for each in subjects])
+    library, subjects = runtime.store.library(), sought.texts
+    named = {part.id for part in tally.parts if tally.name_of(part) in sought.documents}
+    gathered = Gathered({each: Search(named) for each in subjects})
     queries = tuple(Query((Message(Role.USER, each),), is_chat=False, is_only_scored=True) for each in subjects)
     tally.skip((part for part in tally.parts if not part.has_text), _NO_TEXT)
     parts = [part for part in tally.parts if part.has_text]
     positions = {part.id: position for position, part in enumerate(parts)}
     ranked = (yield from likeliest_first(library, parts, subjects)) if len(parts) > 1 + _AHEAD else None
-    parts, started = ranked or parts, time.monotonic()
+    parts, started = sorted(ranked or parts, key=lambda part: part.id not in named), time.monotonic()
     submissions = {part.id: Submission(part.id, queries, part) for part in parts if part.model == model}
 
     def evidence_of(done: int) -> Steps[tuple[Record, list[Evidence]]]:
@@ -101,7 +101,7 @@ def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time
                 break
             try:
                 record, found = yield from evidence_of(done)
-                for search, evidence in zip(gathered.searches, found, strict=True):
+                for search, evidence in zip(gathered.searches.values(), found, strict=True):
                     search.add(part, positions[part.id], record, evidence)
                 tally.asked.add(part.id)
             except PreheatError as error:
@@ -120,21 +120,6 @@ def gather(runtime: Runtime, tally: Tally, model: str, query: Query, *, has_time
     if tally.was_stopped:
         yield GoOn()
     return gathered
-
-
-def subjects_of(query: Query) -> list[str]:
-    """The texts for which evidence is sought: the question if it names anything, and the question after its chat."""
-    question, earlier, keywords = query.subject, list[str](), set[str]()
-    for message in reversed(query.messages[: query.question_position]):
-        if message.role is Role.USER or (message.role is Role.ASSISTANT and not earlier):
-            earlier.insert(0, phrases.one_line(without_marks(message.text), _EARLIER_CHARACTERS))
-            keywords |= terms.stems(message.text) if message.role is Role.USER else set()
-        if len(keywords) >= _KEYWORDS_OF_A_TOPIC or len(earlier) > _EARLIER_QUESTIONS:
-            break
-    if not earlier:
-        return [question]
-    with_chat = " ".join([*earlier, question])
-    return [question, with_chat] if terms.stems(question) else [with_chat]
 
 
 def _is_out_of_time(seconds: float, done: int, total: int) -> bool:

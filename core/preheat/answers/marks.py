@@ -1,7 +1,7 @@
 """Ties each claim of a reply to its passages: it checks the numbers that the model wrote, and adds those it did not."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 from preheat.attribution import Mark
 from preheat.sources.passages.sentences import sentences
@@ -19,6 +19,10 @@ _TABLE_FRAME = re.compile(r"(?m)^\|.*(?=\n\|[-:| ]+$)|\| *$")
 _LEAST_SHARE_FOUND = 0.6
 _MOST_FOR_A_CLAIM = 3
 _MOST_CLAIMS = 300
+_OF_THE_PROMPT = stems("based documents passages")
+
+# The name of a passage's source, and its text.
+Shown = tuple[str, str]
 
 
 def without_marks(reply: str) -> str:
@@ -39,7 +43,7 @@ def claims_of(reply: str) -> list[tuple[int, int]]:
     return ([(start, end) for start, end in found if stems(text[start:end])] or found)[:_MOST_CLAIMS]
 
 
-def marks_of(reply: str, question: str, passages: Mapping[int, str], *, was_shown: bool = True) -> tuple[Mark, ...]:
+def marks_of(reply: str, question: str, passages: Mapping[int, Shown], *, was_shown: bool = True) -> tuple[Mark, ...]:
     """`passages` are by number. Unless the model `was_shown` those numbers, any that it writes refer to no passage."""
     text, claims, marks = blanked(reply), claims_of(reply), list[Mark]()
     citable = passages if was_shown else {}
@@ -50,54 +54,65 @@ def marks_of(reply: str, question: str, passages: Mapping[int, str], *, was_show
         before = (claim for claim in reversed(claims) if claim[0] <= start)
         written[next(following, None) or next(before, claims[0])].append((start, end, number))
     for (start, end), own in written.items():
-        claim = _Claim(text[start:end], question)
-        cited = {number: citable[number] for *_, number in own if number in citable}
-        holds = claim.stands_in(list(cited.values()))
+        claim, cited = _Claim(text[start:end], question, passages), [n for *_, n in own if n in citable]
+        holds = claim.stands_in(cited)
         marks += [
-            Mark(first, last, number if number in cited else 0, holds and claim.draws_on(cited.get(number, "")))
+            Mark(first, last, number, holds and claim.draws_on(number))
+            if number in cited
+            else Mark(first, last, 0, False)
             for first, last, number in own
         ]
         if not holds:
-            numbers = claim.best_of(passages)
+            numbers = claim.best_passages()
             marks += [Mark(end, end, number, bool(number)) for number in numbers or ([] if own else [0])]
     return tuple(sorted(marks, key=lambda mark: (mark.start, mark.end)))
 
 
 class _Claim:
-    """What counts are the words that it adds to its question, or else all its words."""
+    """What counts are the words that it adds to its question and to the sources' names, or else all its words."""
 
-    def __init__(self, text: str, question: str) -> None:
-        self._text, self._all = text, stems(text)
-        self._added = self._all - stems(question) or self._all
+    def __init__(self, text: str, question: str, passages: Mapping[int, Shown]) -> None:
+        self._text, self._all, self._passages = text, stems(text) - _OF_THE_PROMPT, passages
+        names, asked = [stems(name) for name, _ in passages.values()], stems(question)
+        in_names = set[str]().union(*names)
+        self._sources = {stem for stem in self._all & in_names if not all(stem in name for name in names)}
+        self._asked = (self._all & asked) - in_names
+        self._added = self._all - asked - in_names or self._all - asked or self._all
 
-    def stands_in(self, passages: Sequence[str]) -> bool:
-        text = "\n".join(passages)
-        has_words = len(self._added & stems(text)) >= max(1, _LEAST_SHARE_FOUND * len(self._added))
-        return has_words and not unsupported(self._text, text) and not denies(text, self._text)
+    def stands_in(self, numbers: Iterable[int]) -> bool:
+        """The passages must also touch on what it repeats of the question, and be from a source that it names."""
+        text = "\n".join(line for number in numbers for line in self._passages[number])
+        found = stems(text)
+        has_words = len(self._added & found) >= max(1, _LEAST_SHARE_FOUND * len(self._added))
+        is_on_topic = all(own & found for own in (self._asked, self._sources) if own)
+        return has_words and is_on_topic and not unsupported(self._text, text) and not denies(text, self._text)
 
-    def draws_on(self, passage: str) -> bool:
-        found = stems(passage)
+    def draws_on(self, number: int) -> bool:
+        found = self._stems(number)
         return bool(self._added & found) or len(self._all & found) > 1
 
-    def best_of(self, passages: Mapping[int, str]) -> list[int]:
+    def best_passages(self) -> list[int]:
         """As few as hold the claim together, or none."""
-        words, missing, chosen = {n: stems(text) for n, text in passages.items()}, set(self._added), list[int]()
+        words, missing, chosen = {n: self._stems(n) for n in self._passages}, set(self._added), list[int]()
         while words and len(chosen) < _MOST_FOR_A_CLAIM:
             best = max(words, key=lambda n: (len(words[n] & missing), len(words[n] & self._all)))
             if missing.isdisjoint(words[best]):
                 break
             chosen.append(best)
             missing -= words.pop(best)
-            if self.stands_in([passages[number] for number in chosen]):
+            if self.stands_in(chosen):
                 return sorted(chosen)
         return []
 
+    def _stems(self, number: int) -> set[str]:
+        return stems("\n".join(self._passages[number]))
 
-def _written(reply: str, passages: Mapping[int, str]) -> Iterator[tuple[int, int, int]]:
+
+def _written(reply: str, passages: Mapping[int, Shown]) -> Iterator[tuple[int, int, int]]:
     """Brackets in code are no marks, and nor are a document's own references that the reply has copied."""
     for found in _WRITTEN.finditer(_blank(_CODE_SPAN, _blank(_CODE, reply))):
         numbers = [int(number) for number in re.findall(r"\d+", found[1])]
-        if all(number in passages for number in numbers) or not any(found[0] in text for text in passages.values()):
+        if all(number in passages for number in numbers) or not any(found[0] in text for _, text in passages.values()):
             yield from ((*found.span(), number) for number in numbers)
 
 

@@ -36,7 +36,7 @@ def overview(
     answer = yield from context.generate(_prompt(query, given), started, basis, on_reply)
     library = context.runtime.store.library()
     passages = [] if query.constraint else _passages(library, answer.reply, parts)
-    shown = {each.number: f"{each.source}\n{each.text}" for each in passages}
+    shown = {each.number: (each.source, each.text) for each in passages}
     marks = () if query.constraint else marks_of(answer.reply, "", shown, was_shown=False)
     numbers = {old: new for new, old in enumerate(sorted({m.number for m in marks if m.is_supported}), 1)}
     marks = tuple(replace(mark, number=numbers.get(mark.number, 0)) for mark in marks)

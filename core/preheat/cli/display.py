@@ -309,9 +309,10 @@ class HumanDisplay:
             before, after = answer.reply[: place.start()][-30:], answer.reply[place.end() :][:30]
             words = (before.rpartition("\n")[2], place[0], after.partition("\n")[0])
             self._err.print(inert("Not in the text: …{}[{}]{}…".format(*words)), style="yellow")
-        for mark in (each for each in answer.marks if each.start == each.end or not each.is_supported):
-            claim = " ".join(answer.reply[: mark.start].split())[-50:]
-            self._err.print(inert(f"…{claim} [{mark.label}]"), style="dim" if mark.is_supported else "yellow")
+        unseen = (each for each in answer.marks if each.start == each.end or not each.is_supported)
+        for (start, is_supported), marks in groupby(unseen, lambda each: (each.start, each.is_supported)):
+            claim, labels = " ".join(answer.reply[:start].split()[-8:]), "".join(f"[{each.label}]" for each in marks)
+            self._err.print(inert(f"…{claim} {labels}"), style="dim" if is_supported else "yellow")
         lines = [f"“{phrases.one_line(quote.text, 60)}”: {quote.label}" for quote in answer.quotes]
         lines += [f"{item.heading}: {phrases.one_line(item.text)}" for item in answer.passages]
         for line in lines if answer.passages or not answer.reply.strip() else [*lines, NOTHING_CLOSE]:

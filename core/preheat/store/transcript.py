@@ -17,7 +17,7 @@ def cited(turn: Turn) -> str:
     """The reply with its citations, as Copy puts it on the clipboard."""
     lines = [f"- {line}" for line in citations(turn) if line != NOTHING_CLOSE]
     silence = f"({SEEMS_SILENT})" if turn.warns_of_silence else ""
-    consulted = turn.consulted.describe() if turn.consulted else ""
+    consulted = " ".join([turn.consulted.describe(), *turn.notices]) if turn.consulted else ""
     reply = "\n\n".join(filter(None, [silence, with_marks(turn.reply, turn.marks).strip(), consulted]))
     return "\n".join([reply, "", "Passages:", *lines]) if lines else reply
 

@@ -117,15 +117,18 @@ class ChatPane(QWidget):
     def regenerate(self, approach: Approach | None = None, asks_all: bool = False) -> None:
         """Asks the last question again, in the same way unless an `approach` is given."""
         if self.turns and not (turn := self.turns[-1]).is_lost:
-            asks_all |= approach is None and turn.consulted is not None and not turn.consulted.left
+            asks_all |= approach is None and self._asked_all()
             self.ask(turn.question, len(self.turns) - 1, approach=approach or self._last_approach(), asks_all=asks_all)
 
     def continue_reply(self) -> None:
         """Continues the last reply in place if the model can, and otherwise asks for the rest in a new turn."""
-        if self._target and self._target.cache and self.traits and self.traits.can_go_on and self.transcript.is_current:
-            self.ask(self.turns[-1].question, len(self.turns) - 1, goes_on=True)
+        approach, turn = self._last_approach(), self.turns[-1]
+        # The whole of an answer from several caches is checked anew, so their text may have changed.
+        can_go_on = approach is not Approach.EACH if approach else self.transcript.is_current
+        if can_go_on and self.traits and self.traits.can_go_on:
+            self.ask(turn.question, len(self.turns) - 1, goes_on=True, approach=approach, asks_all=self._asked_all())
         else:
-            self.ask(_CONTINUE_PROMPT, approach=self._last_approach())
+            self.ask(_CONTINUE_PROMPT, approach=approach)
 
     def open_options(self) -> None:
         if self.traits:
@@ -152,6 +155,9 @@ class ChatPane(QWidget):
 
     def _last_approach(self) -> Approach | None:
         return consulted.approach if (consulted := self.turns[-1].consulted) else None
+
+    def _asked_all(self) -> bool:
+        return bool((consulted := self.turns[-1].consulted) and not consulted.left)
 
     def _connect(self) -> None:
         field, controller, actions = self.composer.field, self.controller, self.transcript.turn_actions

@@ -23,6 +23,7 @@ _KEPT_CHARACTERS = 20_000_000
 _KEPT_INDEXES = 32
 # A table's first row, the rule under it, and further rows of its header, whose first cell is empty.
 _HEADER = re.compile(r"\|.*(?:\n\|[-:| ]+(?=\n))?(?:\n\| *\|.*){0,2}")
+_TABLE_BODY = re.compile(r"(?m)\n\|[-:| ]+(?:\n\|.*\|$)+")
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,15 @@ class PassageIndex:
         return tuple(places)
 
     def with_neighbours(self, number: int, most_characters: int) -> tuple[int, int]:
-        """The place of a sentence, widened on both sides within its paragraph. A table's row stays as it is."""
+        """The place of a sentence, widened on both sides within its paragraph.
+
+        A table's row stays as it is, but its header is widened to its first rows.
+        """
         ((start, end),) = self.as_passages([number])
         text, before = self.read.original, number - 1
         after = bisect_left(self.sentences, (end, end))
+        if text.startswith("|", start) and (table := _TABLE_BODY.match(text, end, start + most_characters)):
+            return start, table.end()
 
         def can_join(first: tuple[int, int], second: tuple[int, int]) -> bool:
             gap, has_row = text[first[1] : second[0]], "|" in (text[first[0]], text[second[0]])
