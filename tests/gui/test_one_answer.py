@@ -2,8 +2,10 @@
 
 import pytest
 from PySide6.QtCore import QUrl
+from PySide6.QtWidgets import QPushButton
 
 from preheat.answers import gather
+from preheat_gui.widgets.messages import Placeholder
 from tests.jobs.test_look_up import COMPARE, STUDIES
 from tests.support.documents import write
 from tests.support.driving import ask
@@ -76,6 +78,10 @@ def test_caches_are_asked_together_and_the_question_becomes_a_column(start, preh
     user = start()
     user.wants_short_replies(llama)
     user.workspace.browser.sidebar.view.selectAll()
+    user.sees("2 selected")
+    user.pause(50)
+    buttons = [each for each in user.showing(Placeholder).findChildren(QPushButton) if each.isVisible()]
+    assert len(buttons) == 4 and all(each.width() >= each.sizeHint().width() for each in buttons)
     user.click("Ask Together")
     user.sees("together.")
     for question in (COMPARE, "And who paid?"):

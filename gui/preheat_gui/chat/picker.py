@@ -87,5 +87,5 @@ class ChatPicker(QWidget):
         self.list_button.show_as("list", phrases.count(len(chats), "Chat"))
         self.title.setText(current.title if current else "New chat")
         self.more.setEnabled(bool(current) and not controller.is_busy)
-        self._new.setEnabled(bool(controller.chat))
+        self._new.setEnabled(bool(controller.chat or controller.together))
         self.setHidden(not chats)

@@ -66,8 +66,9 @@ class Placeholder(QFrame):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._buttons = ButtonRow(has_primary=True)
         self.extras = column()
-        centred = (row(None, self._icon, None), self.heading, self.sentence, 8, row(None, self._buttons, None))
-        self.setLayout(centre(column(None, *centred, self.extras, None), _PLACEHOLDER_WIDTH, margins=16))
+        words = centre(column(row(None, self._icon, None), self.heading, self.sentence), _PLACEHOLDER_WIDTH, margins=0)
+        extras = centre(self.extras, _PLACEHOLDER_WIDTH, margins=0)
+        self.setLayout(column(None, words, 8, row(None, self._buttons, None), extras, None, margins=16))
 
     def show_message(self, icon: str, heading: str, sentence: str = "", buttons: Sequence[ButtonSpec] = ()) -> None:
         """Replaces the contents. The first button is the primary one."""
