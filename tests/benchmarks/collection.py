@@ -36,11 +36,13 @@ def against_the_release(benchmark):
         versions = {name: Version(stack, root, benchmark.folder / f"many-{name}") for name, root in roots.items()}
         ids = {name: each.call("collect", benchmark.options.model, str(folder)) for name, each in versions.items()}
         for name, version in versions.items():
-            seconds = version.call("last_token", ids[name], "Who is the tenant?", 1)
+            seconds, *_ = version.call("last_token", ids[name], "Who is the tenant?", 1)
             print(f"{name}, the very first question: {seconds:.1f} s")
         for question in QUESTIONS:
             for name, version in versions.items():
-                figures[name].append(version.call("last_token", ids[name], question, REPLY_TOKENS))
+                seconds, tokens, left_some_out = version.call("last_token", ids[name], question, REPLY_TOKENS)
+                print(f"{name}, “{question}”: {seconds:.1f} s, {tokens} tokens{', NOT ALL ASKED' * left_some_out}")
+                figures[name].append(seconds)
     benchmark.report("One question of 20 documents, to the last token", "s", figures)
     ratio = median(before / now for now, before in zip(*figures.values(), strict=True))
     benchmark.judge(f"20 documents, times as fast as {RELEASE}", ratio, at_least=3)

@@ -48,8 +48,8 @@ def collect(model, folder):
 
 def last_token(target, question, reply_tokens):
     started = time.perf_counter()
-    preheat.ask(target, question, temperature=0, max_tokens=reply_tokens)
-    return time.perf_counter() - started
+    answer = preheat.ask(target, question, temperature=0, max_tokens=reply_tokens)
+    return time.perf_counter() - started, answer.reply_tokens, any("Not asked" in each for each in answer.notices)
 
 def last_cache():
     return read.id
