@@ -142,14 +142,15 @@ def test_a_library_in_a_read_only_home_can_be_asked(preheat, papers, home, monke
     assert ask(preheat, papers).reply == expected.reply and len(preheat.caches()) == 2
 
 
-def test_a_reply_outlives_the_librarys_disk(preheat, papers, disk, tmp_path):
+@pytest.mark.parametrize("approach", [{"each": True}, {"overview": False}, {"overview": True}], ids=str)
+def test_a_reply_outlives_the_librarys_disk(preheat, papers, disk, tmp_path, approach):
     def unplug(event):
-        if isinstance(event, ReplyText) and "b.txt" in event.text:
+        if isinstance(event, ReplyText) and ("b.txt" in event.text or "each" not in approach) and disk.exists():
             disk.rename(tmp_path / "unplugged")
 
-    expected = ask(preheat, papers)
+    expected = ask(preheat, papers, **approach)
     finish(move_library(Home(), library_of(preheat), disk))
     preheat.on_event = unplug
-    answer = ask(preheat, papers)
+    answer = ask(preheat, papers, **approach)
     assert answer.reply == expected.reply
     assert "could not be compared with it. The library at" in answer.notices[-1]

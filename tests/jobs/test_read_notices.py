@@ -95,5 +95,6 @@ def test_an_answers_passages_are_given_and_saved(preheat, llama, monkeypatch):
     script_reply(monkeypatch, stock_model(llama)[1], "It is 1800.")
     answer = value("ask", cache.id, "How much is the deposit?", "--max-tokens", 12, "--no-lookup")
     expected = {"cache": cache.id, "text": "The deposit is 1800 euros.", "place": "Pasted text line 2"}
+    expected |= {"number": 0, "differs_from": []}
     assert answer["passages"] == [expected | {"start": 15, "end": 41, "kind": "repeated", "source": "Pasted text"}]
     assert library_of(preheat).chats.turns(answer["chat"])[0].passages[0].text == expected["text"]

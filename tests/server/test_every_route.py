@@ -15,6 +15,7 @@ from preheat.server import access
 from preheat.server.async_job import AsyncJob
 from preheat.server.mcp.inquiry import Arguments, Inquiry
 from preheat.server.notes import note_of, without_note
+from preheat.store.calibration import Calibration
 from preheat.store.transcript import cited
 from tests.cli.test_commands import value
 from tests.support import tiny
@@ -76,8 +77,9 @@ async def as_the_window(scheduler, target):
 
 @pytest.mark.parametrize("kind", ["cache", "part", "document", "collection", "collection of one part"])
 def test_the_same_question_gets_the_same_tokens_and_notices(
-    served, preheat, brief, tmp_path, monkeypatch, generated, kind
+    served, preheat, brief, tmp_path, monkeypatch, generated, calibration, kind
 ):
+    calibration.result = Calibration()  # As the command's own process finds it.
     target, words = make(preheat, kind, brief, tmp_path / "papers")
 
     def window():

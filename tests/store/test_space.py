@@ -188,6 +188,24 @@ def test_an_erased_document_leaves_its_collections_chats_which_stay_private(preh
     assert files_with_the_secret(home) == [] and not shown_to_programs(preheat, "yak") and preheat.search("yak")
 
 
+@pytest.mark.parametrize("private", ["secret.txt", "two"])
+def test_a_chat_that_asks_something_private_too_is_private(preheat, papers, llama, private):
+    memo = preheat.create(text="The walrus is loud.", model=llama)
+    ask(preheat, memo, "Is the walrus a yak?", together_with=papers)
+    assert shown_to_programs(preheat, "yak")
+    preheat.set_private(private)
+    assert not shown_to_programs(preheat, "yak") and preheat.search("yak")
+
+
+@pytest.mark.parametrize("each", [False, True])
+def test_a_chat_goes_on_after_one_of_its_documents_was_erased(preheat, papers, llama, each):
+    memo = preheat.create(text="The walrus is loud.", model=llama)
+    chat = ask(preheat, memo, "What is the salary in pounds?", together_with=papers, each=each).chat
+    preheat.delete("secret.txt", erase=True)
+    answer = ask(preheat, memo, "Is the walrus loud?", chat=chat)
+    assert library_of(preheat).chats.turns(chat)[1].reply == answer.reply
+
+
 @pytest.mark.parametrize("leaves_by", ["taking out", "moving"])
 def test_an_erased_document_leaves_the_chats_of_a_collection_that_it_was_in(preheat, papers, llama, home, leaves_by):
     assert SECRET in ask(preheat, papers, "What is the salary in pounds?").passages[0].text

@@ -12,6 +12,8 @@ from preheat.answers.marks import blanked, claims_of, marks_of
 from preheat.answers.summaries import NamedSummary
 from preheat.answers.tally import Tally
 from preheat.conversation import Approach, Query
+from preheat.errors import PreheatError
+from preheat.results import Answer
 from preheat.sources.document import Document
 from preheat.sources.passages.evidence import weigh
 from preheat.sources.passages.find import Passage, PassageKind
@@ -32,18 +34,28 @@ def overview(
     parts = given = yield from summaries.of_parts(context, tally)
     while given[1:] and (summaries.is_too_many(given) or not (yield from context.has_room(_prompt(query, given)))):
         given = yield from summaries.joined(context, given)
+    library = context.runtime.store.library()
     basis = replace(basis, sources=tuple(each.summary.first_cache for each in parts))
     answer = yield from context.generate(_prompt(query, given), started, basis, on_reply)
-    library = context.runtime.store.library()
-    passages = [] if query.constraint else _passages(library, answer.reply, parts)
-    shown = {each.number: (each.source, each.text) for each in passages}
-    marks = () if query.constraint else marks_of(answer.reply, "", shown, was_shown=False)
-    numbers = {old: new for new, old in enumerate(sorted({m.number for m in marks if m.is_supported}), 1)}
-    marks = tuple(replace(mark, number=numbers.get(mark.number, 0)) for mark in marks)
-    passages = [replace(each, number=numbers[each.number]) for each in passages if each.number in numbers]
-    answer = with_citations(answer, passages, _texts(library, basis.sources), (each.first for each in parts))
+    try:
+        answer = _checked(library, answer, parts, has_marks=not query.constraint)
+    except PreheatError as error:
+        answer = replace(
+            answer, notices=(*answer.notices, f"The reply was not checked against the text. {error.cause}")
+        )
     notices, consulted = (*tally.notices(), *answer.notices), tally.consulted(Approach.OVERVIEW)
-    return Answered(replace(answer, notices=notices, marks=marks, consulted=consulted), basis, context.record)
+    return Answered(replace(answer, notices=notices, consulted=consulted), basis, context.record)
+
+
+def _checked(library: Library, answer: Answer, parts: Sequence[NamedSummary], *, has_marks: bool) -> Answer:
+    """Only the passages that bear out a claim are kept."""
+    passages = _passages(library, answer.reply, parts) if has_marks else []
+    texts = {each.number: (each.source, each.text) for each in passages}
+    marks = marks_of(answer.reply, "", texts, was_shown=False) if has_marks else ()
+    numbers = {old: new for new, old in enumerate(sorted({m.number for m in marks if m.is_supported}), 1)}
+    answer = replace(answer, marks=tuple(replace(mark, number=numbers.get(mark.number, 0)) for mark in marks))
+    passages = [replace(each, number=numbers[each.number]) for each in passages if each.number in numbers]
+    return with_citations(answer, passages, _texts(library, parts), (each.first for each in parts))
 
 
 def _prompt(query: Query, given: Sequence[NamedSummary]) -> Query:
@@ -67,6 +79,6 @@ def _passages(library: Library, reply: str, parts: Sequence[NamedSummary]) -> li
     return list(found.values())
 
 
-def _texts(library: Library, caches: Sequence[str]) -> Iterator[tuple[str, Document]]:
-    for id in caches:
-        yield from library.documents_of([id]).items()
+def _texts(library: Library, parts: Sequence[NamedSummary]) -> Iterator[tuple[str, Document]]:
+    for each in parts:
+        yield from library.documents_of([each.summary.first_cache]).items()

@@ -25,7 +25,7 @@ class TurnWriter:
         self._position = len(chat.turns[:replacing])
         self._turn = question
         # A reply can repeat what the model was shown of earlier replies.
-        self._earlier_sources = {id for turn in chat.turns[:replacing] for id in turn.caches}
+        self._earlier_sources = {id for turn in chat.turns[:replacing] for id in turn.repeated_caches}
         self._now = time.time()
         self._reply: ReplySoFar | None = None
         self._basis: Basis | None = None

@@ -82,7 +82,7 @@ class Finder:
         if kind is HitKind.TEXT:
             return owner.id in self._caches and owner.stamp.startswith(stamp_of(self._caches[owner.id]))
         if kind is HitKind.CHAT:
-            is_shown = owner.holders[0] in self._names and owner.holders[0] not in self._partly_hidden
+            is_shown = owner.holders[0] in self._names and self._partly_hidden.isdisjoint(owner.holders)
             return is_shown and self._hidden.isdisjoint(owner.holders)
         row, table_id, question = owner.id.split("/")
         table = self._tables.get(table_id)

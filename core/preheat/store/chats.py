@@ -62,8 +62,13 @@ class Turn:
 
     @property
     def caches(self) -> set[str]:
-        """The caches whose text the reply may hold, as far as it records them."""
+        """The caches that the reply came from, as far as it records them. Some may have been erased."""
         return {*self.sources, *(part for part, _ in self.parts)}
+
+    @property
+    def repeated_caches(self) -> set[str]:
+        """The caches whose text the reply may still hold."""
+        return {*self.sources, *(part for part, reply in self.parts if reply)}
 
     @property
     def warns_of_silence(self) -> bool:

@@ -32,7 +32,8 @@ def without_replies(turn: Turn, caches: Set[str], *, is_their_collection: bool =
     turn = without_passages(replace(turn, earlier=earlier), caches)
     is_of_unknown_origin = not turn.caches and not turn.consulted and bool(turn.reply or turn.reasoning)
     if not caches.isdisjoint(turn.sources) or (is_their_collection and is_of_unknown_origin):
-        parts, consulted = tuple((part, "") for part, _ in turn.parts), turn.consulted and turn.consulted.unnamed()
+        # The ids stay, so that the chat stays private if one of them was.
+        parts, consulted = tuple((id, "") for id in sorted(turn.caches)), turn.consulted and turn.consulted.unnamed()
         turn = replace(turn, reply=ERASED, reasoning="", parts=parts, sources=(), consulted=consulted)
         return replace(turn, notices=(), quotes=(), unsupported=(), marks=())
     if not (replies := {reply for part, reply in turn.parts if part in caches and reply}):

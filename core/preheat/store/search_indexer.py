@@ -114,13 +114,13 @@ def _index_changes(library: Library, index: Contents, ids: list[str]) -> None:
             index.remove(id)
     for chat in chats:
         turns = library.chats.turns(chat.id)
-        parts = {cache for turn in turns for version in turn.versions for cache in version.caches}
+        asked = {id for turn in turns for version in turn.versions for id in (*version.caches, *version.together)}
         texts = [f"{turn.question}\n{turn.reply}" for turn in turns]
         # A title that is only the start of the first question would find that turn twice.
         titles = [] if turns and " ".join(texts[0].split()).startswith(chat.title.rstrip("…")) else [chat.title]
         numbered = [*((0, title) for title in titles), *enumerate(texts)]
         own = (Stretch(position, text, chat.title) for position, text in numbered)
-        index.add(index.begin(HitKind.CHAT, chat.id, [chat.cache, *parts]), enumerate(own))
+        index.add(index.begin(HitKind.CHAT, chat.id, [chat.cache, *asked]), enumerate(own))
     for cell in cells:
         if (question := questions.get(cell.question)) and (text := _text_of(cell, question)):
             number = index.begin(HitKind.TABLE, cell.id, [finding.cache for finding in cell.findings])
