@@ -50,6 +50,10 @@ class Consulted:
     failed: tuple[str, ...] = ()
     with_evidence: tuple[str, ...] = ()
 
+    @property
+    def can_ask_all(self) -> bool:
+        return self.approach is Approach.LOOK_UP and self.left > 0
+
     def describe(self) -> str:
         amount = phrases.count(self.total, self.unit)
         amount = amount if self.asked == self.total else f"{self.asked:,} of {amount}"

@@ -140,11 +140,13 @@ class Query:
 
     @property
     def question_position(self) -> int:
-        return max((at for at, each in enumerate(self.messages) if each.role is Role.USER), default=0)
+        """That of the user's last message, or else of the last of all."""
+        asked = (at for at, each in enumerate(self.messages) if each.role is Role.USER)
+        return max(asked, default=len(self.messages) - 1)
 
     @property
     def question(self) -> str:
-        return next((each for each in reversed(self.messages) if each.role is Role.USER), self.messages[-1]).text
+        return self.messages[self.question_position].text
 
     @property
     def subject(self) -> str:

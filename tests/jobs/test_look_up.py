@@ -1,5 +1,7 @@
 """One answer from the best passages of many documents."""
 
+from dataclasses import replace
+
 import pytest
 
 from preheat import PreheatError, ReplyText
@@ -117,11 +119,14 @@ def test_a_follow_up_with_words_of_its_own_keeps_the_topic_and_is_not_called_not
         assert answer.notices == ("No passage fits the question well, so the documents may not say this.",)
 
 
-def test_a_follow_up_does_not_read_its_chat_again(shared, studies, llama):
+def test_a_follow_up_does_not_read_its_chat_again(shared, studies, llama, spy):
     chat, reused = None, []
     for question in ("Who paid?", "How many participants?", "What was the subject?", "Who paid?"):
-        answer = shared.run(Ask(studies.id, question, chat, reply_options=greedy())).answer
+        spy.reset()
+        answer = shared.run(Ask(studies.id, question, chat, reply_options=replace(greedy(), lookup=False))).answer
         check_greedy(llama, answer)
+        if chat:  # The first question also has the fresh context's opening read.
+            spy.check(llama, answer)
         chat, reused = answer.chat, [*reused, answer.reused_tokens]
     assert reused[1] + 15 < reused[2] < reused[3] - 15
 

@@ -53,28 +53,28 @@ def choose(
 ) -> tuple[list[Candidate], list[list[Candidate]]]:
     """The passages, the best first; and lists of rivals, which answer the same thing and so should agree.
 
-    `found` is by subject. Scores for two subjects do not compare, so each subject gets places of its own.
+    `found` is by subject, and ranked. Scores for two subjects do not compare, so each subject gets places of its own.
     Each of the `wanted` documents gives a passage, as far as there is room. They are no rivals.
     """
     own = _for_subject(found[subjects.own], subjects.own, name_of, wanted)
     of_chat = _for_subject(found[subjects.with_chat], subjects.with_chat, name_of, ()) if subjects.with_chat else []
     of_named = _best_of_each(found.get(subjects.of_named, ()), subjects.documents, name_of)
     leading = own[: max(_FOR_EACH_SUBJECT, len(wanted))]
-    if subjects.is_named_by_chat:
-        sure, least = [*leading, *of_named], len(own)
-        rivals = [[each for each in own if each.score >= STRONG_SHARE * own[0].score]]
-    else:
+    if subjects.question_names_documents:
         sure, least = [*of_named, *leading], 0
         rivals = [[each for each in of_named if name_of(each.part) in names] for names in subjects.named.values()]
-    sure = _distinct([*sure, *of_chat[:_FOR_EACH_SUBJECT]])
+    else:
+        sure, least = [*leading, *of_named], len(own)
+        rivals = [[each for each in own if each.score >= STRONG_SHARE * own[0].score]]
+    sure = without_overlaps([*sure, *of_chat[:_FOR_EACH_SUBJECT]])
     count = min(MOST_CHOSEN, max(_USUALLY_CHOSEN, least, len(sure)))
-    return _distinct([*sure, *own, *of_chat])[:count], [] if wanted else rivals
+    return without_overlaps([*sure, *own, *of_chat])[:count], [] if wanted else rivals
 
 
 def _for_subject(
     candidates: Sequence[Candidate], question: str, name_of: NameOf, wanted: Collection[str]
 ) -> list[Candidate]:
-    asked, rest = terms.stems(question), sorted(candidates, key=Candidate.rank)
+    asked, rest = terms.stems(question), list(candidates)
     holders, chosen = Counter(stem for each in rest for stem in each.stems), rest[:1]
 
     def worth(candidate: Candidate) -> float:
@@ -96,12 +96,15 @@ def _for_subject(
 
 
 def _best_of_each(candidates: Sequence[Candidate], names: Collection[str], name_of: NameOf) -> list[Candidate]:
-    best = {name_of(each.part): each for each in sorted(candidates, key=Candidate.rank, reverse=True)}
-    return sorted((each for name, each in best.items() if name in names), key=Candidate.rank)
+    best: dict[str, Candidate] = {}
+    for candidate in candidates:
+        best.setdefault(name_of(candidate.part), candidate)
+    return [candidate for name, candidate in best.items() if name in names]
 
 
-def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+def without_overlaps(candidates: Iterable[Candidate]) -> list[Candidate]:
     kept: list[Candidate] = []
     for candidate in candidates:
-        kept += [] if any(map(candidate.overlaps, kept)) else [candidate]
+        if not any(map(candidate.overlaps, kept)):
+            kept.append(candidate)
     return kept

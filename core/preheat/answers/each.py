@@ -9,7 +9,7 @@ from preheat import phrases
 from preheat.answers.answered import Answered, Basis, OnReply
 from preheat.answers.part import PartAnswer, as_progress, ask_part
 from preheat.answers.prompts import query_for_part
-from preheat.answers.tally import STOPPED, Tally
+from preheat.answers.tally import MOST_NAMED, STOPPED, Tally
 from preheat.conversation import Approach, Ending, Query
 from preheat.errors import PreheatError
 from preheat.events import ReplyText, Stage
@@ -25,8 +25,6 @@ from preheat.store.record import Record
 from preheat.store.tables import skip_reason
 from preheat.tables.findings import Finding, WholeDocument, best_supported, distinct, passages_of
 from preheat.tables.questions import NOT_STATED, Question
-
-_MOST_NAMED = 20
 
 
 def from_each(
@@ -138,7 +136,7 @@ class _CombinedReply:
 
     def name_silent_documents(self) -> None:
         if self._silent and self.text:
-            self._write(f"{NOT_STATED} in {phrases.listing(self._silent, _MOST_NAMED)}.")
+            self._write(f"{NOT_STATED} in {phrases.listing(self._silent, MOST_NAMED)}.")
         elif not self.text:
             self._write(f"{NOT_STATED} in the parts that answered." if self.notices() else f"{NOT_STATED}.")
 

@@ -5,7 +5,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import partial
 
-from preheat.answers.choose import PASSAGE_CHARACTERS, Candidate
+from preheat.answers.choose import PASSAGE_CHARACTERS, Candidate, without_overlaps
 from preheat.answers.likeliest import likeliest_first
 from preheat.answers.part import as_progress
 from preheat.answers.subjects import Subjects
@@ -51,13 +51,12 @@ class Search:
         index, own = index_of(record.document, record.reach), list[Candidate]()
         for at, score in evidence.ranked:
             start, end = index.with_neighbours(at, PASSAGE_CHARACTERS)
-            candidate = Candidate(part, position, record.document, index.sentences[at], start, end, score)
-            own += [] if any(map(candidate.overlaps, own)) else [candidate]
+            own.append(Candidate(part, position, record.document, index.sentences[at], start, end, score))
         self.evidence[part.id] = evidence
-        self.candidates = sorted([*self.candidates, *own[:_CANDIDATES_OF_A_PART]], key=Candidate.rank)
+        self.candidates = sorted([*self.candidates, *without_overlaps(own)[:_CANDIDATES_OF_A_PART]], key=Candidate.rank)
         # A candidate holds its part's whole text, so those of the less likely parts are dropped.
-        likely = list(dict.fromkeys(each.part.id for each in self.candidates))[:_KEPT_PARTS]
-        self.candidates = [each for each in self.candidates if each.part.id in likely or each.part.id in self.named]
+        kept = {*list(dict.fromkeys(each.part.id for each in self.candidates))[:_KEPT_PARTS], *self.named}
+        self.candidates = [each for each in self.candidates if each.part.id in kept]
 
 
 @dataclass

@@ -15,7 +15,7 @@ from preheat.answers.cite import with_citations
 from preheat.answers.conflicts import conflicts, of_conflicts
 from preheat.answers.fresh import FreshContext, with_material
 from preheat.answers.gather import Gathered, gather
-from preheat.answers.marks import marks_of
+from preheat.answers.marks import Shown, marks_of
 from preheat.answers.subjects import Subjects, subjects_of
 from preheat.answers.tally import Tally
 from preheat.conversation import Approach, Ending, Query
@@ -49,36 +49,35 @@ def look_up(
     is_silent = all(each.finds_nothing for each in gathered.searches.values())
     if is_silent and not query.constraint:
         return (yield from _nothing_found(tally, subjects, chosen[:_NEAREST_PASSAGES], started, basis))
+    shown = [(_label(tally, each), _text(each)) for each in chosen]
     # Asked for marks, a model that failed its test of yes and no copies the passages and does not answer.
-    prompt = partial(_prompt, tally, query, asks_for_marks=gathered.trust.yes_no and not query.constraint)
-    while chosen[1:] and not (yield from context.has_room(prompt(chosen))):
-        chosen.pop()
+    prompt = partial(_prompt, query, asks_for_marks=gathered.trust.yes_no and not query.constraint)
+    while shown[1:] and not (yield from context.has_room(prompt(shown))):
+        del chosen[-1], shown[-1]
     if is_silent:
         yield SeemsSilent()
     texts = {each.part.id: each.document for each in chosen}
     basis = replace(basis, sources=tuple(texts))
-    answer = yield from context.generate(prompt(chosen), started, basis, on_reply)
+    answer = yield from context.generate(prompt(shown), started, basis, on_reply)
     passages = _passages(tally, chosen, rivals)
-    shown = {number: (_label(tally, each), _text(each)) for number, each in enumerate(chosen, 1)}
-    marks = () if query.constraint else marks_of(answer.reply, query.subject, shown)
-    answer = with_citations(answer, passages, texts.items(), (name for name, _ in shown.values()))
+    marks = () if query.constraint else marks_of(answer.reply, query.subject, dict(enumerate(shown, 1)))
+    answer = with_citations(answer, passages, texts.items(), (name for name, _ in shown))
     evidence = _evidence_that_counts(subjects, gathered)
     least = STRONG_SHARE * max(each.score for each in evidence.values())
     fitting = {id for id, each in evidence.items() if each.score > least}
-    telling = {id for id in fitting if _says_something(evidence[id])}
     remarks = (*of_conflicts(passages), *_of_the_rest(tally, set(evidence) if is_about_each else fitting, chosen))
-    remarks += () if telling or is_silent else (_WEAK,)
-    telling |= {chosen[mark.number - 1].part.id for mark in marks if mark.is_supported and telling}
-    notices, consulted = (*tally.notices(), *answer.notices, *remarks), tally.consulted(Approach.LOOK_UP, telling)
+    if with_evidence := {id for id in fitting if _says_something(evidence[id])}:
+        with_evidence |= {chosen[mark.number - 1].part.id for mark in marks if mark.is_supported}
+    elif not is_silent:
+        remarks += (_WEAK,)
+    notices, consulted = (*tally.notices(), *answer.notices, *remarks), tally.consulted(Approach.LOOK_UP, with_evidence)
     answer = replace(answer, notices=notices, marks=marks, consulted=consulted, seems_silent=is_silent)
     return Answered(answer, basis, context.record)
 
 
-def _prompt(tally: Tally, query: Query, chosen: Sequence[Candidate], *, asks_for_marks: bool) -> Query:
+def _prompt(query: Query, shown: Sequence[Shown], *, asks_for_marks: bool) -> Query:
     heading, request = ("Passage {}, from ", _REQUEST_FOR_MARKS) if asks_for_marks else ("From ", "")
-    passages = (
-        f"{heading.format(number)}{_label(tally, each)}:\n{_text(each)}\n\n" for number, each in enumerate(chosen, 1)
-    )
+    passages = (f"{heading.format(number)}{name}:\n{text}\n\n" for number, (name, text) in enumerate(shown, 1))
     return with_material(query, f"{''.join(passages)}{request}Question: ")
 
 
@@ -110,7 +109,7 @@ def _passages(tally: Tally, chosen: Sequence[Candidate], rivals: Sequence[Sequen
 def _evidence_that_counts(subjects: Subjects, gathered: Gathered) -> dict[str, Evidence]:
     """By cache. If the question names documents, it is about those."""
     own = gathered.searches[subjects.own].evidence
-    if subjects.is_named_by_chat:
+    if not subjects.question_names_documents:
         return own
     parts, evidence = gathered.searches[subjects.of_named].named, gathered.searches[subjects.of_named].evidence
     return {id: max(own[id], evidence[id], key=lambda each: each.score) for id in parts if id in own} or own

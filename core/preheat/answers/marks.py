@@ -9,7 +9,8 @@ from preheat.sources.passages.terms import stems
 from preheat.tables.negation import denies
 from preheat.tables.support import unsupported
 
-_WRITTEN = re.compile(r"(?i)\[(?:passages? )?(\d{1,3}(?: ?(?:,|and) ?\d{1,3})*)\](?!\()")
+_WRITTEN = re.compile(r"\[(?:passages? )?(\d{1,3}(?: ?(?:,|and) ?\d{1,3})*)\](?!\()", re.IGNORECASE)
+_WRITTEN_WITH_SPACE = re.compile(f" ?{_WRITTEN.pattern}", re.IGNORECASE)
 _NAMED = re.compile(r"(?i)\bpassages? \d{1,2}\b")
 _CODE = re.compile(r"(?s)```.*?(?:```|\Z)")
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
@@ -26,7 +27,7 @@ Shown = tuple[str, str]
 
 
 def without_marks(reply: str) -> str:
-    return re.sub(f"(?i) ?{_WRITTEN.pattern.removeprefix('(?i)')}", "", reply)
+    return _WRITTEN_WITH_SPACE.sub("", reply)
 
 
 def blanked(reply: str) -> str:

@@ -21,13 +21,14 @@ class Subjects:
     """`own` is the question, or the question after its chat if it has no keyword. `with_chat` is empty if not needed.
 
     `named` has the names of documents, by the word that names them, and `of_named` is what is sought in those.
+    If the question names none, they are those that its chat names.
     """
 
     own: str
     with_chat: str
     named: dict[str, list[str]]
     of_named: str
-    is_named_by_chat: bool
+    question_names_documents: bool
 
     @property
     def texts(self) -> list[str]:
@@ -41,7 +42,7 @@ class Subjects:
 def subjects_of(target: Target, query: Query) -> Subjects:
     question, chat = query.subject, _topic_of_chat(query)
     with_chat = f"{chat} {question}" if chat else ""
-    in_question, in_chat = named_documents(target, question), named_documents(target, chat)
+    in_question, in_chat = _named_documents(target, question), _named_documents(target, chat)
     named, names = in_question or in_chat, {*in_question, *in_chat}
     # The sentence that has a document's name would otherwise beat the one that answers.
     bare = (
@@ -50,10 +51,10 @@ def subjects_of(target: Target, query: Query) -> Subjects:
     )
     of_named = " ".join(next(filter(terms.stems, bare), question).split()) if named else ""
     own, with_chat = (question, with_chat) if terms.stems(question) or not chat else (with_chat, "")
-    return Subjects(own, with_chat, named, of_named, is_named_by_chat=not in_question)
+    return Subjects(own, with_chat, named, of_named, question_names_documents=bool(in_question))
 
 
-def named_documents(target: Target, text: str) -> dict[str, list[str]]:
+def _named_documents(target: Target, text: str) -> dict[str, list[str]]:
     """A word of the text names the documents whose names have it, unless it is in many or most of them."""
     words = {word for word in terms.words_of(text) if terms.is_keyword(word) and (word[1:] or word.isdigit())}
     holders: dict[str, list[str]] = {}

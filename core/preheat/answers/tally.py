@@ -13,7 +13,7 @@ from preheat.store.target import Target
 
 STOPPED = "the question was stopped"
 OUT_OF_TIME = "to save time, since their words fit the question least"
-_MOST_NAMED = 20
+MOST_NAMED = 20
 
 
 class Tally:
@@ -70,7 +70,7 @@ class Tally:
     def notices(self) -> tuple[str, ...]:
         notices, incomplete = [], dict[str, list[str]]()
         for why, caches in self._unasked.items():
-            names = phrases.listing([cache.name for cache in caches], 5 if why == OUT_OF_TIME else _MOST_NAMED)
+            names = phrases.listing([cache.name for cache in caches], 5 if why == OUT_OF_TIME else MOST_NAMED)
             notices.append(f"Not asked ({why}): {names}.")
         for document in self.target.documents:
             if document.problem:

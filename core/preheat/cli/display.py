@@ -319,7 +319,7 @@ class HumanDisplay:
             self._err.print(inert(line), style="dim")
         if consulted := answer.consulted:
             flags = [flag for approach, flag in _FLAGS.items() if approach is not consulted.approach]
-            flags += ["--ask-all"] if consulted.left and consulted.approach is Approach.LOOK_UP else []
+            flags += ["--ask-all"] if consulted.can_ask_all else []
             self._err.print(inert(f"{consulted.describe()} Other ways: {', '.join(flags)}."), style="dim")
         figures = phrases.reply_figures(
             answer.reused_tokens, answer.new_tokens, answer.first_token_seconds, answer.tokens_per_second

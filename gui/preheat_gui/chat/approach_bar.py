@@ -31,7 +31,7 @@ class ApproachBar(QWidget):
         self.setVisible(consulted is not None)
         if consulted:
             self.summary.setText(consulted.describe())
-            self._ask_all.setVisible(consulted.approach is Approach.LOOK_UP and consulted.left > 0)
+            self._ask_all.setVisible(consulted.can_ask_all)
             self._column.setVisible(consulted.approach is not Approach.OVERVIEW and consulted.unit == "document")
             for approach, button in self._switches.items():
                 button.setVisible(approach is not consulted.approach)
