@@ -37,7 +37,7 @@ def font(letters):
 
 def test_pages_are_named_and_empty_ones_are_said(pdf):
     document = pdf(["First page."], [], ["The land-", "lord may enter."], [])
-    assert document.text == "First page.\n\nThe land-\nlord may enter."
+    assert document.text == "First page.\n\nThe landlord may enter."
     assert document.place(document.text.index("enter")) == "a.pdf p. 3" and "no text on pages 2 and 4" in notes(
         document
     )

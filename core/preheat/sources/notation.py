@@ -8,8 +8,12 @@ from preheat import phrases
 
 HIDDEN_NOTE = "has hidden text, which was left out"
 DELETED_NOTE = "has tracked deletions, which were left out"
+# A PDF names the pages in place of the braces.
+PICTURES_NOTE = "has pictures{}, of which only the captions and words were read, and OCR may have got some wrong"
+ORNAMENTS_NOTE = "has logos, backgrounds or small pictures{}, which were not read"
 TICKED, UNTICKED = "☒", "☐"
 CELL_BREAK = "<br>"
+BARE_PICTURE, BLACKED_OUT = "[Picture]", "[blacked out]"
 END = "\ufdd4"
 _SIGNS = "0123456789+-−=()"
 _ABOVE = str.maketrans(_SIGNS, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾")
@@ -103,8 +107,16 @@ def comment(author: str, text: str, about: str = "") -> str:
     return remark(f"Comment{on} by {phrases.one_line(author)}" if author.strip() else f"Comment{on}", text)
 
 
-def picture(description: str) -> str:
-    return remark("Picture", description)
+def picture(description: str = "", lines: Sequence[str] = ()) -> str:
+    """What stands in a picture's place: its caption or description, and the lines of text in it."""
+    text = "; ".join(lines)
+    if text and description.strip():
+        description = f"{description.strip().removesuffix('.')}. "
+    return remark("Picture", description + (text and f"Text in it: {text}")) or BARE_PICTURE
+
+
+def is_picture(text: str) -> bool:
+    return text.startswith(("[Picture: ", BARE_PICTURE))
 
 
 def pictures_note(count: int) -> tuple[str, ...]:
@@ -118,12 +130,17 @@ def paragraphs(*blocks: str) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    filled = [[_cell(text) for text in row] for row in rows if any(text.strip() for text in row)]
-    width = max(map(len, filled), default=0)
-    lines = [
-        "|" + "".join(f" {text} |" if text else " |" for text in row + [""] * (width - len(row))) for row in filled
-    ]
-    return "\n".join([lines[0], "|" + " --- |" * width, *lines[1:]]) if lines else ""
+    if not (text := table_rows(rows)):
+        return ""
+    header, line_end, body = text.partition("\n")
+    return f"{header}\n|{' --- |' * max(map(len, rows))}{line_end}{body}"
+
+
+def table_rows(rows: Sequence[Sequence[str]]) -> str:
+    """The rows of a table, without the rule under its header."""
+    width = max(map(len, rows), default=0)
+    filled = [[*map(_cell, row), *[""] * (width - len(row))] for row in rows if any(text.strip() for text in row)]
+    return "\n".join("|" + "".join(f" {text} |" if text else " |" for text in row) for row in filled)
 
 
 def continued_below(text: str) -> str:

@@ -16,7 +16,8 @@ from preheat import macos
 from preheat.errors import reason
 from preheat.sources.changes import has_changed
 from preheat.sources.document import Span
-from preheat.sources.layout.words import Box, Word
+from preheat.sources.layout.boxes import Box, around
+from preheat.sources.layout.words import Word
 from preheat.sources.opening import file_at
 from preheat.sources.readers import formats
 from preheat.sources.refusals import UnreadableError
@@ -87,7 +88,7 @@ def page_picture(span: Span, text: str, index: int, marked: tuple[int, int], ocr
     first, last = span.pages[index], [*span.pages, len(text)][index + 1]
     start, end = max(marked[0], first), min(marked[1], last)
     marks = _in_lines(_words_of(text[start:end], text[first:start], words)) if start < end else []
-    written = _around([word.box for word in words]) if words else (0.0, 0.0, *size)
+    written = around([word.box for word in words]) if words else (0.0, 0.0, *size)
 
     def share(box: Box) -> Box:
         return (box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1])
@@ -146,9 +147,4 @@ def _in_lines(words: Sequence[Word]) -> list[Box]:
             lines[-1].append(word)
         else:
             lines.append([word])
-    return [_around([word.box for word in line]) for line in lines]
-
-
-def _around(boxes: list[Box]) -> Box:
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
+    return [around([word.box for word in line]) for line in lines]

@@ -12,6 +12,7 @@ import msgspec
 import xxhash
 
 from preheat.sources.document import Document
+from preheat.sources.layout.boxes import Box
 
 _KEEP_UNUSED_SECONDS = 365 * 24 * 3600
 
@@ -21,16 +22,26 @@ class SeenWord:
     """`box` is left, top, right and bottom, as fractions of the picture's size. `confidence` is from 0 to 1."""
 
     text: str
-    box: tuple[float, float, float, float]
+    box: Box
     confidence: float
+
+    def within(self, part: Box) -> "SeenWord":
+        """The word as measured on a larger picture, of which its own is this part."""
+        (left, top, right, bottom), width, height = self.box, part[2] - part[0], part[3] - part[1]
+        box = (part[0] + left * width, part[1] + top * height, part[0] + right * width, part[1] + bottom * height)
+        return SeenWord(self.text, box, self.confidence)
 
 
 @dataclass(frozen=True)
 class Recognition:
-    """The boxes are measured after the picture was rotated anticlockwise by `turns` quarter turns."""
+    """The boxes are measured after the picture was rotated anticlockwise by `turns` quarter turns.
+
+    `rules` are the lines of its tables, each as the x and y of one end and those of the other.
+    """
 
     lines: tuple[tuple[SeenWord, ...], ...] = ()
     turns: int = 0
+    rules: tuple[Box, ...] = ()
 
     @property
     def words(self) -> list[SeenWord]:

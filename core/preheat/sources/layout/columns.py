@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
+from preheat.sources.layout import cues
 from preheat.sources.layout.pieces import Piece, Row, rows_of
 from preheat.sources.layout.words import RIGHT_TO_LEFT, UNSPACED
 
@@ -13,7 +14,7 @@ _NARROWEST_COLUMN_EMS = 7
 
 def regions(pieces: Sequence[Piece]) -> list[list[Row]]:
     """The rows of each stretch of the page that is one column wide, in reading order."""
-    rows = rows_of(pieces)
+    rows = [_with_markers_joined(row) for row in rows_of(pieces)]
     splits = [(end - start, x, start, end) for x in _gutters(rows) for start, end in _columned(rows, x)]
     if not splits:
         return [rows] if rows else []
@@ -24,6 +25,20 @@ def regions(pieces: Sequence[Piece]) -> list[list[Row]]:
         sides.reverse()
     above, below = ([piece for row in part for piece in row] for part in (rows[:start], rows[end:]))
     return [region for part in (above, *sides, below) for region in regions(part)]
+
+
+def _with_markers_joined(row: Row) -> Row:
+    """A list item's marker belongs to its text. In a wider row, anything but a bullet may be a table's cell."""
+    joined = row[:1]
+    for piece in row[1:]:
+        marker = joined[-1]
+        is_near = piece.left - marker.right < 3 * piece.size
+        is_item = len(row) == 2 or (is_near and (marker.text in cues.BULLETS or marker.text[-1] in ".)"))
+        if is_item and cues.is_marker(marker.text) and not cues.is_figure(piece.text):
+            joined[-1] = Piece.of(marker.words + piece.words, marker.order)
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _gutters(rows: list[Row]) -> list[float]:
@@ -56,7 +71,7 @@ def _close_runs(rows: list[Row], numbers: list[int]) -> Iterator[tuple[int, int]
 
 
 def _white_between(above: Row, below: Row) -> float:
-    return 0 if above[0].table else (below[0].base - above[0].base) / above[0].size
+    return (below[0].base - above[0].base) / above[0].size
 
 
 def _trimmed(rows: list[Row], start: int, end: int, x: float) -> tuple[int, int]:
@@ -74,7 +89,7 @@ def _are_columns(rows: list[Row], x: float) -> bool:
         return False
     inner_left, inner_right = [side[-1] for side in left], [side[0] for side in right]
     flowing = [_flows(inner_left), _flows(inner_right)]
-    if all(flowing):
+    if all(flows or _is_a_list(side) for flows, side in zip(flowing, (left, right), strict=True)):
         return not _is_drawn_cell_by_cell(rows, x)
     # The column beside prose may be a figure, a table or a list. Labels and their values, though, share lines.
     shared = sum(row[0].left < x <= row[-1].left for row in rows)
@@ -83,6 +98,11 @@ def _are_columns(rows: list[Row], x: float) -> bool:
     is_wide = all(_width(side) > _NARROWEST_COLUMN_EMS for side in (left, right))
     is_long = max(len(left), len(right)) > 8 or shared < min(len(left), len(right)) / 2
     return any(flowing) and is_drawn_apart and is_wide and is_long and not are_labels
+
+
+def _is_a_list(side: list[Row]) -> bool:
+    items = sum(cues.starts_item(row[0].text) and not cues.is_figure(row[0].text) for row in side)
+    return items >= max(2, len(side) / 3) and all(len(row) == 1 for row in side)
 
 
 def _width(side: list[Row]) -> float:
@@ -102,7 +122,6 @@ def _is_drawn_cell_by_cell(rows: list[Row], x: float) -> bool:
 
 def _flows(lines: list[Piece]) -> bool:
     """Whether many of the lines run on into the next."""
-    lines = [line for line in lines if not line.table]
     if len(lines) < 2:
         return False
     width = sorted(line.right - line.left for line in lines)[len(lines) * 9 // 10]

@@ -3,20 +3,22 @@
 from collections import deque
 from dataclasses import replace
 
+from preheat.sources import notation
 from preheat.sources.file import Reading
-from preheat.sources.layout import margins
-from preheat.sources.layout.blocks import Block, blocks_of, goes_on, joint
+from preheat.sources.layout import hyphens, margins, tables
+from preheat.sources.layout.block import Block
+from preheat.sources.layout.blocks import blocks_of, goes_on
 from preheat.sources.layout.margins import Page
 from preheat.sources.layout.pieces import Piece, pieces_of
-from preheat.sources.layout.ruled import with_tables
+from preheat.sources.layout.ruled import Rules
 
 _BREAK = "\n\n"
 
 
 def page_blocks(page: Page, pieces: list[Piece]) -> tuple[list[Block], list[Block]]:
     """The blocks of the running text, and those of rotated text."""
-    turned = [block for words in page.turned for block in blocks_of(pieces_of(words))]
-    return blocks_of(with_tables(pieces, page.rules)), turned
+    turned = [block for words in page.turned for block in blocks_of(pieces_of(words), Rules())]
+    return blocks_of(pieces, page.rules, page.pictures), turned
 
 
 class Flow:
@@ -31,6 +33,7 @@ class Flow:
         self._labels: list[str] = []
         self._printed: list[str] = []
         self._said: deque[list[str]] = deque(maxlen=margins.NEIGHBOURS)
+        self._watermarks: set[str] = set()
         self._last = Block("")
         self._waiting: list[str] = []
 
@@ -47,8 +50,8 @@ class Flow:
         has_labels = any(label not in ("", number) for label, number in zip(self._labels, counted, strict=True))
         shown = zip(self._labels if has_labels else self._printed, counted, strict=True)
         names = [name or number for name, number in shown]
-        text = "".join(self._parts)
-        return Reading(text, tuple(notes), tuple(self._starts), () if names == counted else tuple(names))
+        text, starts = hyphens.mended("".join(self._parts), self._starts)
+        return Reading(text, tuple(notes), tuple(starts), () if names == counted else tuple(names))
 
     def _write_page(self) -> None:
         page = self._ahead.popleft()
@@ -57,20 +60,15 @@ class Flow:
         self._labels.append(page.label)
         self._printed.append(stripped.number)
         blocks, turned = page_blocks(page, stripped.pieces)
-        blocks, small_print = _without_small_print(blocks)
+        blocks, trailing = _up_to_an_open_sentence(blocks)
         running = [remark for remark in stripped.remarks if remark and not any(remark in said for said in self._said)]
         self._said.append(stripped.remarks)
         headers = [remark for remark in running if remark.startswith("[Header")]
-        asides = [block.text for block in (*small_print, *turned)] + [*page.remarks, *running[len(headers) :]]
-        if blocks and goes_on(self._last, blocks[0]):
-            self._write(joint(self._last.text, blocks[0].text), "")
-            self._starts.append(self.characters)
-            self._write("", blocks[0].text)
-            self._last, blocks = blocks[0], blocks[1:]
-        else:
-            self._write_waiting()
-            self._starts.append(self.characters + (len(_BREAK) if self.characters else 0))
-        self._waiting += headers
+        asides = [block.text for block in (*trailing, *turned)] + [*page.remarks, *running[len(headers) :]]
+        blocks = self._begin_page(blocks)
+        watermarks = [text for text in page.watermarks if text not in self._watermarks]
+        self._watermarks.update(watermarks)
+        self._waiting += [notation.remark("Watermark", text) for text in watermarks] + headers
         # If the last paragraph may continue on the next page, this page's asides come before it.
         is_open = len(blocks) > 1 and blocks[-1].is_unfinished and blocks[-1].is_full
         for block in blocks:
@@ -80,6 +78,24 @@ class Flow:
             self._write(_BREAK, block.text)
             self._last = replace(block, words=())
         self._waiting += asides
+
+    def _begin_page(self, blocks: list[Block]) -> list[Block]:
+        """Record where the page starts, and write the block that goes on from the last page. Return the others."""
+        at = next((at for at, block in enumerate(blocks) if not notation.is_picture(block.text)), 0)
+        if blocks and goes_on(self._last, blocks[at]):
+            between, text = hyphens.joint(self._last.text, blocks[at].text), blocks[at].text
+            self._last = blocks[at]
+        elif blocks and (rows := tables.further_rows(self._last, blocks[at])):
+            between, text = "\n", notation.table_rows(rows)
+            self._last = replace(self._last, rows=[self._last.rows[0], *rows])
+        else:
+            self._write_waiting()
+            self._starts.append(self.characters + (len(_BREAK) if self.characters else 0))
+            return blocks
+        self._write(between, "")
+        self._starts.append(self.characters)
+        self._write("", text)
+        return blocks[:at] + blocks[at + 1 :]
 
     def _write_waiting(self) -> None:
         for text in filter(None, self._waiting):
@@ -91,10 +107,10 @@ class Flow:
         self.characters += len(self._parts[-1])
 
 
-def _without_small_print(blocks: list[Block]) -> tuple[list[Block], list[Block]]:
-    """Split off the footnotes that follow an unfinished sentence."""
+def _up_to_an_open_sentence(blocks: list[Block]) -> tuple[list[Block], list[Block]]:
+    """Split off the footnotes and pictures that follow an unfinished sentence."""
     size = max(blocks, key=lambda block: len(block.text) if block.is_prose else 0).size if blocks else 0
     end = len(blocks)
-    while end and blocks[end - 1].is_prose and blocks[end - 1].size < 0.9 * size:
+    while end and (notation.is_picture((last := blocks[end - 1]).text) or (last.is_prose and last.size < 0.9 * size)):
         end -= 1
     return (blocks[:end], blocks[end:]) if end and blocks[end - 1].is_unfinished else (blocks, [])

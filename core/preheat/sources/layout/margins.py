@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from preheat.sources import notation
+from preheat.sources.layout.inserts import Picture
 from preheat.sources.layout.pieces import Piece, Row, rows_of
 from preheat.sources.layout.ruled import Rules
 from preheat.sources.layout.words import Word
@@ -48,6 +49,8 @@ class Page:
     label: str = ""
     turned: Sequence[Sequence[Word]] = ()
     remarks: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    watermarks: Sequence[str] = ()
 
     @cached_property
     def margins(self) -> list[_Margin]:

@@ -1,20 +1,24 @@
-"""Groups words into pieces of lines, and pieces into rows."""
+"""Groups words into pieces of lines, and pieces into rows. Words that the page draws apart are never interleaved."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from preheat.sources.layout.words import Word, largest, line_text
+from preheat.sources.layout.hyphens import joined_lines
+from preheat.sources.layout.words import RIGHT_TO_LEFT, Word, largest, line_text
 
 _GAP_EMS = 0.75
 _WIDEST_STRETCHED_EMS = 2.5
+_LONGEST_SCRIPT = 3
+_BLANK_TO_FILL_IN = re.compile(r"__|\.\.|…")
 
 
 @dataclass(eq=False)
 class Piece:
-    """Words of one line with no wide gap between them, or a finished `table`. `order` is its drawing order."""
+    """Words of one line with no wide gap between them, or the `lines` of a wrapped cell. `order` is as drawn."""
 
     words: list[Word] = field(repr=False)
     left: float
@@ -22,16 +26,30 @@ class Piece:
     base: float
     size: float
     order: int
-    table: str = ""
+    lines: Sequence["Piece"] = ()
 
     @classmethod
     def of(cls, words: list[Word], order: int) -> "Piece":
         main = largest(words)
         return cls(words, words[0].left, max(word.right for word in words), main.base, main.size, order)
 
+    @classmethod
+    def of_lines(cls, lines: Sequence["Piece"]) -> "Piece":
+        first, words = lines[0], [word for line in lines for word in line.words]
+        left, right = min(line.left for line in lines), max(line.right for line in lines)
+        return cls(words, left, right, first.base, first.size, first.order, lines)
+
     @cached_property
     def text(self) -> str:
-        return self.table or line_text(self.words)
+        return joined_lines(line.text for line in self.lines) if self.lines else line_text(self.words)
+
+    @property
+    def last_base(self) -> float:
+        return self.lines[-1].base if self.lines else self.base
+
+    def overlaps(self, other: "Piece") -> bool:
+        """Whether one would stand over the other, if they were on different lines."""
+        return self.left < other.right and other.left < self.right
 
 
 Row = list[Piece]
@@ -56,7 +74,7 @@ def rows_of(pieces: Iterable[Piece]) -> list[Row]:
     rows: list[Row] = []
     anchor: Piece | None = None
     for piece in sorted(pieces, key=lambda piece: piece.base):
-        if anchor and _share_a_line(anchor, piece) and not piece.table and not anchor.table:
+        if anchor and _share_a_line(anchor, piece) and not _starts_next_line(piece, rows[-1]):
             rows[-1].append(piece)
             anchor = max(anchor, piece, key=lambda piece: piece.size)
         else:
@@ -70,16 +88,35 @@ def _share_a_line(one: Piece | Word, other: Piece | Word) -> bool:
     return abs(one.base - other.base) < min(0.55 * large, 0.9 * small)
 
 
+def _starts_next_line(piece: Piece, row: Row) -> bool:
+    """Larger type may stand beside two lines, which still are two. Only a superscript or a subscript is as short."""
+    if _share_a_line(row[0], piece) and row[0].size <= piece.size:
+        return False
+    return any(
+        not _share_a_line(other, piece) and max(len(other.text), len(piece.text)) > _LONGEST_SCRIPT for other in row
+    )
+
+
 def _drawn_lines(words: Sequence[Word]) -> list[list[Word]]:
     lines: list[list[Word]] = []
     anchor: Word | None = None
     for word in words:
-        if anchor and (anchor.base == word.base or _share_a_line(anchor, word)):
+        if anchor and _is_drawn_on(word, lines[-1][-1], anchor):
             lines[-1].append(word)
             anchor = word if word.size > anchor.size else anchor
         else:
             lines.append([anchor := word])
     return lines
+
+
+def _is_drawn_on(word: Word, before: Word, anchor: Word) -> bool:
+    """Whether a word continues the line of the word that was drawn before it. `anchor` is that line's largest."""
+    if word.left < before.left - word.size:
+        return _share_a_line(anchor, word) and bool(RIGHT_TO_LEFT.search(word.text + before.text + anchor.text))
+    if word.base == anchor.base:
+        return True
+    is_level = abs(word.base - anchor.base) < 0.2 * min(word.size, anchor.size)
+    return is_level or (word.left - before.right < 1.5 * word.size and _share_a_line(anchor, word))
 
 
 def _breaks(line: list[Word], walls: list[float]) -> list[int]:
@@ -98,9 +135,18 @@ def _joined(row: Row) -> Row:
     joined = row[:1]
     for piece in row[1:]:
         last = joined[-1]
-        if piece.left - last.right < 0.4 * max(last.size, piece.size):
+        if piece.left - last.right < 0.4 * max(last.size, piece.size) and not _is_overprinted(last, piece):
             words = sorted(last.words + piece.words, key=lambda word: word.left)
             joined[-1] = Piece.of(words, min(last.order, piece.order))
         else:
             joined.append(piece)
     return joined
+
+
+def _is_overprinted(one: Piece, other: Piece) -> bool:
+    """Whether the words of two pieces lie on each other. Words that fill a gap or a blank in the line do not."""
+    if other.left > one.right - other.size:
+        return False
+    under = [word for word in one.words if word.right > other.left and not _BLANK_TO_FILL_IN.search(word.text)]
+    over = [word for word in other.words if len(word.text) > 1 and not _BLANK_TO_FILL_IN.search(word.text)]
+    return any(word.left < (top.left + top.right) / 2 < word.right for word in under for top in over)

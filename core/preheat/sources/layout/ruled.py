@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from preheat.sources import notation
+from preheat.sources.layout.block import Block, Column
+from preheat.sources.layout.cues import is_figure
+from preheat.sources.layout.hyphens import joined_lines
 from preheat.sources.layout.pieces import Piece, rows_of
-from preheat.sources.layout.tables import is_figure
 
 # A horizontal line's y or a vertical line's x, and then its start and its end.
 Line = tuple[float, float, float]
@@ -32,39 +34,39 @@ def joined(lines: Sequence[Line]) -> list[Line]:
     return whole if len(whole) < _MOST_LINES else []
 
 
-def with_tables(pieces: list[Piece], rules: Rules) -> list[Piece]:
-    """Replace the pieces of each ruled table with one piece."""
-    for grid in _grids(rules):
+def ruled_tables(pieces: Sequence[Piece], rules: Rules) -> tuple[list[Block], Sequence[Piece]]:
+    """The ruled tables, and the pieces outside them."""
+    found = []
+    for grid in grids(rules):
         xs = _distinct([x for x, _, _ in grid.upright] + _extent(grid.level))
         ys = _distinct([y for y, _, _ in grid.level] + _extent(grid.upright))
         inside = [piece for piece in pieces if xs[0] < _x(piece) < xs[-1] and ys[0] < _y(piece) < ys[-1]]
-        rows = [] if any(piece.table for piece in inside) else _cells(inside, grid, xs, ys)
+        rows, columns = _cells(inside, grid, xs, ys)
         if len(rows) > 1 and any(sum(map(bool, row)) > 1 for row in rows):
             words = [word for row in rows_of(inside) for piece in row for word in piece.words]
-            first = min(inside, key=lambda piece: piece.base)
-            table = Piece(words, xs[0], xs[-1], first.base, first.size, first.order, notation.table(rows))
+            found.append(Block.of_table(rows, columns, words))
             taken = set(inside)
-            pieces = [*(piece for piece in pieces if piece not in taken), table]
-    return pieces
+            pieces = [piece for piece in pieces if piece not in taken]
+    return found, pieces
 
 
-def _grids(rules: Rules) -> list[Rules]:
+def grids(rules: Rules) -> list[Rules]:
     """Group the lines that cross or meet."""
-    grids: list[tuple[set[Line], list[Line]]] = []
+    groups: list[tuple[set[Line], list[Line]]] = []
     for line in rules.upright:
         x, top, bottom = line
         met = {other for other in rules.level if top - _NEAR < other[0] < bottom + _NEAR and _covers(other, x)}
         upright, apart = [line], []
-        for grid in grids:
+        for grid in groups:
             if met & grid[0]:
                 met, upright = met | grid[0], upright + grid[1]
             else:
                 apart.append(grid)
-        grids = [*apart, (met, upright)] if met else grids
-    return [Rules(sorted(level), upright) for level, upright in grids if len(level) > 1]
+        groups = [*apart, (met, upright)] if met else groups
+    return [Rules(sorted(level), upright) for level, upright in groups if len(level) > 1]
 
 
-def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -> list[list[str]]:
+def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -> tuple[list[list[str]], list[Column]]:
     def is_walled(lines: Sequence[Line], at: float, along: float) -> bool:
         return any(abs(line[0] - at) < 2 * _NEAR and _covers(line, along) for line in lines)
 
@@ -83,7 +85,7 @@ def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -
         column = first_column(bisect_right(xs, _x(piece)) - 1, _y(piece))
         bands[first_band(bisect_right(ys, _y(piece)) - 1, column)][column].append(piece)
     if any(_has_a_layout_of_its_own(cell) for band in bands for cell in band):
-        return []
+        return [], []
     rows = []
     for number, band in enumerate(bands):
         for row in _rows_in(band, is_only_body=len(bands) <= 2) if any(band) else []:
@@ -94,7 +96,7 @@ def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -
                     row[column] = notation.continued_across(row[start], start)
             rows.append(row)
     used = [column for column in range(len(xs) - 1) if any(band[column] for band in bands)]
-    return [[row[column] for column in used] for row in rows]
+    return [[row[column] for column in used] for row in rows], [(xs[column], xs[column + 1]) for column in used]
 
 
 def _has_a_layout_of_its_own(cell: list[Piece]) -> bool:
@@ -118,7 +120,7 @@ def _rows_in(band: list[list[Piece]], *, is_only_body: bool) -> list[list[str]]:
 
 
 def _text(cell: list[Piece]) -> str:
-    return " ".join(piece.text for row in rows_of(cell) for piece in row)
+    return joined_lines(" ".join(piece.text for piece in row) for row in rows_of(cell))
 
 
 def _covers(line: Line, along: float) -> bool:

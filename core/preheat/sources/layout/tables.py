@@ -1,19 +1,13 @@
-"""Finds the tables that have no lines, by their alignment."""
+"""Finds the tables that have no lines, by their alignment, and those that go on from one page to the next."""
 
-import re
 from collections.abc import Sequence
 
-from preheat.sources import notation
+from preheat.sources.layout.block import Block, Column
+from preheat.sources.layout.cues import is_figure
 from preheat.sources.layout.pieces import Piece, Row
 from preheat.sources.layout.words import RIGHT_TO_LEFT
 
-_Column = tuple[float, float]
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:-]*[^\w]{0,3}")
 _FURTHEST_ROW_EMS = 3.5
-
-
-def is_figure(text: str) -> bool:
-    return bool(_FIGURE.fullmatch(text))
 
 
 def table_length(rows: Sequence[Row], start: int) -> int:
@@ -23,8 +17,8 @@ def table_length(rows: Sequence[Row], start: int) -> int:
     columns, length = [(piece.left, piece.right) for piece in rows[start]], 1
     for at in range(start + 1, len(rows)):
         row, above = rows[at], rows[at - 1]
-        distance = (row[0].base - above[0].base) / above[0].size
-        if row[0].table or distance > _FURTHEST_ROW_EMS:
+        distance = (min(piece.base for piece in row) - max(piece.last_base for piece in above)) / above[0].size
+        if distance > _FURTHEST_ROW_EMS:
             break
         grown = _with_row(columns, row)
         is_wider = grown is None or len(grown) > len(columns)
@@ -41,33 +35,56 @@ def table_length(rows: Sequence[Row], start: int) -> int:
     return length if is_table else 0
 
 
-def table_text(rows: Sequence[Row]) -> str:
-    columns: list[_Column] = []
+def table_of(rows: Sequence[Row]) -> Block:
+    words = [word for row in rows for piece in row for word in piece.words]
+    columns: list[Column] = []
     for row in rows:
         columns = (_with_row(columns, row) if len(row) > 1 else None) or columns
     grid = [[""] * len(columns) for _ in rows]
     for cells, row in zip(grid, rows, strict=True):
         for piece in row:
             cells[next((at for at, (_, right) in enumerate(columns) if piece.left <= right), -1)] = piece.text
-    grid = _with_wrapped_cells(_with_headings_over_values(grid, columns))
+    grid, columns = _with_headings_over_values(grid, columns)
     if sum(bool(RIGHT_TO_LEFT.search(text)) for text in grid[0]) > len(grid[0]) / 2:
-        grid = [cells[::-1] for cells in grid]
+        grid, columns = [cells[::-1] for cells in grid], columns[::-1]
     if all(not text or text.endswith(":") for cells in grid for text in cells[::2]):
-        return "\n".join(" ".join(filter(None, cells)) for cells in grid)
-    return notation.table(grid)
+        return Block("\n".join(" ".join(filter(None, cells)) for cells in grid), words=words)
+    return Block.of_table(grid, columns, words)
 
 
-def _is_a_full_row(columns: list[_Column], rows: Sequence[Row]) -> bool:
+def further_rows(table: Block, following: Block) -> list[list[str]]:
+    """The rows with which the next page goes on with a table, in its columns. None if it has a header of its own."""
+    if not (table.rows and following.rows):
+        return []
+    places = [
+        [at for at, (start, end) in enumerate(table.columns) if left + 2 < end and start < right - 2]
+        for left, right in following.columns
+    ]
+    order = [place[0] for place in places if len(place) == 1]
+    if len(set(order)) < len(places) or 2 * len(order) <= len(table.columns):
+        return []
+    cells = [dict(zip(order, row, strict=True)) for row in following.rows]
+    rows = [[row.get(at, "") for at in range(len(table.columns))] for row in cells]
+    repeats = sum(text == title for text, title in zip(rows[0], table.rows[0], strict=True) if text)
+    is_header = repeats > len(order) / 2 or any(map(_heads_figures, rows[0], table.rows[-1], rows[-1]))
+    return [] if is_header else rows
+
+
+def _heads_figures(text: str, above: str, below: str) -> bool:
+    return bool(text) and not any(map(str.isdigit, text)) and is_figure(above) and is_figure(below)
+
+
+def _is_a_full_row(columns: list[Column], rows: Sequence[Row]) -> bool:
     return any(
         len(row) > max(2, len(columns) / 2) and len(_with_row(columns, row) or ()) == len(columns) for row in rows
     )
 
 
-def _overlapped(columns: list[_Column], piece: Piece) -> list[int]:
+def _overlapped(columns: list[Column], piece: Piece) -> list[int]:
     return [at for at, (left, right) in enumerate(columns) if piece.left <= right and left <= piece.right]
 
 
-def _with_row(columns: list[_Column], row: Row) -> list[_Column] | None:
+def _with_row(columns: list[Column], row: Row) -> list[Column] | None:
     """The columns, widened to fit a row. None if a piece would join two columns, or two pieces would share one."""
     hits = [_overlapped(columns, piece) for piece in row]
     taken = [at for hit in hits for at in hit]
@@ -82,22 +99,11 @@ def _with_row(columns: list[_Column], row: Row) -> list[_Column] | None:
     return sorted(grown)
 
 
-def _with_headings_over_values(grid: list[list[str]], columns: list[_Column]) -> list[list[str]]:
+def _with_headings_over_values(grid: list[list[str]], columns: list[Column]) -> tuple[list[list[str]], list[Column]]:
     """Merge a left-aligned heading and its right-aligned figures, which look like two columns."""
     for at in range(len(columns) - 1, 0, -1):
         is_bare_heading = grid[0][at - 1] and not any(cells[at - 1] for cells in grid[1:])
         if is_bare_heading and not grid[0][at]:
             grid = [[*cells[: at - 1], cells[at - 1] or cells[at], *cells[at + 1 :]] for cells in grid]
-    return grid
-
-
-def _with_wrapped_cells(grid: list[list[str]]) -> list[list[str]]:
-    rows = grid[:1]
-    for cells in grid[1:]:
-        filled = [(text, above) for text, above in zip(cells, rows[-1], strict=True) if text]
-        goes_on = all(above and text[0].islower() and len(above.split()) > 1 for text, above in filled)
-        if goes_on and len(filled) < len(cells):
-            rows[-1] = [f"{above} {text}".strip() for text, above in zip(cells, rows[-1], strict=True)]
-        else:
-            rows.append(cells)
-    return rows
+            columns = [*columns[: at - 1], (columns[at - 1][0], columns[at][1]), *columns[at + 1 :]]
+    return grid, columns

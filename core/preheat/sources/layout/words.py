@@ -8,9 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from preheat.sources import notation
+from preheat.sources.layout.boxes import Box
 from preheat.sources.notation import TextStyle
 
-Box = tuple[float, float, float, float]
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 _SPACE_EMS = 0.15
@@ -30,6 +30,7 @@ class Word(NamedTuple):
     box: Box
     follows_space: bool = True
     is_struck: bool = False
+    is_faint: bool = False
 
 
 def line_text(words: Sequence[Word]) -> str:

@@ -1,24 +1,30 @@
-"""Runs OCR on a picture with this system's engine, rotating it if it is sideways."""
+"""Recognises the pages and the pictures of a file, places their words, and says how well that went."""
 
-import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import xxhash
 from PIL import Image
 
-from preheat import macos, phrases
+from preheat import phrases
 from preheat.events import Stage
 from preheat.sources.file import File
-from preheat.sources.layout.words import Box, Word
-from preheat.sources.ocr import tesseract
+from preheat.sources.layout.boxes import Box
+from preheat.sources.layout.ruled import Rules, joined
+from preheat.sources.layout.words import Word
+from preheat.sources.ocr import engine
 from preheat.sources.ocr.tesseract import UnavailableError
 from preheat.sources.recognitions import Recognition, SeenWord
 from preheat.steps import Steps
 
 LONGEST_SIDE = 3600
+LONGEST_SIDE_OF_A_FIGURE = 2000
 _SURE, _HOPELESS = 0.8, 0.45
+_SURE_LABEL, _SURE_SHORT_LABEL = 0.7, 0.88
+_WORDS_IN_A_LINE_OF_PROSE = 5
+
+_Draw = Callable[[], Image.Image]
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Seen:
 
     words: list[Word]
     height: float
+    rules: Rules = field(default_factory=Rules)
+    is_prose: bool = False
 
 
 @dataclass
@@ -40,19 +48,9 @@ class Recogniser:
     _unsure: list[int] = field(default_factory=list)
     _failed: dict[str, list[int]] = field(default_factory=dict)
 
-    def page(self, index: int, count: int, draw: Callable[[], Image.Image], size: tuple[float, float]) -> Steps[Seen]:
+    def page(self, index: int, count: int, draw: _Draw, size: tuple[float, float]) -> Steps[Seen]:
         """Recognise one page. `size` is the page's size, in the units that the words' positions will have."""
-        stage = Stage(f"Recognising text in {self.file.name}", index, count)
-        try:
-            key = self._key(index)
-            if (recognition := self.file.recognitions.get(key)) is None:
-                yield stage
-                recognition = yield from _upright(draw(), stage)
-                self.file.recognitions.keep(key, recognition)
-        except UnavailableError as error:
-            self.was_unavailable = True
-            self._failed.setdefault(str(error), []).append(index)
-            return Seen([], size[1])
+        recognition = yield from self._cached(index, count, "page", lambda stage: engine.recognise_page(draw(), stage))
         if recognition.lines and recognition.confidence < _HOPELESS:
             self._failed.setdefault("its print or its language could not be made out", []).append(index)
             return Seen([], size[1])
@@ -61,6 +59,15 @@ class Recogniser:
             is_sure = recognition.confidence >= _SURE and doubtful < 0.02
             (self._recognised if is_sure else self._unsure).append(index)
         return _placed(recognition, size)
+
+    def labels(self, index: int, count: int, draw: _Draw, size: tuple[float, float], box: Box) -> Steps[Seen]:
+        """Recognise the words of the picture in `box`. One that shows prose is better read with `page`."""
+        part = (box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1])
+        name = " ".join(f"{edge:.3f}" for edge in part)
+        recognition = yield from self._cached(index, count, name, lambda stage: engine.recognise_labels(draw(), stage))
+        lines = [tuple(word.within(part) for word in line if _is_label(word)) for line in recognition.lines]
+        seen = _placed(Recognition(tuple(filter(None, lines))), size)
+        return replace(seen, is_prose=_is_prose(recognition, (box[2] - box[0], box[3] - box[1])))
 
     def forget_page(self, index: int) -> None:
         """Drop the notes for a page on which OCR found nothing beyond its typed text."""
@@ -80,21 +87,35 @@ class Recogniser:
             notes.append(f"has a picture{on_pages(failed, count)} whose text was not recognised (OCR): {why}")
         return notes
 
-    def _key(self, page: int) -> str:
+    def _cached(
+        self, index: int, count: int, part: str, recognise: Callable[[Stage], Steps[Recognition]]
+    ) -> Steps[Recognition]:
+        try:
+            key = self._key(f"{index} {part}")
+            if (recognition := self.file.recognitions.get(key)) is None:
+                yield (stage := Stage(f"Recognising text in {self.file.name}", index, count))
+                recognition = yield from recognise(stage)
+                self.file.recognitions.keep(key, recognition)
+        except UnavailableError as error:
+            self.was_unavailable = True
+            self._failed.setdefault(str(error), []).append(index)
+            return Recognition()
+        return recognition
+
+    def _key(self, part: str) -> str:
         if not self._digest:
             hasher = xxhash.xxh3_128()
             with self.file.open() as stream:
                 while block := stream.read(1 << 20):
                     hasher.update(block)
             self._digest = hasher.hexdigest()
-        engine = "Vision" if macos.IS_MAC else tesseract.languages()
-        return xxhash.xxh3_128_hexdigest(f"{self._digest} {page} {engine}".encode())
+        return xxhash.xxh3_128_hexdigest(f"{self._digest} {part} {engine.name()}".encode())
 
 
 def on_pages(indices: list[int], count: int) -> str:
     """As in “ on pages 1–3 and 7”, or nothing if there is only one page."""
     runs: list[list[int]] = []
-    for number in sorted(index + 1 for index in indices):
+    for number in sorted({index + 1 for index in indices}):
         if runs and runs[-1][-1] == number - 1:
             runs[-1].append(number)
         else:
@@ -103,46 +124,26 @@ def on_pages(indices: list[int], count: int) -> str:
     return f" on {'page' if len(indices) == 1 else 'pages'} {phrases.listing(names, 12)}" if count > 1 else ""
 
 
-def _upright(image: Image.Image, stage: Stage) -> Steps[Recognition]:
-    tried = []
-    for turns in (0, 3, 1, 2):
-        turned = image.rotate(90 * turns, expand=True)
-        lines = yield from _lines(turned, stage)
-        recognition = Recognition(tuple(tuple(line) for line in lines if line), turns)
-        if not (_is_sideways(recognition, turned) or _is_upside_down(recognition)):
-            tried.append(recognition)
-            if recognition.confidence > 0.7 or (not turns and len(recognition.words) < 3):
-                break
-    return max(tried, key=lambda recognition: recognition.confidence, default=Recognition())
+def _is_label(word: SeenWord) -> bool:
+    """An engine finds short words in any texture."""
+    signs = sum(map(str.isalnum, word.text))
+    return signs > 0 and word.confidence >= (_SURE_LABEL if signs > 2 or word.text[0].isdigit() else _SURE_SHORT_LABEL)
 
 
-def _is_sideways(recognition: Recognition, image: Image.Image) -> bool:
-    boxes = [word.box for word in recognition.words if len(word.text) > 3]
-    tall = sum((bottom - top) * image.height > (right - left) * image.width for left, top, right, bottom in boxes)
-    return tall > len(boxes) / 2
-
-
-def _is_upside_down(recognition: Recognition) -> bool:
-    """An engine may read upside-down words correctly, but their positions would then reverse the page's order."""
-    latin = [line for line in recognition.lines if len(line) > 1 and all(word.text.isascii() for word in line)]
-    return sum(line[0].box[0] > line[-1].box[0] for line in latin) > len(latin) / 2
-
-
-def _lines(image: Image.Image, stage: Stage) -> Steps[list[list[SeenWord]]]:
-    image.save(png := io.BytesIO(), "PNG", compress_level=1)
-    if not macos.IS_MAC:
-        return (yield from tesseract.recognise(png.getvalue(), image.size, stage))
-    if (lines := macos.recognise_text(png.getvalue())) is None:
-        raise UnavailableError("macOS failed to recognise it")
-    # Vision is reported to give 0.5 to many correct lines. The square root brings that onto Tesseract's scale.
-    return [[SeenWord(word.text, word.box, word.confidence**0.5) for word in line] for line in lines]
+def _is_prose(recognition: Recognition, size: tuple[float, float]) -> bool:
+    in_prose = [word for line in recognition.lines if len(line) >= _WORDS_IN_A_LINE_OF_PROSE for word in line]
+    is_sure = sum(map(_is_label, in_prose)) > max(2 * _WORDS_IN_A_LINE_OF_PROSE, 0.6 * len(recognition.words))
+    return is_sure or (len(recognition.words) > 30 and engine.is_sideways(recognition, size))
 
 
 def _placed(recognition: Recognition, size: tuple[float, float]) -> Seen:
     """Position the words on the page, and correct the skew, since a scan is seldom straight."""
     width, height = size[::-1] if recognition.turns % 2 else size
     lines = [[(word, _scaled(word.box, width, height)) for word in line] for line in recognition.lines]
-    slopes = [_slope([box for _, box in line]) for line in lines if len(line) > 3]
+    ends = [_scaled(rule, width, height) for rule in recognition.rules]
+    level, upright = ([end for end in ends if (end[2] - end[0] > end[3] - end[1]) is side] for side in (True, False))
+    slopes = [(y2 - y) / (x2 - x) for x, y, x2, y2 in level]
+    slopes = slopes or [_slope([box for _, box in line]) for line in lines if len(line) > 3]
     slope = median(slopes) if slopes else 0.0
     heights = [max(box[3] - box[1] for _, box in line) for line in lines]
     usual = median(heights) if heights else 0.0
@@ -154,7 +155,9 @@ def _placed(recognition: Recognition, size: tuple[float, float]) -> Seen:
         for word, (left, top, right, _) in line:
             shown = _scaled(_turned_back(word.box, recognition.turns), *size)
             words.append(Word(word.text, left + slope * top, right + slope * top, base, type_size, shown))
-    return Seen(words, height)
+    across = [((y + y2 - slope * (x + x2)) / 2, x + slope * y, x2 + slope * y) for x, y, x2, y2 in level]
+    down = [((x + x2 + slope * (y + y2)) / 2, y - slope * x, y2 - slope * x) for x, y, x2, y2 in upright]
+    return Seen(words, height, Rules(joined(across), joined(down)))
 
 
 def _slope(boxes: list[Box]) -> float:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
+from enum import Enum
 from functools import cache
 from itertools import groupby
 
@@ -12,6 +13,14 @@ from preheat.steps import Steps
 
 _POLL_SECONDS = 0.1
 _MOST_LANGUAGES = 4
+
+
+class Content(Enum):
+    """What a picture holds, with the options that tell Tesseract so."""
+
+    PAGE = ("--psm", "3")
+    TABLE = ("--psm", "6")
+    LABELS = ("--psm", "11", "-c", "thresholding_method=2")
 
 
 class UnavailableError(Exception):
@@ -29,8 +38,8 @@ def languages() -> str:
     return "+".join(sorted(names, key=lambda name: name != "eng")[:_MOST_LANGUAGES])
 
 
-def recognise(png: bytes, size: tuple[int, int], stage: Stage) -> Steps[list[list[SeenWord]]]:
-    command = ["tesseract", "stdin", "stdout", "-l", languages(), "-c", "tessedit_create_tsv=1"]
+def recognise(png: bytes, size: tuple[int, int], content: Content, stage: Stage) -> Steps[list[list[SeenWord]]]:
+    command = ["tesseract", "stdin", "stdout", "-l", languages(), *content.value, "-c", "tessedit_create_tsv=1"]
     # Its own threads only slow it down, and would take the model's cores.
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
     pipe = subprocess.PIPE

@@ -82,7 +82,7 @@ def page_count(file: File, image: Image.Image) -> int:
 def page(file: File, image: Image.Image, index: int, recogniser: Recogniser) -> Steps[Page]:
     shown = drawn(file, image, index)
     seen = yield from recogniser.page(index, page_count(file, image), partial(shown.convert, "L"), in_points(shown))
-    return Page(index, seen.height, pieces_of(seen.words))
+    return Page(index, seen.height, pieces_of(seen.words, seen.rules.upright), seen.rules)
 
 
 def in_points(image: Image.Image) -> tuple[float, float]:

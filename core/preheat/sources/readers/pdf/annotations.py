@@ -1,17 +1,19 @@
 """Reads a PDF page's form values and annotations."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pypdfium2 import raw
 
 from preheat.sources import notation
-from preheat.sources.layout.words import Box, Word
-from preheat.sources.readers.pdf.geometry import holds_middle, shown_matrix
+from preheat.sources.layout.boxes import Box, holds_middle
+from preheat.sources.layout.words import Word
+from preheat.sources.readers.pdf.geometry import shown_matrix
 
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_NO_CONTENT = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 _MARKS = (raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_UNDERLINE, raw.FPDF_ANNOT_SQUIGGLY, raw.FPDF_ANNOT_STRIKEOUT)
 _WORDLESS = (raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_FILEATTACHMENT)
 _PASSWORD_FIELD = 1 << 13
@@ -29,19 +31,27 @@ class Annotations:
 
 
 def annotations_of(page: Any, form: Any, words: Sequence[Word]) -> Annotations:
-    found, matrix = Annotations(), shown_matrix(page)
+    found = Annotations()
+    for item, kind, boxes in _shown(page):
+        _add(found, item, kind, boxes, form, words)
+    return found
+
+
+def covers_on(page: Any) -> list[Box]:
+    """The bounds of the annotations that could hide the text under them."""
+    return [box for _, kind, boxes in _shown(page) if kind != raw.FPDF_ANNOT_WIDGET for box in boxes]
+
+
+def _shown(page: Any) -> Iterator[tuple[Any, int, list[Box]]]:
+    matrix = shown_matrix(page)
     for number in range(raw.FPDFPage_GetAnnotCount(page.raw)):
         item = raw.FPDFPage_GetAnnot(page.raw, number)
         try:
             kind = raw.FPDFAnnot_GetSubtype(item)
-            if not raw.FPDFAnnot_GetFlags(item) & _NOT_SHOWN and kind not in (
-                raw.FPDF_ANNOT_LINK,
-                raw.FPDF_ANNOT_POPUP,
-            ):
-                _add(found, item, kind, _boxes(item, matrix), form, words)
+            if kind not in _NO_CONTENT and not raw.FPDFAnnot_GetFlags(item) & _NOT_SHOWN:
+                yield item, kind, _boxes(item, matrix)
         finally:
             raw.FPDFPage_CloseAnnot(item)
-    return found
 
 
 def _add(found: Annotations, item: Any, kind: int, boxes: list[Box], form: Any, words: Sequence[Word]) -> None:

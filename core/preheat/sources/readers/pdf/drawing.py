@@ -1,14 +1,14 @@
-"""What a PDF page draws beside its text: pictures, lines, and the text objects that cannot be seen."""
+"""What a PDF page draws, and in which order: text objects, pictures, filled shapes and lines."""
 
 import ctypes
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pypdfium2
 from pypdfium2 import raw
 
+from preheat.sources.layout.boxes import Box, area, around, overlap
 from preheat.sources.layout.ruled import Line
-from preheat.sources.layout.words import Box
 from preheat.sources.readers.pdf.geometry import shown_matrix
 
 _THIN = 2.5
@@ -17,27 +17,59 @@ _LARGEST_CHECK_BOX = 17
 _MOST_SEGMENTS_IN_A_PATH = 2000
 _MOST_TRACED_SEGMENTS = 20_000
 _DEEPEST_FORM = 16
+_MOST_CORNERS = 16
+
+# Red, green, blue and opacity, each from 0 to 255.
+Colour = tuple[int, int, int, int]
+NO_COLOUR = (-255, -255, -255, 255)
+_INVISIBLE = (255, 255, 255, 0)
+
+
+class Text(NamedTuple):
+    """`order` is the number of fills that were drawn before it. Nothing shows outside `clip`."""
+
+    handle: Any
+    order: int
+    colour: Colour
+    clip: Box | None
+
+
+class Fill(NamedTuple):
+    """A picture or a filled shape. `is_plain` means an opaque rectangle."""
+
+    box: Box
+    colour: Colour = NO_COLOUR
+    is_plain: bool = False
+
+
+class Raster(NamedTuple):
+    """A picture. One that recurs on other pages is equal to this."""
+
+    box: Box
+    byte_count: int
 
 
 @dataclass
 class Drawing:
-    """`invisible` and `white` hold the addresses of text objects. `grounds` are possible backgrounds of white text."""
+    """`texts` is keyed by the objects' addresses, and `shapes` has the bounds of each path that can be seen."""
 
-    pictures: list[Box] = field(default_factory=list)
-    grounds: list[Box] = field(default_factory=list)
+    texts: dict[int | None, Text] = field(default_factory=dict)
+    fills: list[Fill] = field(default_factory=list)
+    pictures: list[Raster] = field(default_factory=list)
+    shapes: list[Box] = field(default_factory=list)
     level: list[Line] = field(default_factory=list)
     upright: list[Line] = field(default_factory=list)
     squares: list[Box] = field(default_factory=list)
     small_marks: list[Box] = field(default_factory=list)
-    invisible: set[int | None] = field(default_factory=set)
-    white: set[int | None] = field(default_factory=set)
     segments: int = 0
 
 
 def drawing_of(page: Any) -> Drawing:
-    drawing, matrix = Drawing(), shown_matrix(page)
+    drawing, matrix, (width, height) = Drawing(), shown_matrix(page), page.get_size()
     for number in range(raw.FPDFPage_CountObjects(page.raw)):
-        _add(drawing, raw.FPDFPage_GetObject(page.raw, number), matrix, 0)
+        _add(drawing, raw.FPDFPage_GetObject(page.raw, number), matrix, None, 0)
+    shown = (picture._replace(box=overlap(picture.box, (0, 0, width, height))) for picture in drawing.pictures)
+    drawing.pictures = [picture for picture in shown if area(picture.box)]
     return drawing
 
 
@@ -45,23 +77,42 @@ def address(handle: Any) -> int | None:
     return ctypes.cast(handle, ctypes.c_void_p).value
 
 
-def _add(drawing: Drawing, item: Any, matrix: Any, depth: int) -> None:
+def _add(drawing: Drawing, item: Any, matrix: Any, clip: Box | None, depth: int) -> None:
     kind = raw.FPDFPageObj_GetType(item)
     if kind == raw.FPDF_PAGEOBJ_TEXT:
-        mode = raw.FPDFTextObj_GetTextRenderMode(item)
-        if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
-            drawing.invisible.add(address(item))
-        elif mode == raw.FPDF_TEXTRENDERMODE_FILL and _is_white(item):
-            drawing.white.add(address(item))
+        drawing.texts[address(item)] = Text(item, len(drawing.fills), _text_colour(item), _clip(item, matrix, clip))
     elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
-        inner = _matrix(item).multiply(matrix)
+        inner, clip = _matrix(item).multiply(matrix), _clip(item, matrix, clip)
         for number in range(raw.FPDFFormObj_CountObjects(item)):
-            _add(drawing, raw.FPDFFormObj_GetObject(item, number), inner, depth + 1)
+            _add(drawing, raw.FPDFFormObj_GetObject(item, number), inner, clip, depth + 1)
     elif kind == raw.FPDF_PAGEOBJ_PATH:
         _add_path(drawing, item, matrix)
     else:
-        drawing.grounds.append(box := _bounds(item, matrix))
-        drawing.pictures += [box] if kind == raw.FPDF_PAGEOBJ_IMAGE else []
+        box = _bounds(item, matrix)
+        drawing.fills.append(Fill(box := overlap(box, _clip(item, matrix, clip) or box)))
+        if kind == raw.FPDF_PAGEOBJ_IMAGE:
+            drawing.pictures.append(Raster(box, raw.FPDFImageObj_GetImageDataRaw(item, None, 0)))
+
+
+def _text_colour(item: Any) -> Colour:
+    mode = raw.FPDFTextObj_GetTextRenderMode(item)
+    if mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+        return _INVISIBLE
+    return _colour(item) if mode == raw.FPDF_TEXTRENDERMODE_FILL else NO_COLOUR
+
+
+def _clip(item: Any, matrix: Any, clip: Box | None) -> Box | None:
+    """Narrow `clip` to the bounds of an object's own clipping paths. Paths with many corners are ignored."""
+    paths, x, y = raw.FPDFPageObj_GetClipPath(item), ctypes.c_float(), ctypes.c_float()
+    for path in range(raw.FPDFClipPath_CountPaths(paths)):
+        if 0 < (count := raw.FPDFClipPath_CountPathSegments(paths, path)) <= _MOST_CORNERS:
+            corners = []
+            for number in range(count):
+                raw.FPDFPathSegment_GetPoint(raw.FPDFClipPath_GetPathSegment(paths, path, number), x, y)
+                corners.append((x.value, y.value, x.value, y.value))
+            own = matrix.on_rect(*around(corners))
+            clip = overlap(own, clip or own)
+    return clip
 
 
 def _add_path(drawing: Drawing, path: Any, matrix: Any) -> None:
@@ -69,12 +120,14 @@ def _add_path(drawing: Drawing, path: Any, matrix: Any) -> None:
     raw.FPDFPath_GetDrawMode(path, fill, stroke)
     count, box = raw.FPDFPath_CountSegments(path), _bounds(path, matrix)
     drawing.segments += count
-    is_inked = bool(fill.value) and not _is_white(path)
-    if is_inked:
-        drawing.grounds.append(box)
+    short, long = sorted((box[2] - box[0], box[3] - box[1]))
+    colour = _colour(path) if fill.value else _INVISIBLE
+    if short > _THIN and (colour[3] or (stroke.value and count == 2)):  # A line may be as thick as a marker pen's.
+        drawing.fills.append(Fill(box, colour, count <= 5 and colour[3] == 255))
+    is_inked = min(colour[:3]) <= 250 and colour[3] > 0
     if not (is_inked or stroke.value):
         return
-    short, long = sorted((box[2] - box[0], box[3] - box[1]))
+    drawing.shapes.append(box)
     if short > _THIN and long < _LARGEST_CHECK_BOX:
         is_square = stroke.value and not is_inked and count == 5 and long - short < 1.5 and short > 5
         (drawing.squares if is_square else drawing.small_marks).append(box)
@@ -104,10 +157,10 @@ def _add_line(drawing: Drawing, box: Box) -> None:
         drawing.upright.append(((left + right) / 2, top, bottom))
 
 
-def _is_white(item: Any) -> bool:
-    red, green, blue, alpha = colour = [ctypes.c_uint() for _ in range(4)]
-    is_known = raw.FPDFPageObj_GetFillColor(item, *colour)
-    return bool(is_known) and (min(red.value, green.value, blue.value) > 250 or not alpha.value)
+def _colour(item: Any) -> Colour:
+    red, green, blue, alpha = ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint()
+    is_known = raw.FPDFPageObj_GetFillColor(item, red, green, blue, alpha)
+    return (red.value, green.value, blue.value, alpha.value) if is_known else NO_COLOUR
 
 
 def _matrix(item: Any) -> Any:

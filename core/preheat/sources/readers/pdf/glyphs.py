@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
 from typing import Any
@@ -13,14 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 from pypdfium2 import raw
 
-from preheat.sources.layout.words import RIGHT_TO_LEFT, Box, Word
+from preheat.sources import notation
+from preheat.sources.layout.boxes import Box, around, overlap
+from preheat.sources.layout.words import RIGHT_TO_LEFT, Word
 from preheat.sources.readers.office import symbols
-from preheat.sources.readers.pdf.drawing import Drawing, address
-from preheat.sources.readers.pdf.geometry import holds_middle, shown_matrix
+from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Text, address
+from preheat.sources.readers.pdf.geometry import shown_matrix
+from preheat.sources.readers.pdf.visibility import Glyphs, Visibility, visibilities
 
-_INVISIBLE, _WHITE = 1, 2
 SLANTED = 4
-# The same function with plain addresses for arguments, so that it can fill an array. It holds the GIL.
+_FAINT = 140
+# The same functions with plain addresses, which are several times as fast. They hold the GIL.
+_TEXT_OBJECT = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)(
+    address(raw.FPDFText_GetTextObject) or 0
+)
 _LOOSE_BOX = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
     address(raw.FPDFText_GetLooseCharBox) or 0
 )
@@ -39,6 +46,7 @@ class Typed:
     words: dict[int, list[Word]] = field(default_factory=lambda: defaultdict(list))
     unmapped: list[Box] = field(default_factory=list)
     has_hidden_text: bool = False
+    has_blacked_out_text: bool = False
     has_recognised_text: bool = False
 
     @property
@@ -57,10 +65,11 @@ class _Run:
     lacks_map: bool
 
 
-def typed_on(page: Any, drawing: Drawing) -> Typed:
+def typed_on(page: Any, drawing: Drawing, annotations: Sequence[Box]) -> Typed:
+    """`annotations` are the bounds of those that could cover text."""
     text_page = page.get_textpage()
     try:
-        return _Glyphs(page, text_page, drawing).typed()
+        return _Glyphs(page, text_page, drawing).typed(annotations)
     finally:
         text_page.close()
 
@@ -68,7 +77,7 @@ def typed_on(page: Any, drawing: Drawing) -> Typed:
 class _Glyphs:
     def __init__(self, page: Any, text_page: Any, drawing: Drawing) -> None:
         self._handle, self._drawing, self._matrix = text_page.raw, drawing, shown_matrix(page)
-        self._size, count = page.get_size(), text_page.count_chars()
+        self._page, self._size, count = page, page.get_size(), text_page.count_chars()
         text = text_page.get_text_range(errors="replace") if count else ""
         if len(text) != count:
             text = "".join(chr(min(raw.FPDFText_GetUnicode(self._handle, at), 0x10FFFF)) for at in range(count))
@@ -78,7 +87,7 @@ class _Glyphs:
         self._is_space = codes == ord(" ")
         self._boxes = self._shown_boxes()
 
-    def typed(self) -> Typed:
+    def typed(self, annotations: Sequence[Box]) -> Typed:
         typed = Typed()
         if not len(self._inked):
             return typed
@@ -93,8 +102,11 @@ class _Glyphs:
         gaps = np.maximum(lefts[1:] - rights[:-1], lefts[:-1] - rights[1:])
         is_other = (abs(np.diff(bases)) > 0.05 * sizes[1:]) | (abs(np.diff(sizes)) > 0.05 * sizes[1:])
         is_apart = ((gaps > 0.15 * sizes[1:]) | is_other) & (turns[1:] != SLANTED)
-        unseen = self._unseen()
-        breaks = (np.diff(self._inked) > 1) | is_apart | (np.diff(turns) != 0) | (np.diff(unseen) != 0)
+        glyphs = self._with_objects()
+        seen = visibilities(self._page, glyphs, self._drawing, annotations)
+        numbers: dict[Box | None, int] = {}
+        clips = np.array([numbers.setdefault(text.clip, len(numbers)) for text in glyphs.texts])[glyphs.owners]
+        breaks = (np.diff(self._inked) > 1) | is_apart | np.diff([turns, seen, clips]).any(axis=0)
         starts = np.flatnonzero(np.concatenate([[True], breaks]))
         firsts, ends = self._inked[starts], self._inked[np.append(starts[1:], len(self._inked)) - 1] + 1
         lows = [np.minimum.reduceat(edge, starts).tolist() for edge in (lefts, left, top)]
@@ -102,11 +114,20 @@ class _Glyphs:
         texts = [self._text[first:end] for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)]
         boxes = zip(*lows[1:], *highs[1:], strict=True)
         measures = (lows[0], highs[0], bases[starts].tolist(), sizes[starts].tolist())
-        words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist())
-        columns = (firsts.tolist(), run_of[starts].tolist(), unseen[starts].tolist())
-        for word, first, number, hiding in zip(words, *columns, strict=True):
+        owners = glyphs.owners[starts]
+        is_faint = np.array([_is_faint(text) for text in glyphs.texts])[owners].tolist()
+        words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist(), repeat(False), is_faint)
+        columns = (firsts.tolist(), run_of[starts].tolist(), seen[starts].tolist(), owners.tolist())
+        for whole, first, number, visibility, owner in zip(words, *columns, strict=True):
             run = runs[number]
-            if self._is_seen(word.box, hiding, typed):
+            word = self._clipped(whole, glyphs.texts[owner].clip, run.turns)
+            if word is None or visibility == Visibility.HIDDEN:
+                typed.has_hidden_text = True
+            elif visibility == Visibility.BLACKED_OUT:
+                typed.has_blacked_out_text = True
+                _add_blacked_out(typed.words[run.turns], word)
+            else:
+                typed.has_recognised_text |= visibility == Visibility.RECOGNISED
                 is_plain = word.text.isascii() and word.text.isprintable() and not (run.lacks_map or run.symbol_font)
                 typed.words[run.turns].append(word if is_plain else self._spelled(word, first, run, typed))
         return typed
@@ -143,22 +164,23 @@ class _Glyphs:
         lacks_map = raw.FPDFText_HasUnicodeMapError(self._handle, at) == 1
         return _Run(turns, size, page.on_point(x.value, y.value), _symbol_font(name.value), lacks_map)
 
-    def _unseen(self) -> NDArray[np.int8]:
-        """For each glyph: how it is hidden, or 0."""
-        kinds = dict.fromkeys(self._drawing.invisible, _INVISIBLE) | dict.fromkeys(self._drawing.white, _WHITE)
-        if not kinds:
-            return np.zeros(len(self._inked), np.int8)
-        objects = (raw.FPDFText_GetTextObject(self._handle, at) for at in self._inked.tolist())
-        return np.array([kinds.get(address(item), 0) for item in objects], np.int8)
+    def _with_objects(self) -> Glyphs:
+        numbers = {place: number for number, place in enumerate(self._drawing.texts)}
+        places = map(_TEXT_OBJECT, repeat(address(self._handle)), self._inked.tolist())
+        owners = np.fromiter(map(numbers.get, places, repeat(len(numbers))), np.intp)
+        unknown = Text(None, len(self._drawing.fills), NO_COLOUR, None)
+        return Glyphs(self._handle, self._inked, self._boxes, owners, [*self._drawing.texts.values(), unknown])
 
-    def _is_seen(self, box: Box, hiding: int, typed: Typed) -> bool:
-        """Whether a word is read. Invisible text over a picture is, since it is a scanner's own OCR."""
-        is_seen = box[2] >= 0 and box[3] >= 0 and box[0] <= self._size[0] and box[1] <= self._size[1]
-        if is_seen and hiding:
-            is_seen = any(holds_middle(ground, box) for ground in self._drawing.grounds)
-            typed.has_recognised_text |= is_seen and hiding == _INVISIBLE
-        typed.has_hidden_text |= not is_seen
-        return is_seen
+    def _clipped(self, word: Word, clip: Box | None, turns: int) -> Word | None:
+        """A word that shows only in part keeps all its letters, since part of a number would be another number."""
+        left, top, right, bottom = word.box
+        if right < 0 or bottom < 0 or left > self._size[0] or top > self._size[1]:
+            return None
+        if clip is None or (box := overlap(word.box, clip)) == word.box:
+            return word
+        if box[2] - box[0] < 0.3 * min(right - left, word.size) or box[3] - box[1] < 0.3 * min(bottom - top, word.size):
+            return None
+        return word._replace(box=box) if turns else word._replace(left=box[0], right=box[2], box=box)
 
     def _right_to_left(self, text: str, first: int) -> str:
         """Undo PDFium's reversal of the letters within one glyph, such as lam and alef, when it reverses a word."""
@@ -180,6 +202,20 @@ class _Glyphs:
         return word._replace(
             text=_UNMAPPED.sub("\ufffd", text), follows_space=word.follows_space and not is_right_to_left
         )
+
+
+def _is_faint(text: Text) -> bool:
+    red, green, blue, alpha = text.colour
+    return alpha > 0 and 255 - (255 - max(0, red + green + blue) / 3) * alpha / 255 > _FAINT
+
+
+def _add_blacked_out(words: list[Word], word: Word) -> None:
+    """One marker stands for all the words that follow each other in a line."""
+    last = words[-1] if words else word
+    if last.text == notation.BLACKED_OUT and last.base == word.base and abs(word.left - last.right) < word.size:
+        words[-1] = last._replace(right=word.right, box=around([last.box, word.box]))
+    else:
+        words.append(word._replace(text=notation.BLACKED_OUT, is_faint=False))
 
 
 def _symbol_font(name: bytes) -> str:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from preheat.sources import notation
+from preheat.sources.layout.boxes import Box, holds_middle
 from preheat.sources.layout.ruled import Line
-from preheat.sources.layout.words import Box, Word
+from preheat.sources.layout.words import Word
 from preheat.sources.readers.pdf.drawing import Drawing
-from preheat.sources.readers.pdf.geometry import holds_middle
 
 _MOST_BOXES = 300
 

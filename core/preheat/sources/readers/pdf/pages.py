@@ -10,21 +10,24 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pypdfium2
 from PIL import Image
 
+from preheat.sources import notation
 from preheat.sources.file import File
+from preheat.sources.layout.boxes import Box, area, gaps_between, holds_middle, overlap
+from preheat.sources.layout.inserts import Picture, lines_in
 from preheat.sources.layout.margins import Page, without_line_numbers
 from preheat.sources.layout.pieces import pieces_of
 from preheat.sources.layout.ruled import Rules, joined
-from preheat.sources.layout.words import UNSPACED, Box, Word
-from preheat.sources.ocr.recognise import LONGEST_SIDE, Recogniser, on_pages
-from preheat.sources.readers.pdf.annotations import Annotations, annotations_of
-from preheat.sources.readers.pdf.drawing import Drawing, drawing_of
-from preheat.sources.readers.pdf.geometry import area, holds_middle, overlap
+from preheat.sources.layout.words import UNSPACED, Word
+from preheat.sources.ocr.recognise import LONGEST_SIDE, LONGEST_SIDE_OF_A_FIGURE, Recogniser, on_pages
+from preheat.sources.readers.pdf.annotations import Annotations, annotations_of, covers_on
+from preheat.sources.readers.pdf.drawing import Drawing, Raster, drawing_of
+from preheat.sources.readers.pdf.figures import figures_of
 from preheat.sources.readers.pdf.glyphs import SLANTED, Typed, typed_on
 from preheat.sources.readers.pdf.marks import check_boxes, with_struck
+from preheat.sources.readers.pdf.watermarks import without_watermarks
 from preheat.sources.refusals import damaged, locked
 from preheat.steps import Steps
 
@@ -69,37 +72,26 @@ class Pages:
         self.is_dynamic_form = pdf.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL
         self._pdf, self._recogniser = pdf, Recogniser(file)
         self._noted: defaultdict[str, list[int]] = defaultdict(list)
+        self._rasters: dict[int, set[Raster]] = {}
 
     def read(self, index: int) -> Steps[Page]:
         content = self._content(index)
-        typed, drawing, height = content.typed, content.drawing, content.size[1]
-        is_garbled = _is_garbled(typed)
-        if is_garbled:
+        typed = content.typed
+        if is_garbled := _is_garbled(typed):
             self._note("has a font{} that does not say which letters it shows, so that text was not copied", index)
             unmapped, typed.unmapped = set(typed.unmapped), []
             typed.words = {turns: [w for w in words if w.box not in unmapped] for turns, words in typed.words.items()}
-        directions = {turns: _in_lines(words) for turns, words in typed.words.items() if words}
-        turns = max(directions, key=lambda turns: len(directions[turns]) if turns != SLANTED else 0, default=0)
-        words, recognised = directions.pop(turns, []), []
-        if is_garbled or self._needs_recognition(index, content):
-            seen = yield from self._recogniser.page(index, self.count, partial(self._for_ocr, index), content.size)
-            known = typed.all_words + content.annotations.values
-            recognised = [word for word in seen.words if not _is_among(word, known)]
-            if not recognised:
-                self._recogniser.forget_page(index)
-            elif turns or seen.height != height:
-                directions, words, turns, height = directions | {turns: words}, [], 0, seen.height
-        self._take_notes(index, content, has_recognised=bool(recognised))
-        rules = Rules(joined(drawing.level), joined(drawing.upright)) if turns == 0 else Rules()
-        words = with_struck(words, drawing.level if turns == 0 else [], content.annotations.struck)
-        added = content.annotations.values
-        boxes = check_boxes(drawing, words + added) if turns == 0 else []
-        pieces = pieces_of([*words, *recognised, *added, *boxes], rules.upright)
-        if len(prose := without_line_numbers(pieces)) < len(pieces):
+        page, is_upright = _typed_page(index, content)
+        is_scan = is_garbled or self._is_scan(index, content)
+        has_pasted_scan = not is_scan and (yield from self._add_figures(page, content, is_upright))
+        is_recognised = (is_scan or has_pasted_scan) and (yield from self._add_recognised(page, content, is_upright))
+        if is_scan and not is_recognised:
+            yield from self._add_figures(page, content, is_upright)
+        self._take_notes(page, content, is_recognised=is_recognised)
+        if len(prose := without_line_numbers(page.pieces)) < len(page.pieces):
             self._note("has line numbers in the margin{}, which were left out", index)
-            pieces = prose
-        turned = [words for words in directions.values() if words]
-        return Page(index, height, pieces, rules, content.label, turned, content.annotations.remarks)
+            page.pieces = prose
+        return page
 
     def drawn(self, index: int, longest_side: int) -> tuple[Image.Image, tuple[float, float]]:
         """The page as it is shown, and its size in points."""
@@ -122,56 +114,112 @@ class Pages:
 
     def _content(self, index: int) -> _Content:
         with self._page(index) as page:
-            typed = typed_on(page, drawing := drawing_of(page))
+            typed = typed_on(page, drawing := drawing_of(page), covers_on(page))
+            self._rasters[index] = set(drawing.pictures)
             annotations = annotations_of(page, self._pdf.formenv, typed.all_words)
             return _Content(page.get_size(), self._pdf.get_page_label(index), drawing, typed, annotations)
 
-    def _for_ocr(self, index: int) -> Image.Image:
+    def _for_ocr(self, index: int, box: Box, longest_side: int) -> Image.Image:
         with self._page(index) as page:
-            scale = min(_DOTS_PER_POINT, LONGEST_SIDE / max(page.get_size()))
-            image: Image.Image = page.render(scale, may_draw_forms=False, grayscale=True).to_pil().copy()
+            scale = min(_DOTS_PER_POINT, longest_side / max(box[2] - box[0], box[3] - box[1]))
+            crop = (box[0], page.get_height() - box[3], page.get_width() - box[2], box[1])
+            image: Image.Image = page.render(scale, crop=crop, may_draw_forms=False, grayscale=True).to_pil().copy()
             return image
 
-    def _needs_recognition(self, index: int, content: _Content) -> bool:
-        """Whether a page needs OCR. A scan still does if it has a typed stamp, fax line or page number."""
-        words, page = content.typed.all_words, (0.0, 0.0, *content.size)
+    def _recurs(self, index: int, picture: Raster) -> bool:
+        """Whether a neighbouring page has the same picture in the same place, as it would a logo or a background."""
+        for other in (index - 1, index - 2, index + 1, index + 2):
+            if other not in self._rasters and 0 <= other < self.count:
+                with self._page(other) as page:
+                    self._rasters[other] = set(drawing_of(page).pictures)
+            if picture in self._rasters.get(other, ()):
+                return True
+        return False
+
+    def _is_scan(self, index: int, content: _Content) -> bool:
+        """Whether the page's text is a picture or outlines. A scan may have a typed stamp, fax line or page number."""
+        words, drawing = content.typed.all_words, content.drawing
         if content.typed.has_recognised_text:
             return False
         letters = sum(len(word.text) for word in words)
-        pictures = [overlap(box, page) for box in content.drawing.pictures]
-        covered = sum(map(area, pictures))
-        if letters < _FEW_LETTERS:
-            outlined = content.drawing.segments > (_OUTLINED_SEGMENTS if words else 50)
-            return outlined or covered > (0.02 * area(page) if words else 0)
-        if covered < 0.1 * area(page):
+        if letters < _FEW_LETTERS and drawing.segments > (_OUTLINED_SEGMENTS if words else 50):
+            return True
+        covered = sum(area(picture.box) for picture in drawing.pictures)
+        if not words or covered < 0.6 * content.size[0] * content.size[1]:
+            return not words and covered > 0
+        largest = max(drawing.pictures, key=lambda picture: area(picture.box))
+        return sum(area(word.box) for word in words) < 0.05 * covered and not self._recurs(index, largest)
+
+    def _add_recognised(self, page: Page, content: _Content, is_upright: bool) -> Steps[bool]:
+        """Add the words that only OCR finds, apart from those in figures. Return whether there are any."""
+        draw = partial(self._for_ocr, page.index, (0, 0, *content.size), LONGEST_SIDE)
+        seen = yield from self._recogniser.page(page.index, self.count, draw, content.size)
+        words = _unknown(seen.words, content.typed.all_words + content.annotations.values)
+        words = [word for word in words if not any(holds_middle(picture.box, word.box) for picture in page.pictures)]
+        if not words:
+            self._recogniser.forget_page(page.index)
             return False
-        written = sum(area(word.box) for word in words if any(holds_middle(box, word.box) for box in pictures))
-        return written < 0.05 * covered and self._looks_like_paper(index, max(pictures, key=area))
+        typed = [word for piece in page.pieces for word in piece.words]
+        if not is_upright or seen.height != page.height:
+            page.turned, typed, page.height = [typed, *page.turned], [], seen.height
+        page.rules = seen.rules if seen.rules.level else page.rules
+        page.pieces = pieces_of(typed + words, page.rules.upright)
+        return True
 
-    def _looks_like_paper(self, index: int, box: Box) -> bool:
-        """Whether a picture is mostly light and colourless, which a photo or a chart seldom is."""
-        image, size = self.drawn(index, 200)
-        left, top, right, bottom = (round(edge * 200 / max(size)) for edge in box)
-        pixels = np.asarray(image)[top : bottom + 1, left : right + 1].reshape(-1, 3).astype(int)
-        return bool(len(pixels)) and bool((np.ptp(pixels, axis=1) > 40).mean() < 0.05 and np.median(pixels) > 150)
+    def _add_figures(self, page: Page, content: _Content, is_upright: bool) -> Steps[bool]:
+        """Put a page's figures in place of their labels. Return whether a picture turned out to be a scan of prose."""
+        pictures, has_scan = [], False
+        for figure in figures_of(content.drawing, page.pieces, content.size, partial(self._recurs, page.index)):
+            labels = list(figure.labels) if is_upright else []
+            if figure.is_raster:
+                draw = partial(self._for_ocr, page.index, figure.box, LONGEST_SIDE_OF_A_FIGURE)
+                seen = yield from self._recogniser.labels(page.index, self.count, draw, content.size, figure.box)
+                if seen.is_prose and not figure.has_caption:
+                    has_scan = True
+                    continue
+                labels += pieces_of(_unknown(seen.words, content.typed.all_words))
+            page.pieces = [piece for piece in page.pieces if piece not in labels]
+            pictures.append(Picture(figure.box, lines_in(labels)))
+        page.pictures = pictures
+        return has_scan
 
-    def _take_notes(self, index: int, content: _Content, *, has_recognised: bool) -> None:
+    def _take_notes(self, page: Page, content: _Content, *, is_recognised: bool) -> None:
         typed, page_area = content.typed, content.size[0] * content.size[1]
-        has_picture = any(area(box) > 0.002 * page_area for box in content.drawing.pictures)
-        is_read = has_recognised or typed.has_recognised_text
+        has_ornaments = any(
+            area(box) > 0.002 * page_area and not any(holds_middle(picture.box, box) for picture in page.pictures)
+            for box, _ in content.drawing.pictures
+        )
+        is_read = is_recognised or typed.has_recognised_text
         conditions = {
             "has no text{}": not (typed.all_words or is_read or content.annotations.values),
-            "has pictures{}, which were not read": has_picture and not is_read,
+            notation.PICTURES_NOTE: bool(page.pictures),
+            notation.ORNAMENTS_NOTE: has_ornaments and not is_read,
             "has a scan{} whose text other software had recognised, and may hold mistakes": typed.has_recognised_text,
             "has hidden text{}, which was left out": typed.has_hidden_text,
+            "has text under a black box{}, which was left out": typed.has_blacked_out_text,
             "has a font{} that does not identify all its characters, so some may be wrong": bool(typed.unmapped),
             "has drawn annotations, stamps or attached files{}, which were not read": content.annotations.has_unread,
         }
         for note in filter(conditions.get, conditions):
-            self._note(note, index)
+            self._note(note, page.index)
 
     def _note(self, note: str, index: int) -> None:
         self._noted[note].append(index)
+
+
+def _typed_page(index: int, content: _Content) -> tuple[Page, bool]:
+    """The page with only its typed words, and whether most of them are upright."""
+    drawing, annotations = content.drawing, content.annotations
+    directions, watermarks = without_watermarks(content.typed.words)
+    slanted = " ".join(word.text for word in directions.get(SLANTED, ()))
+    directions = {turns: _in_lines(words) for turns, words in directions.items() if words and turns != SLANTED}
+    turns = max(directions, key=lambda turns: len(directions[turns]), default=0)
+    rules = Rules() if turns else Rules(joined(drawing.level), joined(drawing.upright))
+    words = with_struck(directions.pop(turns, []), [] if turns else drawing.level, annotations.struck)
+    words = words + annotations.values
+    pieces = pieces_of(words if turns else words + check_boxes(drawing, words), rules.upright)
+    remarks, turned = [slanted, *annotations.remarks], list(directions.values())
+    return Page(index, content.size[1], pieces, rules, content.label, turned, remarks, (), watermarks), not turns
 
 
 def _is_garbled(typed: Typed) -> bool:
@@ -198,5 +246,12 @@ def _in_lines(words: list[Word]) -> list[Word]:
     ]
 
 
-def _is_among(word: Word, known: list[Word]) -> bool:
-    return any(holds_middle(other.box, word.box) for other in known)
+def _unknown(recognised: list[Word], known: list[Word]) -> list[Word]:
+    """Drop the recognised words that the page has as text too, though their bounds may differ by half a line."""
+
+    def is_same(word: Word, other: Word) -> bool:
+        if word.text.casefold() == other.text.casefold():
+            return max(gaps_between(word.box, other.box)) < word.size / 2
+        return area(overlap(word.box, other.box)) > 0.4 * area(word.box)
+
+    return [word for word in recognised if not any(is_same(word, other) for other in known)]
