@@ -28,13 +28,14 @@ datas, binaries, hiddenimports = collect_all("mlx")
 hiddenimports += collect_submodules("mlx_lm", lambda name: not name.endswith("evaluate"))
 hiddenimports += collect_submodules("pygments.lexers") + collect_submodules("chardet") + ["lxml.etree"]
 hiddenimports += collect_submodules("preheat.sources.readers")  # Imported by name.
-hiddenimports += collect_submodules("uvicorn")
+hiddenimports += collect_submodules("uvicorn") + collect_submodules("tzdata")
 transformers = Path(needed("transformers")["transformers"].locate_file("transformers"))
 for pattern in ("__init__.py", "configuration_*.py", "tokenization_*.py"):
     for file in transformers.glob(f"models/*/{pattern}"):
         hiddenimports.append(f"transformers.models.{file.parent.name}.{file.stem}".removesuffix(".__init__"))
-for package in ("preheat_resources", "mlx_lm", "chardet"):
+for package in ("preheat_resources", "mlx_lm", "chardet", "tzdata"):
     datas += collect_data_files(package)
+datas += collect_data_files("spellchecker", includes=["resources/en.json.gz"])
 for name in needed("preheat"):
     datas += copy_metadata(name)
 datas += [(str(notices), "."), (str(here.parent / "LICENSE"), ".")]

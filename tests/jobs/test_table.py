@@ -19,7 +19,7 @@ from preheat.events import CellsSaved
 from preheat.ingest.requests import Collect
 from preheat.store.record import Recipe
 from preheat.tables.cells import cell_view
-from preheat.tables.questions import parse_questions
+from preheat.tables.question_lists import parse_questions
 from tests.support import tiny
 from tests.support.documents import read, write
 from tests.support.driving import flip_byte, greedy, in_new_process, library_of

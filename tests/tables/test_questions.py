@@ -2,7 +2,8 @@ import pytest
 
 from preheat import PreheatError
 from preheat.answers.table_files import ReadQuestions
-from preheat.tables.questions import MAX_QUESTIONS, AnswerType, Question, parse_questions
+from preheat.tables.question_lists import parse_questions
+from preheat.tables.questions import MAX_QUESTIONS, AnswerType, Question
 from tests.support.documents import clause, make_docx, numbering
 
 LINES = ["Who signs, and for whom?", "Café included? [yes/no]", "Paid how? [cash | card]"]

@@ -3,7 +3,7 @@
 import pytest
 
 from preheat.sources.passages.evidence import Presence
-from preheat.tables.questions import parse_questions
+from preheat.tables.question_lists import parse_questions
 from preheat.tables.values import value_of
 from preheat.tables.verdict import Trust, verdict
 

@@ -11,6 +11,8 @@ from preheat.jobs.request import Request
 from preheat.runtime.runtime import Runtime
 from preheat.sources.document import Source
 from preheat.sources.gather import read_document
+from preheat.sources.opening import file_at
+from preheat.sources.readers import formats
 from preheat.steps import Steps, abandonable
 from preheat.store import atomic
 from preheat.store.library import Library
@@ -18,7 +20,7 @@ from preheat.store.store import Store
 from preheat.store.tables import Grid
 from preheat.tables import export
 from preheat.tables.cells import cell_view
-from preheat.tables.questions import QuestionList, parse_questions
+from preheat.tables.question_lists import QuestionList, parse_csv, parse_questions, parse_sheets
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,22 @@ class ReadQuestions(Request[QuestionList]):
             raise BadInputError(
                 f"“{Path(self.source).name}” is a folder.", "Choose a file with a question on each line."
             )
-        document = yield from abandonable(read_document([self.source], runtime.store.home.ocr_cache))
-        found = parse_questions(document.text)
+        if isinstance(self.source, Source):
+            found = parse_questions(self.source.text)
+        else:
+            found = yield from abandonable(_questions_in(self.source, runtime.store.home.ocr_cache))
         for notice in found.notices:
             yield Notice(notice)
         return found
+
+
+def _questions_in(path: str, ocr_cache: Path) -> Steps[QuestionList]:
+    (source, *_) = (yield from read_document([path], ocr_cache)).sources()
+    if source.text.startswith("## Sheet: ") and source.kind != formats.TEXT.kind:
+        return parse_sheets((yield from formats.read(file_at(source.path, source.name, ocr_cache))).sheets)
+    if path.lower().endswith((".csv", ".tsv")):
+        return parse_csv(source.text)
+    return parse_questions(source.text, may_have_a_title=True)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from preheat.runtime.reuse import Reuse
 from preheat.runtime.runtime import Runtime
 from preheat.sources import recognitions
 from preheat.sources.document import Document
-from preheat.sources.readers.formats import READER_VERSION
 from preheat.sources.source_change import SourceChange
 from preheat.steps import Steps
 from preheat.store.cachefile import write_unread
@@ -137,10 +136,8 @@ def _plan(runtime: Runtime, version: NextVersion) -> Steps[PrefillPlan]:
 
 
 def _is_unchanged(new: Record, old: Record) -> bool:
-    """A source with pages from an older reader counts as changed, or its update would be offered for ever."""
-
     def traits(record: Record) -> tuple[object, ...]:
         document = record.document
         return record.lineage, record.recipe.instructions, document.text, document.selection, set(document.notices())
 
-    return traits(new) == traits(old) and not any(s.pages and s.reader < READER_VERSION for s in old.document.spans)
+    return traits(new) == traits(old)

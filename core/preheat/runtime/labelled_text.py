@@ -6,7 +6,8 @@ from functools import cache
 
 from preheat.sources.document import Document, Selection, Source, assemble
 from preheat.store.calibration import TEXT
-from preheat.tables.questions import AnswerType, Question, parse_questions
+from preheat.tables.question_lists import parse_questions
+from preheat.tables.questions import AnswerType, Question
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from preheat.sources import moves
 from preheat.sources.document import Document, Skipped, Span, digest
 from preheat.sources.helper import SMALL_BYTES, Helper
 from preheat.sources.readers import formats
+from preheat.sources.recognitions import Recognitions
 from preheat.sources.refusals import UnreadableError
 from preheat.sources.scan import ScannedFile, refused, scan
 from preheat.sources.stamps import is_as_read, stamp_of
@@ -78,7 +79,8 @@ def find_changes(
     `is_thorough`, files of the same size and date that have no stored hash are opened too.
     """
     before = {span.path: span for span in document.spans if not span.is_pasted}
-    is_old = any(span.reader < formats.READER_VERSION for span in before.values())
+    # The first release, whose sources have no reader's version, chose a folder's files by other rules.
+    is_old = any(not span.reader for span in before.values())
     gave_no_text = {} if is_old or is_thorough else {item.path: item.stamp for item in document.skipped if item.stamp}
     holders = {str(folder) for path in before for folder in Path(path).parents} if is_old else set()
     changed, appeared, reread = [], [], {}
@@ -101,7 +103,7 @@ def find_changes(
             elif not is_as_read(span, without_hash=not is_thorough):
                 if (now := timed_reader.read(item)) is None or now.digest != span.digest:
                     changed.append(span.name)
-            elif span.reader < formats.READER_VERSION and (reason := _gain(span, item, timed_reader)):
+            elif _has_a_newer_reader(span) and (reason := timed_reader.gain(span, item)):
                 reread[span.name] = reason
     vanished = tuple(span.name for span in before.values())
     reasons, missing = tuple(dict.fromkeys(reread.values())), moves.missing(document.selection, list(before))
@@ -120,6 +122,7 @@ class _TimedReader:
     """Reads files in order to compare them, until a deadline."""
 
     def __init__(self, ocr_cache: Path, patience_seconds: float) -> None:
+        self._ocr_cache = ocr_cache
         self._helper, self._deadline = Helper(ocr_cache), time.monotonic() + patience_seconds
 
     def read(self, found: ScannedFile) -> _Outcome | None:
@@ -133,7 +136,7 @@ class _TimedReader:
             try:
                 self._watch()
                 source = finish(self._helper.read(found), self._watch)
-                outcome = _Outcome(digest(source.text), f"now handles {formats.gains(source.kind)}")
+                outcome = _Outcome(digest(source.text), f"now handles {formats.by_kind(source.kind).gains}")
             except UnreadableError as error:
                 refusal = refused(found.path, found.name, error)
                 outcome = _Outcome("", _now_left_out(refusal), refusal.is_failure)
@@ -144,6 +147,20 @@ class _TimedReader:
             _outcomes[key] = outcome
         return outcome
 
+    def gain(self, span: Span, found: ScannedFile) -> str:
+        """Why the current reader gives a different text, if it does.
+
+        A large file is compared only when there is no deadline, and the outcome is stored for those who have one.
+        """
+        stored, is_large = Recognitions(self._ocr_cache, span.path), span.size >= SMALL_BYTES
+        key = f"{span.digest}-{span.size}-{span.modified_ns}-{formats.version_of(_format_now(span))}"
+        now = stored.get(key, _Outcome) if is_large else None
+        if now is None and (not is_large or self._deadline == math.inf):
+            now = self.read(found)
+            if is_large and now and not now.is_failure:
+                stored.keep(key, now)
+        return now.reason if now and now.digest != span.digest and not now.is_failure else ""
+
     def close(self) -> None:
         self._helper.close()
 
@@ -152,12 +169,14 @@ class _TimedReader:
             raise Stop
 
 
-def _gain(span: Span, found: ScannedFile, timed_reader: _TimedReader) -> str:
-    """Why the current reader gives a different text, if it does. A large PDF is slow to compare, so assume it does."""
-    if span.size >= SMALL_BYTES and formats.by_suffix(Path(span.path).suffix.lower()) is formats.PDF:
-        return f"now handles {formats.PDF.gains}"
-    now = timed_reader.read(found)
-    return now.reason if now and now.digest != span.digest and not now.is_failure else ""
+def _format_now(span: Span) -> formats.Format:
+    """A file that was read as plain text may since have got a reader of its own. HTML in a code folder has not."""
+    stored, named = formats.by_kind(span.kind), formats.by_suffix(Path(span.path).suffix.lower())
+    return named if stored is formats.TEXT and not (span.kind and named is formats.HTML) else stored
+
+
+def _has_a_newer_reader(span: Span) -> bool:
+    return span.reader < formats.version_of(_format_now(span))
 
 
 def _now_left_out(item: Skipped) -> str:

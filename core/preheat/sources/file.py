@@ -1,7 +1,8 @@
 """The input and the result of a file reader."""
 
 import io
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -12,18 +13,33 @@ from preheat.sources.recognitions import Recognitions
 from preheat.sources.refusals import UnreadableError, too_much
 from preheat.steps import Steps
 
+PICTURE_PLACE = re.compile("\ufdd8([0-9]+)\ufdd9")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A picture in a document. `load` gives its bytes if the file has them, and `size` is as shown, in points."""
+
+    load: Callable[[], bytes]
+    description: str = ""
+    size: tuple[float, float] | None = None
+
 
 @dataclass(frozen=True)
 class Reading:
     """Each of the `notes` completes the sentence “It …”, and says what was left out or recognised.
 
     `pages` are the offsets at which pages begin, and `page_names` their printed numbers, if those differ.
+    `pictures` are those of a file without pages, with the range of the text that stands for each.
+    `sheets` are the rows of cells of a spreadsheet.
     """
 
     text: str
     notes: tuple[str, ...] = ()
     pages: tuple[int, ...] = ()
     page_names: tuple[str, ...] = ()
+    pictures: tuple[tuple[int, int, Embedded], ...] = ()
+    sheets: tuple[Sequence[Sequence[str]], ...] = ()
 
 
 @dataclass
@@ -43,6 +59,7 @@ class File:
     read_any: Callable[["File"], Steps[Reading]]
     depth: int = 0
     allowance: Allowance = field(default_factory=Allowance)
+    pictures: list[Embedded] = field(default_factory=list, repr=False)
 
     @property
     def suffix(self) -> str:
@@ -61,6 +78,11 @@ class File:
         self.allowance.unpacked_bytes += byte_count
         if self.allowance.unpacked_bytes > limits.MAX_UNPACKED_BYTES:
             raise too_much(self.name, f"unpacks to more than the limit of {phrases.size(limits.MAX_UNPACKED_BYTES)}")
+
+    def place(self, picture: Embedded) -> str:
+        """Return what stands for a picture in the text, until the whole file has been read."""
+        self.pictures.append(picture)
+        return f"\ufdd8{len(self.pictures) - 1}\ufdd9"
 
     def inner(self, what: str, name: str, data: bytes) -> Steps[Reading]:
         """Read an attachment or an embedded part. If it gives no text, it is only named in the notes."""

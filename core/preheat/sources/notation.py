@@ -1,12 +1,13 @@
 """The notation that all readers use for what plain text lacks: superscripts, struck-out words, tables and remarks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from preheat import phrases
 
 HIDDEN_NOTE = "has hidden text, which was left out"
+BLACK_BOX_NOTE = "has a black box drawn over text, so all of that paragraph or text box was left out"
 DELETED_NOTE = "has tracked deletions, which were left out"
 # A PDF names the pages in place of the braces.
 PICTURES_NOTE = "has pictures{}, of which only the captions and words were read, and OCR may have got some wrong"
@@ -14,7 +15,7 @@ ORNAMENTS_NOTE = "has logos, backgrounds or small pictures{}, which were not rea
 TICKED, UNTICKED = "☒", "☐"
 CELL_BREAK = "<br>"
 BARE_PICTURE, BLACKED_OUT = "[Picture]", "[blacked out]"
-END = "\ufdd4"
+END = "\ufdd5"
 _SIGNS = "0123456789+-−=()"
 _ABOVE = str.maketrans(_SIGNS, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾")
 _BELOW = str.maketrans(_SIGNS, "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")
@@ -22,6 +23,8 @@ _CLEAR_AS_IT_IS = re.compile(r"st|nd|rd|th|e|er|re|ème|[®™©°*†‡′″�
 _ONLY_A_PAGE_NUMBER = re.compile(
     r"[\s#–—-]*(?:page|p\.)?[\s#–—-]*(?:\d{1,3}\s*)?(?:(?:of|/)[\s#\d]*)?[–—-]?\s*", re.IGNORECASE
 )
+_PICTURE = re.compile(r"\[Picture(?:: [^\[\]\n]*)?\]")
+_ROUNDED = str.maketrans("[]", "()")
 _LONGEST_REPEATED_CELL = 100
 _LONGEST_SHIFTED = 40
 _ROMAN = tuple(
@@ -40,13 +43,15 @@ class TextStyle(StrEnum):
     LOWERED = "\ufdd1"
     STRUCK = "\ufdd2"
     HIDDEN = "\ufdd3"
+    BLACKED_OUT = "\ufdd4"
 
     def around(self, text: str) -> str:
         return f"{self}{text}{END}"
 
 
-_MARKED = re.compile(f"([\ufdd0-\ufdd3])([^\ufdd0-{END}]*){END}")
-_MARKED_RUN = re.compile(f"([\ufdd0-\ufdd3])[^\ufdd0-{END}]*{END}(?:\\1[^\ufdd0-{END}]*{END})*")
+UNSEEN = (TextStyle.HIDDEN, TextStyle.BLACKED_OUT)
+_MARKED = re.compile(f"([\ufdd0-\ufdd4])([^\ufdd0-{END}]*){END}")
+_MARKED_RUN = re.compile(f"([\ufdd0-\ufdd4])[^\ufdd0-{END}]*{END}(?:\\1[^\ufdd0-{END}]*{END})*")
 _MARKS = re.compile(f"[\ufdd0-{END}]")
 
 
@@ -58,12 +63,14 @@ def written_out(text: str) -> str:
 
 
 def has_hidden_words(text: str) -> bool:
-    return any(look == TextStyle.HIDDEN and words.strip() for look, words in _MARKED.findall(text))
+    return any(look in UNSEEN and words.strip() for look, words in _MARKED.findall(text))
 
 
 def _in_look(look: TextStyle, text: str) -> str:
     if look is TextStyle.HIDDEN:
         return ""
+    if look is TextStyle.BLACKED_OUT:
+        return text.replace(text.strip(), BLACKED_OUT, 1) if text.strip() else text
     # A long run that is raised or lowered is layout, and not a superscript or a subscript.
     if not (words := text.strip()) or (look is not TextStyle.STRUCK and len(words) > _LONGEST_SHIFTED):
         return text
@@ -112,17 +119,22 @@ def picture(description: str = "", lines: Sequence[str] = ()) -> str:
     text = "; ".join(lines)
     if text and description.strip():
         description = f"{description.strip().removesuffix('.')}. "
-    return remark("Picture", description + (text and f"Text in it: {text}")) or BARE_PICTURE
+    return remark("Picture", (description + (text and f"Text in it: {text}")).translate(_ROUNDED)) or BARE_PICTURE
+
+
+def picture_at(text: str, start: int, end: int) -> re.Match[str] | None:
+    """The first picture's marker that overlaps a range of the text."""
+    markers = _PICTURE.finditer(text, text.rfind("\n", 0, start) + 1, text.find("\n", end) % (len(text) + 1))
+    return next((marker for marker in markers if marker.start() < end and start < marker.end()), None)
 
 
 def is_picture(text: str) -> bool:
     return text.startswith(("[Picture: ", BARE_PICTURE))
 
 
-def pictures_note(count: int) -> tuple[str, ...]:
-    return (
-        (f"has {phrases.count(count, 'picture')}, which {'was' if count == 1 else 'were'} not read",) if count else ()
-    )
+def fields(values: Mapping[str, str]) -> str:
+    """The headers of a mail, or the details of an event or a contact."""
+    return "\n".join(f"{name}: {' '.join(text.split())}" for name, text in values.items() if text.strip())
 
 
 def paragraphs(*blocks: str) -> str:

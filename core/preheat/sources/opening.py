@@ -49,7 +49,7 @@ def read_file(found: ScannedFile, ocr_cache: Path) -> Steps[Source]:
         page_names=reading.page_names,
         notes=reading.notes,
         kind=format.kind,
-        reader=formats.READER_VERSION,
+        reader=formats.version_of(format),
         changed_ns=status.st_ctime_ns,
         file_hash=hashed,
     )

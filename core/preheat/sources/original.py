@@ -6,7 +6,8 @@ import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import accumulate
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from preheat import macos
 from preheat.errors import reason
+from preheat.sources import notation
 from preheat.sources.changes import has_changed
 from preheat.sources.document import Span
 from preheat.sources.layout.boxes import Box, around
@@ -94,6 +96,25 @@ def page_picture(span: Span, text: str, index: int, marked: tuple[int, int], ocr
         return (box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1])
 
     return PagePicture(image.width, image.height, image.tobytes(), tuple(map(share, marks)), share(written))
+
+
+def embedded_picture(span: Span, text: str, marked: tuple[int, int], ocr_cache: Path) -> PagePicture | None:
+    """The picture whose marker is in the `marked` range of a source without pages, if its file holds one."""
+    from preheat.sources.readers import picture
+
+    if not (marker := notation.picture_at(text, *marked)):
+        return None
+    file = file_at(span.path, span.name, ocr_cache)
+    with suppress(OSError, UnreadableError):
+        reading = finish(formats.read(file))
+        alike = {start: own for start, end, own in reading.pictures if reading.text[start:end] == marker[0]}
+        # An excerpt, or the text of an older reader, has other offsets.
+        found = alike.get(marker.start()) if reading.text == text or len(alike) != 1 else alike.popitem()[1]
+        if found:
+            inner = replace(file, content=found.load())
+            image = picture.drawn(inner, picture.opened(inner), 0)
+            return PagePicture(image.width, image.height, image.tobytes(), (), (0, 0, 1, 1))
+    return None
 
 
 def _drawn(span: Span, index: int, ocr_cache: Path) -> tuple["Page", "Image.Image", tuple[float, float]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import xxhash
@@ -14,6 +15,7 @@ import xxhash
 from preheat.sources.document import Document
 from preheat.sources.layout.boxes import Box
 
+_Result = TypeVar("_Result")
 _KEEP_UNUSED_SECONDS = 365 * 24 * 3600
 
 
@@ -55,26 +57,26 @@ class Recognition:
 
 @dataclass(frozen=True)
 class Recognitions:
-    """The cached OCR results of the source at `path`. They can be recomputed, so a failed write is ignored."""
+    """What was slow to find out about the source at `path`. It can be recomputed, so a failed write is ignored."""
 
     folder: Path
     path: str
 
-    def get(self, key: str) -> Recognition | None:
+    def get(self, key: str, kind: type[_Result]) -> _Result | None:
         with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-            found = msgspec.json.decode((self._own / key).read_bytes(), type=Recognition)
+            found = msgspec.json.decode((self._own / key).read_bytes(), type=kind)
             with suppress(OSError):
                 os.utime(self._own)
             return found
         return None
 
-    def keep(self, key: str, recognition: Recognition) -> None:
+    def keep(self, key: str, result: object) -> None:
         with suppress(OSError):
             if not self._own.exists():
                 for folder in (self.folder.parent, self.folder, self._own):
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 _forget_unused(self.folder)
-            (self._own / key).write_bytes(msgspec.json.encode(recognition))
+            (self._own / key).write_bytes(msgspec.json.encode(result))
 
     @property
     def _own(self) -> Path:

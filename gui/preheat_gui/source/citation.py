@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preheat.sources.document import Span
-from preheat.sources.original import Presence, presence_of
+from preheat.sources.original import PagePicture, Presence, embedded_picture, presence_of
 from preheat.sources.parts.excerpts import Rejoined
 from preheat.sources.passages.find import Passage, PassageKind
 from preheat.sources.passages.index import index_of
@@ -29,7 +29,10 @@ class Citation:
 
 @dataclass(frozen=True)
 class LocatedCitation:
-    """`text` is the source's whole text. `marked` and `reach` are offsets into it."""
+    """`text` is the source's whole text. `marked` and `reach` are offsets into it.
+
+    `picture` is the one that the passage stands for, in a source without pages.
+    """
 
     citation: Citation
     span: Span
@@ -37,6 +40,7 @@ class LocatedCitation:
     marked: tuple[int, int]
     reach: int
     presence: Presence
+    picture: PagePicture | None = None
 
 
 def citation_of(passage: Passage) -> Citation:
@@ -63,4 +67,6 @@ def locate(citation: Citation, library: Library, ocr_cache: Path) -> LocatedCita
     span = document.span_at(start)
     marked = (max(start - span.start, 0), min(end, span.end) - span.start)
     text = document.text[span.start : span.end]
-    return LocatedCitation(citation, span, text, marked, reach - span.start, presence_of(span, ocr_cache))
+    presence = presence_of(span, ocr_cache)
+    picture = embedded_picture(span, text, marked, ocr_cache) if presence is Presence.SAME and not span.pages else None
+    return LocatedCitation(citation, span, text, marked, reach - span.start, presence, picture)

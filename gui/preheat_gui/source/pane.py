@@ -111,8 +111,9 @@ class SourcePane(QWidget):
         self.text.set_text_style(is_code=is_code, has_line_numbers=is_numbered)
         self.text.set_document(self._document, located.reach)
         has_pages = bool(span.pages) and not span.excerpt and located.presence is Presence.SAME
-        self.modes.setVisible(has_pages)
-        self.modes.choose(0 if has_pages else 1)
+        self.modes.rename(0, "Picture" if located.picture else "Page")
+        self.modes.setVisible(has_pages or bool(located.picture))
+        self.modes.choose(1 if self.modes.isHidden() else 0)
         self._located = located
         if self.isHidden():
             self.show()
@@ -136,12 +137,18 @@ class SourcePane(QWidget):
     def _show_marked(self) -> None:
         if not (located := self._located):
             return
+        if located.picture and self._matches:
+            self.modes.choose(1)
         is_page = self.modes.current == 0
         self._stack.setCurrentIndex(self.modes.current)
         self._page_tools.setVisible(is_page)
         self._footer.setVisible(is_page or not self.open_original.isHidden())
         self._show_warnings()
-        if is_page:
+        self.pager.setVisible(not located.picture)
+        if is_page and located.picture:
+            self._request_count += 1
+            self.page.show_picture(located.picture)
+        elif is_page:
             self._show_page(original.page_at(located.span, self._marked[0]))
         else:
             self._request_count += 1

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QHeaderView, QMenu, QPushButton, QTreeWidget, QTreeWidgetItem, QWidget
 
 from preheat import phrases
 from preheat.answers.table_files import ReadQuestions
 from preheat.errors import PreheatError
-from preheat.tables.questions import Question, QuestionList, parse_questions
+from preheat.tables.question_lists import QuestionList, parse_questions
+from preheat.tables.questions import AnswerType, Question
 from preheat_gui.state.app import AppState
 from preheat_gui.state.drafts import Draft
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import button
-from preheat_gui.widgets.labels import caption
-from preheat_gui.widgets.layout import column, row
+from preheat_gui.widgets.labels import caption, tooltip
+from preheat_gui.widgets.layout import column, named, row
 from preheat_gui.widgets.text_viewer import editing_box
 
 # A function that takes the questions, and a callback for when the library has saved them.
@@ -24,6 +26,12 @@ Add = Callable[[Sequence[Question], Callable[[], object]], object]
 _HOW = "Type one question a line. End it in [yes/no], [number], [date] or [monthly | yearly] for that kind of answer."
 _EXAMPLE = "Who are the parties?\nWhen does it end? [date]\nDoes it renew itself? [yes/no]"
 _MOST_LISTS = 20
+_ANSWERS = {
+    AnswerType.TEXT: "Text",
+    AnswerType.YES_NO: "Yes or no",
+    AnswerType.NUMBER: "Number",
+    AnswerType.DATE: "Date",
+}
 
 
 class QuestionsSheet(dialogs.Sheet):
@@ -33,6 +41,7 @@ class QuestionsSheet(dialogs.Sheet):
         super().__init__(parent, "Add Questions", "Answer")
         self._state, self._key, self._then = state, f"questions/{target}", then
         self._questions: Sequence[Question] = ()
+        self._file_notices: list[str] = []
         self.box = editing_box("Questions", _EXAMPLE)
         self.status, self.earlier = caption(wrap=True), QPushButton("Use Again")
         self.earlier.setAutoDefault(False)
@@ -44,7 +53,9 @@ class QuestionsSheet(dialogs.Sheet):
             menu.addAction(text.replace("&", "&&"), partial(self._append_all, table.questions))
         self.earlier.setVisible(not menu.isEmpty())
         ways = row(button("Open File…", self._choose_file), self.earlier, None)
-        self.set_body(column(caption(_HOW, wrap=True), (self.box, 1), self.status, ways), 600, 420)
+        self.parsed = _parsed_list()
+        body = column(caption(_HOW, wrap=True), (self.box, 2), ways, 4, self.status, (self.parsed, 3))
+        self.set_body(body, 640, 560)
         self.box.textChanged.connect(self._check)
         self.append(state.drafts.of(self._key).text)
         self.box.setFocus()
@@ -70,6 +81,7 @@ class QuestionsSheet(dialogs.Sheet):
         dialogs.choose_files(self, "Open a List of Questions", read)
 
     def _append_file(self, found: QuestionList) -> None:
+        self._file_notices += found.notices
         self._append_all(found.questions)
 
     def _show_error(self, error: PreheatError) -> None:
@@ -78,11 +90,37 @@ class QuestionsSheet(dialogs.Sheet):
     def _check(self) -> None:
         text, self._questions = self.box.toPlainText(), ()
         self._state.drafts.set(self._key, Draft(text))
+        self.parsed.clear()
+        self._file_notices = self._file_notices if text.strip() else []
         try:
             found = parse_questions(text)
         except PreheatError as error:
             self.status.setText(str(error) if text.strip() else "")
         else:
-            self._questions = found.questions
-            self.status.setText(" ".join([f"{phrases.count(len(found.questions), 'question')}.", *found.notices[:2]]))
+            self._questions, notices = found.questions, [*self._file_notices, *found.notices]
+            remarks = f" See the {phrases.count(len(notices), 'note')} at the top." if notices else ""
+            self.status.setText(f"{phrases.count(len(found.questions), 'question')} will be asked.{remarks}")
+            self._show_parsed(notices)
         self.primary.setEnabled(bool(self._questions))
+
+    def _show_parsed(self, notices: Sequence[str]) -> None:
+        rows = [(own.text, _ANSWERS.get(own.form) or " or ".join(own.choices)) for own in self._questions]
+        for texts in (*((notice,) for notice in notices), *rows):
+            item = QTreeWidgetItem(self.parsed, texts)
+            for at, text in enumerate(texts):
+                item.setToolTip(at, tooltip(text))
+            if len(texts) == 1:
+                item.setFirstColumnSpanned(True)
+                item.setForeground(0, self.palette().placeholderText())
+
+
+def _parsed_list() -> QTreeWidget:
+    parsed = named(QTreeWidget(), "The questions as they will be asked")
+    parsed.setHeaderLabels(["Question", "Answer"])
+    parsed.setRootIsDecorated(False)
+    parsed.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
+    parsed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    parsed.header().setStretchLastSection(False)
+    parsed.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    parsed.header().resizeSection(1, 150)
+    return parsed

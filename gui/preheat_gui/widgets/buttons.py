@@ -134,6 +134,9 @@ class SegmentedControl(QFrame):
         if self.current == number and not has_segment:
             self.choose(0)
 
+    def rename(self, number: int, title: str) -> None:
+        self._group.button(number).setText(title)
+
     def choose(self, number: int) -> None:
         self._group.button(number).setChecked(True)
 

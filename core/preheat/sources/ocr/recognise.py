@@ -92,7 +92,7 @@ class Recogniser:
     ) -> Steps[Recognition]:
         try:
             key = self._key(f"{index} {part}")
-            if (recognition := self.file.recognitions.get(key)) is None:
+            if (recognition := self.file.recognitions.get(key, Recognition)) is None:
                 yield (stage := Stage(f"Recognising text in {self.file.name}", index, count))
                 recognition = yield from recognise(stage)
                 self.file.recognitions.keep(key, recognition)

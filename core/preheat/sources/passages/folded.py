@@ -17,15 +17,15 @@ _SAME = {"。": ".", "、": ",", "،": ",", "؟": "?", _MINUS: "-", _BETWEEN_DIG
 _TO_RAISED = str.maketrans("0123456789-^", _RAISED + _GONE)
 # Each match is replaced by the same number of characters, so that positions do not shift.
 _IN_CONTEXT = re.compile(
-    r"(?P<gone>\[\^\w{1,8}\]|<br>|\]\([^()\s]{1,500}(?: \"[^\"\n]*\")?\)"
+    r"(?P<gone>\[\^\w{1,8}\]|<br>|_(?:(?<![^\W_].)|(?!_{0,2}[^\W_]))|\]\([^()\s]{1,500}(?: \"[^\"\n]*\")?\)"
     rf"|[{_RAISED}](?:(?<=[^\W\d]{{3}}.)|(?<=[.,;:”\"].))[{_RAISED}]*)"
     rf"|(?P<minus>[{_DASHES}](?:(?<=\d.)|(?<=\d .))(?=\s*\d)|[{_MINUSES}](?<!{_SPACED_LETTER}.)(?=[{_MONEY}.]?\d))"
     r"|(?P<apart>[\s|](?<=\d.)(?!\d{3}\b)[\s|]*(?=\d)|[ |](?<=\d.)[ |]+(?=\d))"
     r"|(?P<times>\*(?:(?<=\w.)|(?<=\w .))(?= ?\d)(?<!\*\*))|(?P<raised>\^-?\d+)"
 )
-_JOINED_BEFORE = re.compile(r"(?:\w|\w[-‐‑]\n?|\w['’])$")
+_JOINED_BEFORE = re.compile(r"[^\W_](?:_|[-‐‑]\n?|['’])?$")
 _NUMBER_BEFORE = re.compile(rf"(?:[{_MINUSES}][{_MONEY}.]?|\d[.,/*:]|(?<![\w.])\.|\d ?[{_DASHES}] ?)$")
-_JOINED_AFTER = re.compile(r"\w|[-‐‑]\n?\w|['’]t\b")
+_JOINED_AFTER = re.compile(r"_?[^\W_]|[-‐‑]\n?\w|['’]t\b")
 _NUMBER_AFTER = re.compile(rf"[.,/*:^]\d| ?[{_DASHES}] ?\d|[ \xa0\u202f]\d{{3}}\b")
 
 

@@ -6,17 +6,16 @@ import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from preheat import phrases
 from preheat.errors import PreheatError
-from preheat.sources import limits
+from preheat.sources import limits, notation
 from preheat.sources.file import File, Reading
 from preheat.sources.readers.text import tidy
 from preheat.sources.refusals import NoTextError, UnreadableError, damaged, locked, too_much
 from preheat.steps import Steps
 
-# Raise this when a reader's text for the same file changes, so that older caches are offered an update.
-READER_VERSION = 1
 _HEAD_BYTES = 2048
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _IWORK = {".pages": "Pages", ".numbers": "Numbers", ".key": "Keynote"}
@@ -25,9 +24,12 @@ _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|table|meta|head
 
 @dataclass(frozen=True)
 class Format:
-    """`module` has the reader, and is imported when first needed. `gains` is what older caches lack.
+    """`module` has the reader, and is imported when first needed.
 
     A file is recognised by the `signature` that it starts with, or by one of the `members` of its container.
+
+    When a reader's text for the same file changes, give it a `version` above all others, and say in `gains` what older
+    caches lack. They are then compared with their files, and offered an update where the text differs.
     """
 
     kind: str
@@ -37,46 +39,84 @@ class Format:
     signature: bytes = b""
     members: tuple[str, ...] = ()
     is_text: bool = False
-    gains: str = "files of this kind"
+    holds_files: bool = False
+    version: int = 2
+    gains: str = "pictures, and text that cannot be seen"
 
 
-TEXT = Format("text", "text file", "text", is_text=True, gains="text encodings, and HTML as source code")
-HTML = Format("html", "web page", "web.page", ".html .htm .xhtml", is_text=True, gains="lists, tables and hidden text")
-PDF = Format("pdf", "PDF", "pdf.reader", ".pdf", rb"\s*%PDF-\d", gains="tables, forms, columns and scanned pages")
+TEXT = Format("text", "text file", "text", is_text=True, version=1, gains="text encodings, and HTML as source code")
+HTML = Format(
+    "html", "web page", "web.page", ".html .htm .xhtml", is_text=True, gains="tables, pictures and hidden text"
+)
+PDF = Format("pdf", "PDF", "pdf.reader", ".pdf", rb"\s*%PDF-\d", gains="tables, columns, figures and hidden text")
 PICTURE = Format(
     "picture",
     "picture",
     "picture",
     ".png .jpg .jpeg .tif .tiff .heic .heif .webp .bmp .gif",
     rb"\x89PNG\r\n|\xff\xd8\xff|II\*\x00|MM\x00\*|GIF8[79]a.{0,800}\x00|RIFF....WEBP|....ftyphei[cx]",
-    gains="text in pictures",
+    gains="text and tables in pictures",
 )
-MAIL = Format(
-    "mail", "mail", "mail", ".eml .emlx .mbox .mht .mhtml", rb"From \S+ +\w{3} \w{3} +\d+ \d\d:|MIME-Version:"
+_mail_format = partial(Format, holds_files=True, gains="invitations, contacts and attachments")
+MAIL = _mail_format(
+    "mail", "mail", "mail.mime", ".eml .emlx .mbox .mht .mhtml", rb"From \S+ +\w{3} \w{3} +\d+ \d\d:|MIME-Version:"
 )
 FORMATS = (
     HTML,
     PDF,
     PICTURE,
     MAIL,
+    _mail_format("outlook", "Outlook mail", "mail.msg", ".msg", members=("__substg1.0_",)),
+    _mail_format("tnef", "Outlook attachment", "mail.tnef", ".tnef", rb"\x78\x9f\x3e\x22"),
+    Format("calendar", "calendar", "mail.calendar", ".ics", is_text=True, gains="events, with their times and places"),
     Format(
         "word",
         "Word file",
         "office.word",
         ".docx .docm .dotx",
         members=("word/document",),
-        gains="clause numbers, raised text, headers and comments",
+        holds_files=True,
+        gains="clause numbers, comments, pictures and hidden text",
     ),
-    Format("sheets", "Excel file", "office.sheets", ".xlsx .xlsm .xltx .xlsb", members=("xl/workbook",)),
-    Format("slides", "PowerPoint file", "office.slides", ".pptx .pptm .ppsx .potx", members=("ppt/presentation",)),
+    Format(
+        "sheets",
+        "Excel file",
+        "office.sheets",
+        ".xlsx .xlsm .xltx .xlsb",
+        members=("xl/workbook",),
+        gains="formulas, dates, headers and hidden text",
+    ),
+    Format(
+        "slides",
+        "PowerPoint file",
+        "office.slides",
+        ".pptx .pptm .ppsx .potx",
+        members=("ppt/presentation",),
+        gains="boxes side by side, pictures and hidden text",
+    ),
     Format("open-document", "OpenDocument file", "office.open_document", ".odt .ods .odp", members=("content.xml",)),
     Format("epub", "EPUB book", "web.book", ".epub", members=("META-INF/container.xml",)),
     Format("rtf", "RTF file", "office.rtf", ".rtf", rb"(\xef\xbb\xbf)?\{\\rtf"),
     Format("old-word", "Word file", "office.old_word", ".doc", members=("WordDocument",)),
-    Format("old-office", "Office file", "office.old_office", ".xls .ppt", members=("Workbook", "PowerPoint Document")),
-    Format("outlook", "Outlook mail", "outlook", ".msg", members=("__substg1.0_",)),
-    Format("notebook", "notebook", "notebook", ".ipynb", gains="notebooks, without their image data"),
+    Format(
+        "old-office",
+        "Office file",
+        "office.old_office",
+        ".xls .ppt",
+        members=("Workbook", "PowerPoint Document"),
+        gains="dates, headers, comments and hidden text",
+    ),
+    Format("notebook", "notebook", "notebook", ".ipynb", gains="notebooks and their pictures"),
 )
+
+
+def version_of(format: Format) -> int:
+    """A file that holds others changes with each of their readers."""
+    return max(other.version for other in (TEXT, *FORMATS)) if format.holds_files else format.version
+
+
+def by_kind(kind: str) -> Format:
+    return next((format for format in FORMATS if format.kind == kind), TEXT)
 
 
 def by_suffix(suffix: str) -> Format:
@@ -118,6 +158,11 @@ def read(file: File, format: Format | None = None) -> Steps[Reading]:
     reader = importlib.import_module(f"preheat.sources.readers.{format.module}")
     try:
         reading: Reading = (yield from reader.read(file)) if size else Reading("")
+        reading = replace(reading, text=tidy(reading.text))
+        if file.pictures and not file.depth:
+            from preheat.sources.readers import embedded
+
+            reading = yield from embedded.with_markers(file, reading)
     except RecursionError as error:
         raise too_much(file.name, "nests its parts more deeply than Preheat follows") from error
     except (PreheatError, OSError):
@@ -128,16 +173,10 @@ def read(file: File, format: Format | None = None) -> Steps[Reading]:
         raise UnreadableError(file.name, why, "Save it again, or in another format.") from error
     if len(reading.text) > limits.MAX_CHARACTERS:
         raise too_much(file.name, f"has over {limits.MAX_CHARACTERS:,} characters")
-    if not reading.text.strip():
+    if not reading.text.replace(notation.BARE_PICTURE, "").strip():
         why = f"gave no text: it {reading.notes[0]}" if reading.notes else "is empty"
         raise NoTextError(file.name, why, "Choose a file with text in it.")
-    return replace(
-        reading, text=tidy(reading.text), notes=tuple(map(phrases.well_formed, dict.fromkeys(reading.notes)))
-    )
-
-
-def gains(kind: str) -> str:
-    return next(format.gains for format in (TEXT, *FORMATS) if format.kind == kind)
+    return replace(reading, notes=tuple(map(phrases.well_formed, dict.fromkeys(reading.notes))))
 
 
 def is_iwork(suffix: str) -> bool:

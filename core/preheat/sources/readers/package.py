@@ -36,9 +36,18 @@ class Package:
         return name in self._entries
 
     def data(self, name: str) -> bytes:
+        if name in self and _MEDIA.search(name):
+            self._file.unpack(self._entries[name].file_size)
+        return self._unpacked(name)
+
+    def picture(self, name: str) -> bytes:
+        """Pictures are looked at one by one, so they do not count as unpacked. One that is too large is empty."""
+        return (
+            self._unpacked(name) if name in self and self._entries[name].file_size <= limits.MAX_PICTURE_BYTES else b""
+        )
+
+    def _unpacked(self, name: str) -> bytes:
         try:
-            if _MEDIA.search(name):
-                self._file.unpack(self._entries[name].file_size)
             return self._archive.read(name)
         except (KeyError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
             raise damaged(self._file.name, self._what) from error

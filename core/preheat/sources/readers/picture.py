@@ -2,8 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 
 import pi_heif
@@ -23,7 +21,6 @@ _KINDS = ["PNG", "JPEG", "TIFF", "HEIF", "WEBP", "BMP", "GIF"]
 # Layout's tolerances are in points, so a picture is measured as if it were a sheet of paper.
 _POINTS = 842
 _SMALLEST_SIDE = 200
-_SMALLEST_SCAN = 500
 
 
 def read(file: File) -> Steps[Reading]:
@@ -38,20 +35,6 @@ def read(file: File) -> Steps[Reading]:
     if not reading.text and not reading.notes:
         raise NoTextError(file.name, "is a picture in which no text was found", "Choose a sharper or larger one.")
     return reading
-
-
-def read_embedded(file: File, pictures: Iterable[bytes]) -> Steps[list[str]]:
-    """The texts of those pictures in a document that are large enough to be scans."""
-    texts = []
-    for data in pictures:
-        inner = replace(file, content=data)
-        try:
-            if min(opened(inner).size) >= _SMALLEST_SCAN:
-                reading = yield from read(inner)
-                texts.append(reading.text)
-        except UnreadableError:
-            continue
-    return [text for text in texts if text]
 
 
 def opened(file: File) -> Image.Image:

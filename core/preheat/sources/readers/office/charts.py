@@ -1,9 +1,8 @@
-"""Formats a chart's dates and percentages as its axes show them."""
+"""Formats a chart's values as its axes show them, and without the rounding errors of binary fractions."""
 
-import re
 from contextlib import suppress
-from datetime import date, timedelta
 
+from preheat.sources.readers.office import number_formats
 from preheat.sources.readers.package import Package
 
 _C = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
@@ -14,11 +13,11 @@ def show_values(package: Package, part: str) -> None:
         chart = package.xml(name)
         is_1904 = any(setting.get("val") in ("1", "true") for setting in chart.iter(f"{_C}date1904"))
         for numbers in chart.iter(f"{_C}numCache"):
-            style = re.sub(r'"[^"]*"|\[[^\]]*\]|\\.', "", numbers.findtext(f"{_C}formatCode") or "")
+            code = numbers.findtext(f"{_C}formatCode") or ""
             for value in numbers.iter(f"{_C}v"):
-                with suppress(ValueError, OverflowError):
-                    if "%" in style:
-                        value.text = f"{100 * float(value.text or ''):.6g}%"
-                    elif re.search("yy|d|mmm", style):
-                        day_zero = date(1904, 1, 1) if is_1904 else date(1899, 12, 30)
-                        value.text = str(day_zero + timedelta(float(value.text or "")))
+                with suppress(ValueError):
+                    number = float(value.text or "")
+                    if "%" in number_formats.without_literals(code):
+                        value.text = f"{100 * number:.6g}%"
+                    else:
+                        value.text = number_formats.shown_date(number, code, is_1904=is_1904) or f"{number:.14g}"

@@ -5,42 +5,38 @@ Only `anydoc.to_document` is ever called: the other entry points have an option 
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import anydoc
 
 from preheat.sources import notation
-from preheat.sources.file import File, Reading
+from preheat.sources.file import Embedded, File, Reading
 from preheat.sources.notation import TextStyle
-from preheat.sources.readers import picture
 from preheat.sources.readers.office import symbols
 from preheat.sources.readers.package import Package
 from preheat.sources.refusals import damaged, locked, too_much
-from preheat.steps import Steps
 
-_ASIDE = re.compile("\ufdd5([0-9]+)\ufdd6")
+_ASIDE = re.compile("\ufdd6([0-9]+)\ufdd7")
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
-# If a document has less text than this, its pictures are assumed to be scanned pages.
-_HARDLY_ANY_TEXT = 200
 
 
 class Additions:
-    """The text and notes that a reader found and anydoc would miss."""
+    """The text and notes that a reader found and anydoc would miss. `sizes` are those of pictures, by part."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.before: list[str] = []
         self.after: list[str] = []
         self.asides: list[str] = []
+        self.sizes: dict[str, tuple[float, float]] = {}
 
     def aside(self, text: str) -> str:
         """Return a marker to put into a paragraph. The text follows that paragraph, so that it breaks no sentence."""
         self.asides.append(text)
-        return f"\ufdd5{len(self.asides) - 1}\ufdd6"
+        return f"\ufdd6{len(self.asides) - 1}\ufdd7"
 
 
-def convert(
-    file: File, what: str, content: Package | bytes, format: anydoc.Format, additions: Additions
-) -> Steps[Reading]:
+def convert(file: File, what: str, content: Package | bytes, format: anydoc.Format, additions: Additions) -> Reading:
     try:
         document = anydoc.to_document(content if isinstance(content, bytes) else content.repacked(), format)
     except anydoc.EncryptedError as error:
@@ -49,28 +45,21 @@ def convert(
         raise too_much(file.name, f"is past a limit of size or nesting ({error.limit})") from error
     except anydoc.ConvertError as error:
         raise damaged(file.name, what) from error
-    writer = _Writer(document, additions)
+    writer = _Writer(file, content, document, additions)
     text, notes = writer.text(), [*additions.notes]
     if writer.has_hidden_text:
         notes.append(notation.HIDDEN_NOTE)
     if symbols.UNKNOWN in text:
         notes.append(symbols.UNKNOWN_NOTE)
-    unread = len(writer.pictures)
-    if len(re.sub(r"(?m)^(## Slide .*|\[Picture: .*)$", "", text).strip()) < _HARDLY_ANY_TEXT:
-        assets = [document.assets[id] for id in dict.fromkeys(writer.pictures) if id is not None]
-        data = (asset.data if isinstance(content, bytes) else content.data(asset.origin_part) for asset in assets)
-        scans = yield from picture.read_embedded(file, data)
-        text, unread = notation.paragraphs(text, *scans), unread - len(scans)
-        notes += ["has text that was recognised from pictures (OCR), and may hold mistakes"] if scans else []
     text = notation.paragraphs(*dict.fromkeys(additions.before), text, *dict.fromkeys(additions.after))
-    return Reading(text, (*notes, *notation.pictures_note(unread)))
+    return Reading(text, tuple(notes), sheets=tuple(writer.tables) if format in ("xlsx", "ods") else ())
 
 
 class _Writer:
-    def __init__(self, document: anydoc.Document, additions: Additions) -> None:
-        self.pictures: list[int | None] = []
-        self.has_hidden_text = False
-        self._document, self._additions = document, additions
+    def __init__(self, file: File, content: Package | bytes, document: anydoc.Document, additions: Additions) -> None:
+        self.has_hidden_text, self.tables = False, list[list[list[str]]]()
+        self._file, self._content, self._document, self._additions = file, content, document, additions
+        self._assets = document.assets
         self._footnotes = {note.id: note for note in document.notes}
         self._numbers: dict[str, int] = {}
 
@@ -119,8 +108,6 @@ class _Writer:
 
     def _table(self, table: anydoc.Table) -> str:
         grid = table.grid
-        if len(grid) == 1 and len(grid[0]) == 1 and (only := grid[0][0].cell):
-            return self._blocks(only.blocks)
         rows: list[list[str]] = []
         for slots in grid:
             row: list[str] = []
@@ -132,7 +119,8 @@ class _Writer:
                 else:
                     row.append(notation.continued_below(rows[slot.origin_row or 0][first]))
             rows.append(row)
-        return notation.table(rows)
+        self.tables.append([[_ASIDE.sub("", text) for text in row] for row in rows])
+        return rows[0][0] if len(rows) == 1 and len(rows[0]) == 1 else notation.table(rows)
 
     def _line(self, inlines: Sequence[anydoc.Inline] | None) -> str:
         return self._written_out("".join(map(self._inline, inlines or ()))).rstrip().lstrip(" \n")
@@ -145,14 +133,13 @@ class _Writer:
         match inline.kind:
             case "text":
                 text = inline.text or ""
-                is_marked = TextStyle.HIDDEN in text or TextStyle.STRUCK in text
+                is_marked = any(look in text for look in (*notation.UNSEEN, TextStyle.STRUCK))
                 is_struck = inline.style and inline.style.strike and not is_marked
                 return TextStyle.STRUCK.around(notation.written_out(text)) if is_struck else text
             case "link":
                 return "".join(map(self._inline, inline.content or ()))
             case "image":
-                self.pictures.append(inline.source.asset_id if inline.source else None)
-                return notation.picture(inline.alt or "")
+                return self._picture(inline.source.asset_id if inline.source else None, inline.alt or "")
             case "note_ref":
                 return self._footnote(inline.note_id or "")
             case "line_break":
@@ -162,6 +149,13 @@ class _Writer:
             case "checkbox":
                 return f"{notation.TICKED if inline.checked else notation.UNTICKED} "
         return ""
+
+    def _picture(self, id: int | None, description: str) -> str:
+        if id is None:
+            return self._file.place(Embedded(bytes, description))
+        asset, content = self._assets[id], self._content
+        load = (lambda: asset.data) if isinstance(content, bytes) else partial(content.picture, asset.origin_part)
+        return self._file.place(Embedded(load, description, self._additions.sizes.get(asset.origin_part)))
 
     def _footnote(self, id: str) -> str:
         mark = f"[^{self._numbers.setdefault(id, len(self._numbers) + 1)}]"

@@ -30,6 +30,9 @@ _FONT, _INSERTED_SYMBOL = 0x4A4F, 0x6A09
 # The placeholder for each text style and each symbol font.
 _STAND_INS = {TextStyle.RAISED: "@", TextStyle.LOWERED: "`", TextStyle.STRUCK: "~", "Symbol": "^", "Wingdings": "{"}
 _STORIES = ("", "", "Header or footer", "", "Comment", "", "Text box", "Text box in a header")
+# A shape's properties follow the record that identifies it.
+_SHAPE_PROPERTIES = re.compile(rb"(?<=\x0a\xf0\x08\0\0\0.{8})..\x0b\xf0", re.DOTALL)
+_WORD_ART, _SHAPE_NAME = 0x00C0, 0x0380
 _FIELD_CODE = re.compile("\x13[^\x13-\x15]*[\x14\x15]")
 
 
@@ -43,6 +46,7 @@ class _Piece:
 
 
 def read(file: File) -> Steps[Reading]:
+    yield from ()
     data, additions = file.data(), Additions()
     try:
         stream, table = _streams(file, data)
@@ -50,12 +54,15 @@ def read(file: File) -> Steps[Reading]:
         plain, marked = _blanked_and_marked(stream, table, pieces, additions)
         additions.after += _side_stories(plain, pieces)
         versions = [_with_stream(data, version) for version in dict.fromkeys([plain, marked])]
+        additions.before += _word_art(table)
     except (OSError, struct.error, IndexError, ValueError) as error:
         raise damaged(file.name, _WHAT) from error
-    reading = yield from convert(file, _WHAT, versions[0], "doc", additions)
+    picture_count = len(file.pictures)
+    reading = convert(file, _WHAT, versions[0], "doc", additions)
     if len(versions) == 1:
         return reading
-    with_stand_ins = (yield from convert(file, _WHAT, versions[1], "doc", additions)).text
+    again = replace(file, pictures=file.pictures[:picture_count])
+    with_stand_ins = convert(again, _WHAT, versions[1], "doc", additions).text
     if len(with_stand_ins) != len(reading.text):
         return replace(reading, notes=(*reading.notes, "has raised or struck-out text, which reads like the rest"))
     looks = {sign: look for look, sign in _STAND_INS.items()}
@@ -67,6 +74,20 @@ def read(file: File) -> Steps[Reading]:
 
 def _in_look(sign: str, look: str) -> str:
     return look.around(sign) if isinstance(look, TextStyle) else symbols.as_shown(sign, look)
+
+
+def _word_art(table: bytes) -> list[str]:
+    """Word stores a watermark as WordArt, whose text is a property of a shape in [MS-ODRAW]."""
+    remarks = []
+    for start in _SHAPE_PROPERTIES.finditer(table):
+        count, first = struct.unpack_from("<H", table, start.start())[0] >> 4, start.end() + 4
+        at, values = first + 6 * count, {}
+        for code, size in struct.iter_unpack("<HI", table[first:at]) if at <= len(table) else ():
+            if code & 0x8000:
+                values[code & 0x3FFF], at = table[at : at + size].decode("utf-16-le", "replace"), at + size
+        label = "Watermark" if "watermark" in values.get(_SHAPE_NAME, "").lower() else "WordArt"
+        remarks.append(notation.remark(label, values.get(_WORD_ART, "").partition("\0")[0]))
+    return remarks
 
 
 def _font_names(stream: bytes, table: bytes) -> list[str]:

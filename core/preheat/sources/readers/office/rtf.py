@@ -4,14 +4,17 @@ import re
 from dataclasses import dataclass, replace
 
 from preheat.sources import limits, notation
-from preheat.sources.file import File, Reading
+from preheat.sources.file import PICTURE_PLACE, File, Reading
 from preheat.sources.notation import END, TextStyle
+from preheat.sources.readers import colours
+from preheat.sources.readers.colours import Colour
 from preheat.sources.readers.office import symbols
 from preheat.sources.readers.office.markdown import Additions, convert
 from preheat.sources.refusals import damaged, too_much
 from preheat.steps import Steps
 
 _WHAT = "RTF file"
+_UNKNOWN = -1
 _TOKEN = re.compile(
     rb"(?P<text>(?:[^\\{}]+|\\'[0-9a-fA-F]{2}|\\[\\{}~_-]|\\(?:uc?-?\d+|(?:e[mn]dash|[lr](?:dbl)?quote)(?![a-z])) ?)+)"
     rb"|(?P<brace>[{}])|\\(?P<word>[a-zA-Z]+)(?P<number>-?\d{1,10})? ?|\\.?",
@@ -38,13 +41,15 @@ class _Group:
     is_text: bool = True
     font: int = -1
     colour: int = 0
-    is_highlighted: bool = False
-    is_on_a_ground: bool = False
+    highlight: int = 0
+    shading: int = 0
+    is_in_a_table: bool = False
     label: str = ""
     start: int = 0
 
 
 def read(file: File) -> Steps[Reading]:
+    yield from ()
     data, additions = file.data().removeprefix(b"\xef\xbb\xbf"), Additions()
     if not data.startswith(b"{\\rtf"):
         raise damaged(file.name, _WHAT)
@@ -53,15 +58,15 @@ def read(file: File) -> Steps[Reading]:
     for label, body, at in moved:
         story = opening + _PAGE_NUMBER.sub(rb"\1#", body) + b"}"
         write = notation.remark if label == "Comment" else notation.margin
-        inner = yield from convert(file, _WHAT, story, "rtf", Additions())
-        text = write(label, inner.text)
+        inner = convert(file, _WHAT, story, "rtf", Additions())
+        text = write(label, PICTURE_PLACE.sub("", inner.text))
         if label == "Comment":
             pieces[at] = _escaped(additions.aside(text))
         else:
             (additions.before if label == "Header" else additions.after).append(text)
     if b"\\objdata" in data:
         additions.notes.append("has embedded objects, of which only what they show was read")
-    return (yield from convert(file, _WHAT, b"".join(pieces), "rtf", additions))
+    return convert(file, _WHAT, b"".join(pieces), "rtf", additions)
 
 
 def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes], list[tuple[str, bytes, int]]]:
@@ -70,7 +75,7 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
     moved: list[tuple[str, bytes, int]] = []
     groups, at = [_Group()], 0
     fonts = {int(number): name.decode() for number, name in _SYMBOL_FONT.findall(_font_table(data))}
-    whites = _whites(data)
+    palette, cell_shadings, cell = _palette(data), [0], 0
     while token := _TOKEN.match(data, at):
         piece, at, group = token[0], token.end(), groups[-1]
         if token["brace"] == b"{":
@@ -86,6 +91,13 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
             end = at + max(0, int(token["number"] or 0))
             piece, at = piece + data[at:end], end
         elif token["word"]:
+            if token["word"] in (b"trowd", b"row", b"cell"):
+                cell = cell + 1 if token["word"] == b"cell" else 0 if token["word"] == b"row" else cell
+                cell_shadings = [0] if token["word"] == b"trowd" else cell_shadings
+            elif token["word"] == b"cellx":
+                cell_shadings.append(0)
+            elif token["word"] in (b"clcbpat", b"clshdng"):
+                cell_shadings[-1] = int(token["number"] or 0) if token["word"] == b"clcbpat" else _UNKNOWN
             groups[-1] = _after(token["word"], int(token["number"] or 6), group)
             piece = b"" if token["word"] in _MOVED else piece
         elif token["text"] and group.is_text and piece.strip(b"\r\n"):
@@ -94,7 +106,7 @@ def _marked(file: File, data: bytes, additions: Additions) -> tuple[list[bytes],
             if group.is_deleted:
                 additions.notes.append(notation.DELETED_NOTE)
                 piece = b"{}"
-            elif look := TextStyle.HIDDEN if group.is_hidden or _is_white_on_white(group, whites) else group.shift:
+            elif look := _hiding(group, palette, cell_shadings[cell : cell + 1]) or group.shift:
                 piece = _escaped(look) + piece + _escaped(END)
         pieces.append(piece)
     if len(groups) > 1:
@@ -119,26 +131,34 @@ def _after(word: bytes, number: int, group: _Group) -> _Group:
     if word == b"cf":
         return replace(group, colour=number)
     if word in (b"highlight", b"chcbpat", b"cb"):
-        return replace(group, is_highlighted=is_on)
-    if word in (b"cbpat", b"shading", b"intbl", b"pard"):
-        return replace(group, is_on_a_ground=word != b"pard" and (is_on or group.is_on_a_ground))
+        return replace(group, highlight=number)
+    if word in (b"cbpat", b"shading"):
+        return replace(group, shading=number if word == b"cbpat" else _UNKNOWN if is_on else group.shading)
+    if word in (b"intbl", b"pard"):
+        return replace(group, is_in_a_table=word == b"intbl", shading=group.shading if word == b"intbl" else 0)
     if word == b"plain":
-        return replace(group, shift=None, is_hidden=False, is_deleted=False, font=-1, colour=0, is_highlighted=False)
+        return replace(group, shift=None, is_hidden=False, is_deleted=False, font=-1, colour=0, highlight=0)
     if word in _MOVED:
         return replace(group, label=_MOVED[word], shift=None, is_hidden=False)
     return replace(group, is_text=False) if word in _NOT_TEXT else group
 
 
-def _whites(data: bytes) -> set[int]:
-    """The numbers of the colours that are invisible on the page. Empty if a shape could lie behind the text."""
+def _palette(data: bytes) -> dict[int, Colour]:
+    """The colours by number. 0 is the page's, which is missing if a shape could lie behind the text."""
     table = re.search(rb"\{\\colortbl([^{}]*)\}", data)
-    if not table or re.search(rb"\\shpinst|\\do\b", data):
-        return set()
-    return {number for number, colour in enumerate(table[1].split(b";")) if rb"\red255\green255\blue255" in colour}
+    entries = (
+        (re.search(rb"\\red(\d+) ?\\green(\d+) ?\\blue(\d+)", entry) for entry in table[1].split(b";")) if table else ()
+    )
+    palette = {number: (int(own[1]), int(own[2]), int(own[3])) for number, own in enumerate(entries) if own and number}
+    return palette if re.search(rb"\\shpinst|\\do\b", data) else palette | {0: colours.WHITE}
 
 
-def _is_white_on_white(group: _Group, whites: set[int]) -> bool:
-    return group.colour in whites and not (group.is_highlighted or group.is_on_a_ground)
+def _hiding(group: _Group, palette: dict[int, Colour], cell_shading: list[int]) -> TextStyle | None:
+    if group.is_hidden:
+        return TextStyle.HIDDEN
+    in_the_cell = (cell_shading or [_UNKNOWN])[0] if group.is_in_a_table else 0
+    ink = palette.get(group.colour) if group.colour else None
+    return colours.hiding(ink, palette.get(group.highlight or group.shading or in_the_cell))
 
 
 def _font_table(data: bytes) -> bytes:

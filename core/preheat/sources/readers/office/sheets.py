@@ -1,128 +1,102 @@
 """Excel files: each sheet by name, with its values as they are shown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from preheat import phrases
 from preheat.sources import notation
-from preheat.sources.file import File, Reading
-from preheat.sources.notation import TextStyle
+from preheat.sources.file import Embedded, File, Reading
+from preheat.sources.readers.office.cells import TRUE, Cells, Range, S
 from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.office.theme import A, Theme, shown_sizes
 from preheat.sources.readers.package import RELATED, Element, Package, whole_number
 from preheat.steps import Steps
 
 _WHAT = "Excel file"
-_S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
-_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
-_TRUE = ("1", "true")
-BLANKED_NOTE = "has a number format that hides a cell’s value, and such values were left out"
-ONLY_CELLS = "is in a format of which only the visible cells are read, without comments, charts or strikethrough"
+_ONLY_CELLS = "is in a format of which only the visible cells are read, without comments, charts or strikethrough"
+_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K\w{2}[\w+-]\w{3}|\d+|P[+-]\d+|.)', re.DOTALL)
 
 
 def read(file: File) -> Steps[Reading]:
+    yield from ()
     package, additions = Package(file, _WHAT), Additions()
     main = package.related("", "officeDocument", "xl/workbook.xml")
     if main.endswith(".bin"):
-        additions.notes.append(ONLY_CELLS)
-        reading = yield from convert(file, _WHAT, package, "xlsx", additions)
-        return named(reading)
-    targets, struck_styles = package.targets(main), _struck_styles(package, main)
-    if strings := package.related(main, "sharedStrings"):
-        _mark_looks(package.xml(strings))
-    if styles := package.related(main, "styles"):
-        for style in package.xml(styles).iter(f"{_S}numFmt"):
-            style.set("formatCode", as_plain_format(style.get("formatCode", ""), additions))
-    shown = []
-    for item in package.xml(main).iter(f"{_S}sheet"):
+        additions.notes.append(_ONLY_CELLS)
+        return named(convert(file, _WHAT, package, "xlsx", additions), {})
+    targets, cells, margins = package.targets(main), Cells(package, main, additions.notes), {}
+    for item in package.xml(main).iter(f"{S}sheet"):
         name, part = phrases.one_line(item.get("name", "")), targets.get(item.get(f"{RELATED}id", ""), "")
         if item.get("state") in ("hidden", "veryHidden"):
             additions.notes.append(f"has the hidden sheet “{name}”, which was left out")
             continue
-        shown.append(name)
-        _mark_looks(sheet := package.xml(part))
-        additions.notes += [f"has {what} on the sheet “{name}”, {fate}" for what, fate in _gaps(package, part)]
-        additions.after += _remarks(package, part, name)
-        if cells := _filled(sheet, struck_styles) if struck_styles else []:
-            where = f"on the sheet “{name}” ({phrases.listing([cell.get('r', '') for cell in cells], 10)})"
-            additions.notes.append(f"has struck-out cells {where}, which were left out")
-            for cell in cells:
-                _strike(cell)
-    reading = yield from convert(file, _WHAT, package, "xlsx", additions)
-    return named(reading, shown)
+        sheet, drawings = package.xml(part), list(package.targets(part, "drawing").values())
+        cells.rewrite(part, name, [box for drawing in drawings for box in _redacted(package.xml(drawing), cells.theme)])
+        margins[name] = list(dict.fromkeys(_margins(sheet, name)))
+        if any(line.get("hidden") in TRUE for line in sheet.iter(f"{S}row", f"{S}col")):
+            additions.notes.append(f"has hidden rows or columns on the sheet “{name}”, which were left out")
+        if any(package.targets(drawing, "chart") for drawing in drawings):
+            additions.notes.append(f"has charts on the sheet “{name}”, of which only the titles were read")
+        additions.after += _comments(package, part, name)
+        additions.after += [remark for drawing in drawings for remark in _drawn(file, package, drawing, name)]
+    return named(convert(file, _WHAT, package, "xlsx", additions), margins)
 
 
-def named(reading: Reading, names: Sequence[str] = ()) -> Reading:
-    """anydoc 0.2 names sheets only if there are several."""
-    if len(names) == 1 and reading.text:
-        return replace(reading, text=f"## Sheet: {names[0]}\n\n{reading.text}")
-    return replace(reading, text=re.sub(r"(?m)^## ", "## Sheet: ", reading.text))
+def named(reading: Reading, margins: Mapping[str, Sequence[str]]) -> Reading:
+    """Head each sheet with its name and its headers and footers. anydoc 0.2 names sheets only if there are several."""
+
+    def heading(found: re.Match[str]) -> str:
+        return notation.paragraphs(f"## Sheet: {found[1]}", *margins.get(found[1], ()))
+
+    text = f"## {next(iter(margins))}\n\n{reading.text}" if len(margins) == 1 and reading.text else reading.text
+    return replace(reading, text=re.sub(r"(?m)^## (.*)", heading, text))
 
 
-def _mark_looks(root: Element) -> None:
-    for run in root.iter(f"{_S}r"):
-        text, shift = run.find(f"{_S}t"), run.find(f"{_S}rPr/{_S}vertAlign")
-        shifts = {"superscript": TextStyle.RAISED, "subscript": TextStyle.LOWERED}
-        look = None if shift is None else shifts.get(shift.get("val", ""))
-        look = TextStyle.STRUCK if _is_struck(run.find(f"{_S}rPr")) else look
-        if text is not None and look:
-            text.text = look.around(text.text or "")
+def _margins(sheet: Element, name: str) -> Iterator[str]:
+    meanings = {"&&": "&", "&L": " ", "&C": " ", "&R": " ", "&P": "#", "&N": "#"}
+    for holder in sheet.iterfind(f"{S}headerFooter"):
+        is_used = {
+            "odd": True,
+            "even": holder.get("differentOddEven") in TRUE,
+            "first": holder.get("differentFirst") in TRUE,
+        }
+        for pages in filter(is_used.get, is_used):
+            for kind in ("Header", "Footer"):
+                text = _MARGIN_CODE.sub(lambda code: meanings.get(code[0], ""), holder.findtext(S + pages + kind) or "")
+                yield "" if text.strip() == name else notation.margin(kind, text.replace("_x000D_", " "))
 
 
-def as_plain_format(code: str, additions: Additions) -> str:
-    """Where only a colour marks a negative number, replace the colour with a minus. The code keeps its length."""
-    parts = code.split(";")
-    if len(parts) > 1 and not parts[0].strip('"'):
-        additions.notes.append(BLANKED_NOTE)
-    if len(parts) > 1 and (colour := re.match(r"(\[\w+\])[^-(]*$", re.sub(r"\[\$[^\]]*\]", "", parts[1]))):
-        pairs, is_odd = divmod(len(colour[1]) - 1, 2)
-        parts[1] = parts[1].replace(colour[1], ("\\-" if is_odd else "-") + '""' * pairs, 1)
-    return ";".join(parts)
+def _redacted(drawing: Element, theme: Theme) -> Iterator[Range]:
+    """The cells that lie under black boxes, or that one touches."""
+    for anchor in drawing.iterfind("{*}twoCellAnchor"):
+        if (shape := anchor.find("{*}sp")) is not None and theme.is_redaction(shape):
+            left, top, right, bottom = (
+                whole_number(anchor.findtext(f"{{*}}{end}/{{*}}{axis}"))
+                for end in ("from", "to")
+                for axis in ("col", "row")
+            )
+            beyond = [whole_number(anchor.findtext(f"{{*}}to/{{*}}{axis}Off")) > 0 for axis in ("col", "row")]
+            yield left + 1, top + 1, right + beyond[0], bottom + beyond[1]
 
 
-def _is_struck(font: Element | None) -> bool:
-    return font is not None and any(strike.get("val", "1") in _TRUE for strike in font.iter(f"{_S}strike"))
-
-
-def _struck_styles(package: Package, main: str) -> set[int]:
-    if not (name := package.related(main, "styles")):
-        return set()
-    styles = package.xml(name)
-    fonts = {number for number, font in enumerate(styles.iterfind(f"{_S}fonts/{_S}font")) if _is_struck(font)}
-    looks = enumerate(styles.iterfind(f"{_S}cellXfs/{_S}xf"))
-    return {number for number, look in looks if whole_number(look.get("fontId")) in fonts}
-
-
-def _filled(sheet: Element, styles: set[int]) -> list[Element]:
-    return [cell for cell in sheet.iter(f"{_S}c") if len(cell) and whole_number(cell.get("s")) in styles]
-
-
-def _strike(cell: Element) -> None:
-    cell[:] = [value := cell.makeelement(f"{_S}v")]
-    cell.set("t", "str")
-    value.text = "[struck out]"
-
-
-def _gaps(package: Package, part: str) -> list[tuple[str, str]]:
-    sheet, gaps = package.xml(part), []
-    if any(line.get("hidden") in _TRUE for line in sheet.iter(f"{_S}row", f"{_S}col")):
-        gaps.append(("hidden rows or columns", "which were left out"))
-    formulas = (cell for formula in sheet.iter(f"{_S}f") if (cell := formula.getparent()) is not None)
-    if any(not cell.findtext(f"{_S}v") and cell.get("t") not in ("str", "inlineStr") for cell in formulas):
-        gaps.append(("formulas without a stored result", "which read as empty until Excel saves the file"))
-    if any(package.targets(drawing) for drawing in package.targets(part, "drawing").values()):
-        gaps.append(("charts or pictures", "which were not read"))
-    return gaps
-
-
-def _remarks(package: Package, part: str, sheet: str) -> list[str]:
-    remarks = []
+def _comments(package: Package, part: str, sheet: str) -> Iterator[str]:
     for name in package.targets(part, "comments").values():
-        for comment in package.xml(name).iter(f"{_S}comment"):
-            text = "".join(text.text or "" for text in comment.iter(f"{_S}t"))
-            remarks.append(notation.remark(f"Comment on cell {comment.get('ref')} of {sheet}", text))
-    for name in package.targets(part, "drawing").values():
-        for box in package.xml(name).iter("{*}txBody"):
-            text = "".join(item.text or " " for item in box.iter(f"{_A}t", f"{_A}p"))
-            remarks.append(notation.remark(f"Text box on {sheet}", text))
-    return remarks
+        for comment in package.xml(name).iter(f"{S}comment"):
+            text = "".join(text.text or "" for text in comment.iter(f"{S}t"))
+            yield notation.remark(f"Comment on cell {comment.get('ref')} of {sheet}", text)
+
+
+def _drawn(file: File, package: Package, drawing: str, sheet: str) -> Iterator[str]:
+    for box in package.xml(drawing).iter("{*}txBody"):
+        yield notation.remark(f"Text box on {sheet}", _text(box))
+    for name in package.targets(drawing, "chart").values():
+        titles = [_text(title).strip() for title in package.xml(name).iterfind("{*}chart/{*}title")]
+        yield notation.picture(": ".join(filter(None, [f"Chart on {sheet}", *titles])))
+    for name, size in shown_sizes(package, drawing).items():
+        yield file.place(Embedded(partial(package.picture, name), f"On {sheet}", size))
+
+
+def _text(holder: Element) -> str:
+    return "".join(item.text or " " for item in holder.iter(f"{A}t", f"{A}p", "{*}v"))

@@ -5,81 +5,109 @@ from lxml import etree
 from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.notation import TextStyle
-from preheat.sources.readers.office import charts
+from preheat.sources.readers import colours
+from preheat.sources.readers.colours import Colour
+from preheat.sources.readers.office import charts, slide_layout
 from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.office.slide_layout import Shape
+from preheat.sources.readers.office.slide_shapes import P, Slide, is_hidden, role, text_of
+from preheat.sources.readers.office.theme import POINT, A, Theme, shown_sizes
 from preheat.sources.readers.package import RELATED, Element, Package, remove, whole_number
 from preheat.sources.refusals import damaged
 from preheat.steps import Steps
 
-BACKGROUND = "In the background of slides"
-BESIDE_NOTE = "has text beside its slides, which was left out"
 _WHAT = "PowerPoint file"
-_P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
-_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
-_SAME_ROW = 180_000  # Half a centimetre.
 _NOT_NOTES = ("sldImg", "sldNum", "hdr", "ftr", "dt")
 
 
 def read(file: File) -> Steps[Reading]:
+    yield from ()
     package, additions = Package(file, _WHAT), Additions()
     main = package.related("", "officeDocument", "ppt/presentation.xml")
     root, targets = package.xml(main), package.targets(main)
-    size = [whole_number(item.get(side)) for item in root.iter(f"{_P}sldSz") for side in ("cx", "cy")]
-    slides = root.iterfind(f"{_P}sldIdLst/{_P}sldId")
+    size = [whole_number(item.get(side)) / POINT for item in root.iter(f"{P}sldSz") for side in ("cx", "cy")] or [0, 0]
+    slides = root.iterfind(f"{P}sldIdLst/{P}sldId")
     for number, item in enumerate(slides, whole_number(root.get("firstSlideNum"), 1)):
         name = targets.get(item.get(f"{RELATED}id", ""), "")
-        slide = package.xml(name)
-        if (shapes := slide.find(f"{_P}cSld/{_P}spTree")) is None:
+        if (tree := package.xml(name).find(f"{P}cSld/{P}spTree")) is None:
             raise damaged(file.name, _WHAT)
-        additions.before += _background(package, name)
-        _rewrite(shapes, additions)
-        _put_in_order(shapes, size, additions)
+        slide = Slide(package, name)
+        words = (shape.text.replace("‹#›", "#") for shape in slide.backdrop)
+        additions.before += [notation.margin(slide_layout.BACKGROUND, text) for text in words]
+        additions.sizes |= shown_sizes(package, name)
         charts.show_values(package, name)
-        skipped = " (skipped in the show)" if slide.get("show") in ("0", "false") else ""
-        shapes.insert(0, _shape(additions.aside(f"## Slide {number}{skipped}")))
-        shapes.append(_shape(additions.aside(notation.paragraphs(*_remarks(package, name, additions)))))
-    return (yield from convert(file, _WHAT, package, "pptx", additions))
+        _rewrite(tree, additions)
+        _leave_out_the_unseen(slide, tree, size, additions)
+        skipped = " (skipped in the show)" if package.xml(name).get("show") in ("0", "false") else ""
+        tree[:] = [
+            _shape(additions.aside(f"## Slide {number}{skipped}")),
+            *(_element(item, additions) for item in slide_layout.in_reading_order(list(slide.shapes(tree)))),
+            _shape(additions.aside(notation.paragraphs(*_remarks(package, name, additions)))),
+        ]
+    return convert(file, _WHAT, package, "pptx", additions)
+
+
+def _element(item: Shape | slide_layout.Grid, additions: Additions) -> Element:
+    if not isinstance(item, Shape):
+        return _shape(additions.aside(slide_layout.as_table(item)))
+    if role(item.element) in ("ftr", "dt"):  # anydoc drops these, though the slide shows them.
+        remove(next(item.element.iter(f"{P}ph")))
+    return item.element
 
 
 def _rewrite(shapes: Element, additions: Additions) -> None:
-    for properties in list(shapes.iter(f"{_P}cNvPr")):
-        shape = next(properties.iterancestors(f"{_P}sp", f"{_P}grpSp", f"{_P}graphicFrame", f"{_P}pic"), None)
-        if properties.get("hidden") in ("1", "true") and shape is not None:
-            additions.notes += [notation.HIDDEN_NOTE] if _text(shape).strip() else []
-            remove(shape)
-    for placeholder in list(shapes.iter(f"{_P}ph")):
-        if placeholder.get("type") in ("ftr", "dt"):  # anydoc drops these, though the slide shows them.
-            remove(placeholder)
-    for run in shapes.iter(f"{_A}r"):
-        style, text = run.find(f"{_A}rPr"), run.find(f"{_A}t")
+    for shape in list(filter(is_hidden, shapes.iter(f"{P}sp", f"{P}grpSp", f"{P}graphicFrame", f"{P}pic"))):
+        additions.notes += [notation.HIDDEN_NOTE] if text_of(shape).strip() else []
+        remove(shape)
+    for run in shapes.iter(f"{A}r"):
+        style, text = run.find(f"{A}rPr"), run.find(f"{A}t")
         if style is not None and text is not None and (look := _look(style)):
             text.text = look.around(text.text or "")
-    if next(shapes.iter(f"{_P}oleObj", f"{_A}videoFile", f"{_A}audioFile"), None) is not None:
+    if next(shapes.iter(f"{P}oleObj", f"{A}videoFile", f"{A}audioFile"), None) is not None:
         additions.notes.append("has embedded objects, sound or video, which were not read")
 
 
-def _put_in_order(shapes: Element, size: list[int], additions: Additions) -> None:
-    """Sort shapes into reading order. Those that take their position from the layout stay first."""
-    placed = []
-    for shape in list(shapes):
-        corner, extent = (shape.find(f"./*/{_A}xfrm/{_A}{name}") for name in ("off", "ext"))
-        if shape.tag == f"{_P}graphicFrame":
-            corner, extent = (shape.find(f"./{_P}xfrm/{_A}{name}") for name in ("off", "ext"))
-        if corner is None or extent is None:
-            continue
-        x, y, width, height = (
-            whole_number(n) for n in (corner.get("x"), corner.get("y"), extent.get("cx"), extent.get("cy"))
-        )
-        remove(shape)
-        if size and (x >= size[0] or y >= size[1] or x + width < 0 or y + height < 0):
-            additions.notes += [BESIDE_NOTE] if _text(shape).strip() else []
+def _leave_out_the_unseen(slide: Slide, tree: Element, size: list[float], additions: Additions) -> None:
+    """A shape that is animated hides another only for a time, and may itself appear on any background."""
+    shapes, animated = list(slide.shapes(tree)), {item.get("spid") for item in tree.getroottree().iter(f"{P}spTgt")}
+    is_still = {shape: not any(own.get("id") in animated for own in _names(shape.element)) for shape in shapes}
+    marks = {shape for shape in shapes if is_still[shape] and slide.theme.is_redaction(shape.element)}
+    for at, shape in enumerate(shapes):
+        above = [other for other in shapes[at + 1 :] if is_still[other]] if shape.text else []
+        if slide_layout.is_beside(shape, *size) and is_still[shape]:
+            additions.notes += [slide_layout.BESIDE_NOTE] if text_of(shape.element).strip() else []
+            remove(shape.element)
+        elif any(other in marks and slide_layout.lies_on(other, shape) for other in above):
+            additions.notes.append(notation.BLACK_BOX_NOTE)
+            _hide(list(shape.element.iter(f"{A}t")), TextStyle.BLACKED_OUT, additions)
+        elif is_still[shape] and slide_layout.is_covered(shape, above):
+            _hide(list(shape.element.iter(f"{A}t")), TextStyle.HIDDEN, additions)
+        elif shape.text:
+            ground = slide_layout.ground_of(shape, slide.backdrop + shapes[:at], slide.colour)
+            _hide_by_colour(shape.element, ground, slide.theme, additions)
         else:
-            placed.append((y, x, shape))
-    top, rows = None, []
-    for y, x, shape in sorted(placed, key=lambda item: item[0]):
-        top = y if top is None or y - top > _SAME_ROW else top
-        rows.append((top, x, shape))
-    shapes.extend(shape for _, _, shape in sorted(rows, key=lambda item: item[:2]))
+            for cell in shape.element.iter(f"{A}tc"):
+                _hide_by_colour(cell, slide.theme.colour(cell.find(f"{A}tcPr/{A}solidFill")), slide.theme, additions)
+
+
+def _names(shape: Element) -> list[Element]:
+    return [name for item in (shape, *shape.iterancestors(f"{P}grpSp")) for name in item.iterfind(f"./*/{P}cNvPr")]
+
+
+def _hide_by_colour(holder: Element, ground: Colour | None, theme: Theme, additions: Additions) -> None:
+    for run in holder.iter(f"{A}r"):
+        highlight, ink = run.find(f"{A}rPr/{A}highlight"), theme.colour(run.find(f"{A}rPr/{A}solidFill"))
+        stands_out = any(
+            run.find(f"{A}rPr/{A}{path}") is not None for path in (f"ln/{A}solidFill", "effectLst/*", "hlinkClick")
+        )
+        if not stands_out and (look := colours.hiding(ink, ground if highlight is None else theme.colour(highlight))):
+            _hide(run.findall(f"{A}t"), look, additions)
+
+
+def _hide(texts: list[Element], look: TextStyle, additions: Additions) -> None:
+    for text in texts:
+        additions.notes += [notation.HIDDEN_NOTE] if (text.text or "").strip() else []
+        text.text = look.around(notation.written_out(text.text or ""))
 
 
 def _look(properties: Element) -> TextStyle | None:
@@ -89,50 +117,22 @@ def _look(properties: Element) -> TextStyle | None:
     return TextStyle.RAISED if shift > 0 else TextStyle.LOWERED if shift < 0 else None
 
 
-def _background(package: Package, part: str) -> list[str]:
-    """The words that a slide shows from its layout and its master, such as “Draft”."""
-    remarks = []
-    layout = package.related(part, "slideLayout")
-    for name in (layout, layout and package.related(layout, "slideMaster")):
-        if not name or package.xml(part).get("showMasterSp") in ("0", "false"):
-            break
-        shapes = (shape for shape in package.xml(name).iter(f"{_P}sp") if next(shape.iter(f"{_P}ph"), None) is None)
-        remarks += [
-            notation.margin(BACKGROUND, _text(shape).replace("‹#›", "#")) for shape in shapes if not _is_hidden(shape)
-        ]
-        part = name
-    return remarks
-
-
-def _is_hidden(shape: Element) -> bool:
-    return any(properties.get("hidden") in ("1", "true") for properties in shape.iter(f"{_P}cNvPr"))
-
-
 def _remarks(package: Package, slide: str, additions: Additions) -> list[str]:
     remarks = []
     if name := package.related(slide, "notesSlide"):
-        shapes = [shape for shape in package.xml(name).iter(f"{_P}sp") if _role(shape) not in _NOT_NOTES]
-        for shape in shapes:
+        for shape in [shape for shape in package.xml(name).iter(f"{P}sp") if role(shape) not in _NOT_NOTES]:
             _rewrite(shape, additions)
-            remarks.append(notation.remark("Speaker’s notes", _text(shape)))
+            remarks.append(notation.remark("Speaker’s notes", text_of(shape)))
             remove(shape)
     for name in package.targets(slide, "comments").values():
-        for text in package.xml(name).iter(f"{_P}text", "{*}txBody"):
-            remarks.append(notation.comment("", text.text or _text(text)))
+        for text in package.xml(name).iter(f"{P}text", "{*}txBody"):
+            remarks.append(notation.comment("", text.text or text_of(text)))
     return remarks
 
 
-def _role(shape: Element) -> str | None:
-    return next((placeholder.get("type") for placeholder in shape.iter(f"{_P}ph")), None)
-
-
-def _text(shape: Element) -> str:
-    return notation.written_out("".join(part.text or " " for part in shape.iter(f"{_A}t", f"{_A}p", f"{_A}br")))
-
-
 def _shape(text: str) -> Element:
-    shape = etree.Element(f"{_P}sp")
-    paragraph = etree.SubElement(etree.SubElement(shape, f"{_P}txBody"), f"{_A}p")
-    etree.SubElement(etree.SubElement(paragraph, f"{_A}pPr"), f"{_A}buNone")
-    etree.SubElement(etree.SubElement(paragraph, f"{_A}r"), f"{_A}t").text = text
+    shape = etree.Element(f"{P}sp")
+    paragraph = etree.SubElement(etree.SubElement(shape, f"{P}txBody"), f"{A}p")
+    etree.SubElement(etree.SubElement(paragraph, f"{A}pPr"), f"{A}buNone")
+    etree.SubElement(etree.SubElement(paragraph, f"{A}r"), f"{A}t").text = text
     return shape

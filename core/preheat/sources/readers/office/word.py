@@ -8,6 +8,7 @@ from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.readers.office import charts
 from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.office.theme import Theme, shown_sizes
 from preheat.sources.readers.office.word_numbers import Numbering
 from preheat.sources.readers.office.word_story import Rewriter, drop_page_numbers, plain_text, text_run
 from preheat.sources.readers.office.word_styles import Styles, W, is_on, value
@@ -20,7 +21,7 @@ _WHAT = "Word file"
 def read(file: File) -> Steps[Reading]:
     word = _Word(file)
     yield from word.rewrite()
-    return (yield from convert(file, _WHAT, word.package, "docx", word.additions))
+    return convert(file, _WHAT, word.package, "docx", word.additions)
 
 
 class _Word:
@@ -31,7 +32,7 @@ class _Word:
         self._body, self._targets = self.package.xml(self._main), self.package.targets(self._main)
         styles = Styles(self._part("styles"))
         self._numbering = Numbering(self._part("numbering"), styles)
-        self._rewriter = Rewriter(styles, self._numbering)
+        self._rewriter = Rewriter(styles, self._numbering, Theme(self.package, self._main))
 
     def rewrite(self) -> Steps[None]:
         stories = [
@@ -40,6 +41,7 @@ class _Word:
         for story in stories:
             self._rewriter.rewrite(story)
         self._add_comments(stories)
+        self.additions.sizes |= shown_sizes(self.package, self._main)
         charts.show_values(self.package, self._main)
         self.additions.before += self._margins("header")
         self.additions.after += self._margins("footer")
@@ -92,7 +94,7 @@ class _Word:
             remarks.append(notation.margin(kind.capitalize(), plain_text(story)))
             remarks += [notation.remark("Watermark", path.get("string", "")) for path in story.iter("{*}textpath")]
             if next(story.iter("{*}blip", "{*}imagedata"), None) is not None:
-                self.additions.notes.append(f"has a picture in its {kind}, which was not read")
+                self.additions.notes.append(notation.ORNAMENTS_NOTE.format(""))
         return remarks
 
     def _add_embedded_parts(self) -> Steps[None]:

@@ -7,6 +7,8 @@ from lxml import etree
 from preheat.sources import notation
 from preheat.sources.notation import TextStyle
 from preheat.sources.readers.office import symbols
+from preheat.sources.readers.office.theme import Theme
+from preheat.sources.readers.office.word_colours import Backgrounds
 from preheat.sources.readers.office.word_numbers import Numbering
 from preheat.sources.readers.office.word_styles import Styles, W, child, is_on, value
 from preheat.sources.readers.package import Element, remove, whole_number
@@ -44,10 +46,9 @@ def drop_page_numbers(story: Element) -> None:
 
 
 class Rewriter:
-    def __init__(self, styles: Styles, numbering: Numbering) -> None:
+    def __init__(self, styles: Styles, numbering: Numbering, theme: Theme) -> None:
         self.notes: list[str] = []
-        self._styles, self._numbering = styles, numbering
-        self._is_on_white = False
+        self._styles, self._numbering, self._theme = styles, numbering, theme
         # The runs of a paragraph whose end was deleted, and the paragraph that they join.
         self._carried: tuple[Element, list[Element]] | None = None
 
@@ -58,10 +59,15 @@ class Rewriter:
         for field in list(story.iter(f"{W}ffData")):
             _show_form_field(field)
         _keep_sentences_whole(story)
-        grounds = story.iter(f"{W}background", f"{W}pict", "{*}anchor")
-        self._is_on_white = story.tag == f"{W}document" and next(grounds, None) is None
+        backgrounds = Backgrounds(story, self._styles)
+        boxes = (shape for shape in story.iter("{*}wsp") if self._theme.is_redaction(shape))
+        anchors = (
+            anchor for box in boxes for anchor in box.iterancestors("{*}anchor") if not is_on(anchor.get("behindDoc"))
+        )
+        redacted = {next(anchor.iterancestors(f"{W}p"), None) for anchor in anchors}
         for paragraph in list(story.iter(f"{W}p")):
-            self._paragraph(paragraph)
+            self._paragraph(paragraph, backgrounds, is_redacted=paragraph in redacted)
+        self.notes += [notation.BLACK_BOX_NOTE] if redacted else []
 
     def _accept_changes(self, story: Element) -> None:
         for change in list(story.iter(f"{W}del", f"{W}moveFrom", f"{W}cellDel")):
@@ -71,14 +77,12 @@ class Rewriter:
                 is_whole = parent.tag in (f"{W}trPr", f"{W}tcPr")
                 remove(next(parent.iterancestors()) if is_whole else change)
 
-    def _paragraph(self, paragraph: Element) -> None:
+    def _paragraph(self, paragraph: Element, backgrounds: Backgrounds, *, is_redacted: bool) -> None:
         style = value(paragraph, "pPr", "pStyle")
         for run in [run for run in paragraph.iter(f"{W}r") if next(run.iterancestors(f"{W}p"), None) is paragraph]:
             properties = self._styles.of_run(child(run, "rPr"), style)
             self._run(
-                run,
-                properties,
-                is_hidden=is_on(_setting(properties, "vanish")) or self._is_white(paragraph, properties),
+                run, properties, TextStyle.BLACKED_OUT if is_redacted else backgrounds.hiding(paragraph, properties)
             )
         if self._carried and self._carried[0] is paragraph:
             _put_first(paragraph, self._carried[1])
@@ -93,23 +97,17 @@ class Rewriter:
         elif (label := self._numbering.next_label(paragraph)) is not None:
             _put_label(paragraph, label)
 
-    def _is_white(self, paragraph: Element, properties: dict[str, Element]) -> bool:
-        """Whether the text is certainly white on white. A table, a shape or any shading could give it a background."""
-        if not self._is_on_white or (_setting(properties, "color") or "").upper() != "FFFFFF":
-            return False
-        holders = [paragraph, *self._styles.chain(value(paragraph, "pPr", "pStyle"))]
-        is_shaded = {"shd", "highlight"} & properties.keys() or any(value(h, "pPr", "shd") is not None for h in holders)
-        return not is_shaded and next(paragraph.iterancestors(f"{W}tc", f"{W}txbxContent"), None) is None
-
-    def _run(self, run: Element, properties: dict[str, Element], *, is_hidden: bool) -> None:
-        if is_hidden:
+    def _run(self, run: Element, properties: dict[str, Element], hiding: TextStyle | None) -> None:
+        if is_on(_setting(properties, "vanish")):
             for part in [part for part in run if part.tag not in (f"{W}fldChar", f"{W}instrText")]:
                 if any((text.text or "").strip() for text in part.iter(f"{W}t")):
                     self.notes.append(notation.HIDDEN_NOTE)
                 remove(part)
             return
+        if hiding and any((text.text or "").strip() for text in run.iterfind(f"{W}t")):
+            self.notes.append(notation.HIDDEN_NOTE)
         font = properties["rFonts"].get(f"{W}ascii", "") if "rFonts" in properties else ""
-        look = _look(properties)
+        look = hiding or _look(properties)
         for part in run:
             if part.tag == f"{W}sym":
                 code = part.get(f"{W}char", "")

@@ -34,6 +34,7 @@ from preheat.steps import Steps
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe, even across documents.
 _DOTS_PER_POINT = 300 / 72
 _FEW_LETTERS = 300
+_WORDS_IN_A_STAMP = 8
 _OUTLINED_SEGMENTS = 1500
 
 
@@ -148,7 +149,8 @@ class Pages:
         if not words or covered < 0.6 * content.size[0] * content.size[1]:
             return not words and covered > 0
         largest = max(drawing.pictures, key=lambda picture: area(picture.box))
-        return sum(area(word.box) for word in words) < 0.05 * covered and not self._recurs(index, largest)
+        is_background = len(words) > _WORDS_IN_A_STAMP and self._recurs(index, largest)
+        return sum(area(word.box) for word in words) < 0.05 * covered and not is_background
 
     def _add_recognised(self, page: Page, content: _Content, is_upright: bool) -> Steps[bool]:
         """Add the words that only OCR finds, apart from those in figures. Return whether there are any."""

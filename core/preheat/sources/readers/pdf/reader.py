@@ -2,7 +2,7 @@
 
 from preheat import phrases
 from preheat.events import Stage
-from preheat.sources import limits
+from preheat.sources import limits, notation
 from preheat.sources.file import File, Reading
 from preheat.sources.layout.flow import Flow
 from preheat.sources.readers.pdf.pages import opened
@@ -28,7 +28,7 @@ def read(file: File) -> Steps[Reading]:
     if names := [f"“{phrases.one_line(name, 60)}”" for name in pages.attachments]:
         notes.append(f"has attached files, which were not read: {phrases.listing(names)}")
     reading = flow.finish(notes)
-    if not reading.text:
+    if not reading.text.replace(notation.BARE_PICTURE, "").strip():
         cause = notes[0] if notes else "has no pages"
         why = cause if cause.startswith("has no ") else f"gave no text: it {cause}"
         raise UnreadableError(file.name, why, "Export or scan it again.")

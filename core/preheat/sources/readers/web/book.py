@@ -1,6 +1,7 @@
 """EPUB books, chapter by chapter."""
 
 import re
+from functools import partial
 
 from preheat.events import Stage
 from preheat.sources import notation
@@ -39,7 +40,12 @@ def read(file: File) -> Steps[Reading]:
         html = _EMPTY_ELEMENT.sub(r"<\1\2></\1>", decode(package.data(name), file.name, is_html=True).text)
         sheets = [sheet for link in _SHEET.findall(html) if (sheet := beside(name, link)) in package]
         styles = [package.data(sheet).decode(errors="replace") for sheet in sheets]
-        chapter = read_html(re.sub(r"<title>[^<]*</title>", "", html, count=1), file.name, styles)
+        html = re.sub(r"<title>[^<]*</title>", "", html, count=1)
+        chapter = read_html(html, file, styles, partial(_picture, package, name))
         texts.append(chapter.text)
-        notes += [re.sub(r"has \S+ pictures?, .*", "has pictures, which were not read", note) for note in chapter.notes]
+        notes += chapter.notes
     return Reading(notation.paragraphs(*texts), tuple(notes))
+
+
+def _picture(package: Package, chapter: str, address: str) -> bytes:
+    return package.picture(beside(chapter, address))

@@ -1,21 +1,25 @@
 """Web pages."""
 
+import base64
 import io
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 
 from preheat.sources import limits, notation
-from preheat.sources.file import File, Reading
+from preheat.sources.file import Embedded, File, Reading
+from preheat.sources.readers.colours import WHITE, hiding
 from preheat.sources.readers.package import whole_number
 from preheat.sources.readers.text import decode
 from preheat.sources.readers.web import mathml
-from preheat.sources.readers.web.styles import Styles, is_hidden
+from preheat.sources.readers.web.styles import Colours, Styles, is_hidden
 from preheat.sources.refusals import too_much
 from preheat.steps import Steps
 
@@ -28,36 +32,48 @@ _LIST_STYLES = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upp
 _LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I", "decimal": "1", "none": "none"}
 _TABLE_PARTS = ("td", "th", "tr", "thead", "tbody", "tfoot", "table")
 _WIDEST_SPAN = 1000
+_POINTS_PER_PIXEL = 0.75
+_ORNAMENT = re.compile(r"(?<![a-z])(logo|icon|avatar|spacer|badge|emoji)s?(?![a-z])", re.IGNORECASE)
 
 
 def read(file: File) -> Steps[Reading]:
     yield from ()
     source = decode(file.data(), file.name, is_html=True)
-    page = read_html(source.text, file.name)
+    page = read_html(source.text, file)
     return Reading(page.text, source.notes + page.notes)
 
 
-def read_html(html: str, name: str, sheets: Iterable[str] = ()) -> Reading:
+def read_html(
+    html: str, file: File, sheets: Iterable[str] = (), load: Callable[[str], bytes] = lambda address: b""
+) -> Reading:
+    """`load` gives the bytes of a picture that the file holds beside the page."""
     soup = BeautifulSoup(io.BytesIO(html.encode()), "lxml", from_encoding="utf-8")
     level = soup.find_all(True, recursive=False)
     for _ in range(limits.MAX_MARKUP_DEPTH):
         level = [child for tag in level for child in tag.find_all(True, recursive=False)]  # type: ignore[assignment]
     if level:
-        raise too_much(name, f"nests its markup more than {limits.MAX_MARKUP_DEPTH} levels deep")
+        raise too_much(file.name, f"nests its markup more than {limits.MAX_MARKUP_DEPTH} levels deep")
     notes: list[str] = []
-    _apply_styles(soup, Styles(soup, sheets), notes)
+    styles = Styles(soup, sheets)
+    _apply_styles(soup, styles, notes, (None, WHITE if styles.are_complete else None))
     if soup.find(_NOT_READ):
         notes.append("has frames or embedded media, which were not read")
-    pictures = [tag for tag in soup.find_all("img") if tag.get("width") not in ("0", "1")]
     for formula in soup.find_all(re.compile(r"(^|:)math$")):
         formula.name, formula.string = "span", f"${mathml.linear(formula)}$"
     for items in soup.find_all("ol"):
         _number(items)
-    text = _Converter(name).convert_soup(soup)
-    return Reading(re.sub(r"\n{3,}", "\n\n", str(text)).strip(), (*notes, *notation.pictures_note(len(pictures))))
+    text = _Converter(file, load).convert_soup(soup)
+    return Reading(re.sub(r"\n{3,}", "\n\n", str(text)).strip(), tuple(notes))
 
 
-def _apply_styles(parent: Tag, styles: Styles, notes: list[str]) -> None:
+def from_base64(text: str) -> bytes:
+    try:
+        return base64.b64decode(text + "==")
+    except ValueError:
+        return b""
+
+
+def _apply_styles(parent: Tag, styles: Styles, notes: list[str], inherited: Colours) -> None:
     """Replace styles with equivalent plain tags. All siblings' styles are computed before any of them is changed."""
     judged = [(tag, styles.of(tag)) for tag in parent.find_all(True, recursive=False)]
     for tag, settings in judged:
@@ -69,7 +85,11 @@ def _apply_styles(parent: Tag, styles: Styles, notes: list[str]) -> None:
         elif tag.name in _NEVER_SHOWN or "katex-html" in tag.get_attribute_list("class"):
             tag.clear()
         else:
-            _apply_styles(tag, styles, notes)
+            _apply_styles(tag, styles, notes, own := styles.colours(tag, settings, inherited))
+            if look := hiding(*own):
+                for text in [text for text in tag.children if type(text) is NavigableString and text.strip()]:
+                    notes.append(notation.HIDDEN_NOTE)
+                    text.replace_with(notation.written_out(look.around(text)) or " ")
     for tag, settings in judged:
         _add_generated_text(tag, settings, notes)
         display = settings.get("display", "")
@@ -113,14 +133,14 @@ def _number(items: Tag) -> None:
 class _Converter(MarkdownConverter):
     """Emphasis and the targets of links are dropped: they cost tokens, and would stand inside quotations."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, file: File, load: Callable[[str], bytes]) -> None:
         super().__init__(
             heading_style="ATX",
             escape_asterisks=False,
             escape_underscores=False,
             strip=["a", "b", "strong", "i", "em", "video"],
         )
-        self._name, self._cells = name, 0
+        self._file, self._load, self._cells = file, load, 0
 
     def process_tag(self, node: Tag, parent_tags: set[str] | None = None) -> Any:
         if node.name == "table":
@@ -144,7 +164,15 @@ class _Converter(MarkdownConverter):
         return (" " if "_inline" in parent_tags else "\n") + text
 
     def convert_img(self, tag: Tag, text: str, parent_tags: object) -> str:
-        return notation.picture(str(tag.get("alt", "")))
+        address, width, height = (str(tag.get(name, "")).removesuffix("px") for name in ("src", "width", "height"))
+        sides = [_POINTS_PER_PIXEL * whole_number(side) for side in (width or height, height or width)]
+        if width in ("0", "1"):
+            return ""
+        if tag.get("role") == "presentation" or _ORNAMENT.search(f"{address[:200]} {tag.get('class')}"):
+            sides = [1, 1]
+        inline = re.match(r"data:image/[\w.+-]+;base64,", address)
+        load = partial(from_base64, address[inline.end() :]) if inline else partial(self._load, address)
+        return self._file.place(Embedded(load, str(tag.get("alt", "")), (sides[0], sides[1]) if all(sides) else None))
 
     def convert_li(self, tag: Tag, text: str, parent_tags: object) -> str:
         return f"{tag.get('data-label', '-')} " + text.strip().replace("\n", "\n  ") + "\n" if text.strip() else ""
@@ -162,16 +190,18 @@ class _Converter(MarkdownConverter):
     def _table(self, table: Tag) -> str:
         rows = [row for row in table.find_all("tr") if row.find_parent("table") is table]
         rows.sort(key=lambda row: {"thead": 0, "tfoot": 2}.get(row.parent.name if row.parent else "", 1))
-        cells = [[cell for cell in row.find_all(["td", "th"]) if cell.find_parent("tr") is row] for row in rows]
+        cells = [[cell for cell in row(["td", "th"]) if cell.find_parent(["tr", "table"]) is row] for row in rows]
         texts = [[self._contents(cell) for cell in row] for row in cells]
-        for row in rows:
-            row.extract()
+        for cell in (cell for row in cells for cell in row):
+            cell.extract()
+        # What stands in a row but in no cell, such as another table, is shown too.
+        strays = [self._contents(row.extract()) for row in rows]
         caption = self._contents(table)
         # Mails and old pages lay themselves out with tables.
         is_layout = table.get("role") == "presentation" or any("| --- |" in text for row in texts for text in row)
         if is_layout or all(len(row) < 2 for row in texts):
-            return notation.paragraphs(caption, *(text for row in texts for text in row))
-        return notation.paragraphs(caption, notation.table(self._grid(cells, texts)))
+            return notation.paragraphs(caption, *(text for row in texts for text in row), *strays)
+        return notation.paragraphs(caption, notation.table(self._grid(cells, texts)), *strays)
 
     def _contents(self, tag: Tag) -> str:
         """A cell is struck out with its row, its group of rows or its table."""
@@ -202,4 +232,4 @@ class _Converter(MarkdownConverter):
     def _count(self, cells: int) -> None:
         self._cells += cells
         if self._cells > limits.MAX_TABLE_CELLS:
-            raise too_much(self._name, f"has more than the limit of {limits.MAX_TABLE_CELLS:,} table cells")
+            raise too_much(self._file.name, f"has more than the limit of {limits.MAX_TABLE_CELLS:,} table cells")

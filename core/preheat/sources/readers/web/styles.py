@@ -10,6 +10,8 @@ import soupsieve
 import tinycss2
 from bs4 import BeautifulSoup, Tag
 
+from preheat.sources.readers.colours import Colour, parsed
+
 _LAST_NAME = re.compile(r"([.#]?[\w-]+)(?:\[[^\]]*\]|:[\w-]+(?:\([^)]*\))?)*$")
 _WATCHED = (
     "display",
@@ -20,26 +22,41 @@ _WATCHED = (
     "list-style-type",
     "text-decoration",
     "content",
+    "color",
+    "background",
+    "background-image",
+    "position",
+    "text-shadow",
 )
 _HIDING = (("display", "none"), ("visibility", "hidden"), ("opacity", "0"))
 _ON_A_DESKTOP = re.compile(r"(?:(?:only )?screen|all)?(?:(?: and )? ?\( ?min-width ?: ?(?:\d{1,3}|1[0-2]\d\d)px ?\))?")
 _PSEUDO = re.compile(r"::?(before|after)$")
-_ALIASES = {"text-decoration-line": "text-decoration", "list-style": "list-style-type"}
+_ALIASES = {
+    "text-decoration-line": "text-decoration",
+    "list-style": "list-style-type",
+    "background-color": "background",
+}
+
+# The colours of text and of its background.
+Colours = tuple[Colour | None, Colour | None]
 
 
 class Styles:
-    """Rules for print or for other screen sizes are ignored."""
+    """Rules for print or for other screen sizes are ignored. A script or a linked sheet makes them incomplete."""
 
     def __init__(self, soup: BeautifulSoup, sheets: Iterable[str]) -> None:
         self._rules: defaultdict[str, list[tuple[tuple[int, ...], soupsieve.SoupSieve, dict[str, str]]]]
-        self._rules = defaultdict(list)
+        self._rules, sheets = defaultdict(list), list(sheets)
+        self.are_complete = len(soup.select("link[rel~=stylesheet i]")) <= len(sheets) and not soup.find("script")
         own = [tag.get_text() for tag in soup.find_all("style") if tag.get("media", "all") in ("all", "screen")]
         for order, (selector, settings) in enumerate(rule for sheet in (*sheets, *own) for rule in _rules(sheet)):
             if pseudo := _PSEUDO.search(selector):
                 selector = selector[: pseudo.start()] or "*"
                 settings = {pseudo[1]: settings["content"]} if "content" in settings else {}
             # Matching :nth- selectors is slow with many siblings, so they are kept only if they hide something.
-            if ":nth-" not in selector or is_hidden_by(settings):
+            if ":nth-" in selector and not is_hidden_by(settings):
+                self.are_complete &= not {"color", "background"} & settings.keys()
+            else:
                 name = _LAST_NAME.search(selector)
                 weight = (selector.count("#"), len(re.findall(r"[.\[:]", selector)), order)
                 with suppress(soupsieve.SelectorSyntaxError, NotImplementedError):
@@ -54,6 +71,20 @@ class Styles:
                 settings |= more if selector.match(tag) else {}
         settings |= _settings(tag["style"]) if tag.has_attr("style") else {}
         return settings | {name.removeprefix("!"): value for name, value in settings.items() if name[0] == "!"}
+
+    def colours(self, tag: Tag, settings: dict[str, str], inherited: Colours) -> Colours:
+        """Colours are inherited only if no rule can be missing that would change them."""
+        ink, ground = inherited if self.are_complete else (None, None)
+        if stated := settings.get("color") or tag.get("color") or (tag.name == "body" and tag.get("text")):
+            ink = parsed(str(stated))
+        elif tag.name in ("a", "button", "input", "select", "textarea", "mark", "svg", "table"):
+            ink = None
+        if (stated := settings.get("background") or tag.get("bgcolor")) and stated not in ("none", "transparent"):
+            ground = parsed(str(stated))
+        is_moved = settings.get("position", "static") != "static"
+        if is_moved or tag.has_attr("background") or {"background-image", "text-shadow"} & settings.keys():
+            ground = None
+        return ink, ground
 
 
 def is_hidden(tag: Tag, settings: dict[str, str]) -> bool:
