@@ -8,8 +8,8 @@ from preheat.tables.questions import MAX_CHARACTERS, MAX_CHOICES, AnswerType, Qu
 
 _TYPE_WORDS = {
     AnswerType.TEXT: "text|string|free ?(?:text|form)|open(?: ended)?|(?:short|long) (?:answer|text)|paragraph",
-    AnswerType.YES_NO: r"y(?:es)? ?(?:/|or|-|_)? ?no?|bool(?:ean)?|true ?(?:/|or) ?false|check ?box|ja ?/ ?nein|oui ?/ ?non",
-    AnswerType.NUMBER: "num(?:ber|eric)?|int(?:eger)?|decimal|float|amount|currency|money|percent(?:age)?|duration|zahl",
+    AnswerType.YES_NO: r"y(es)? ?(/|or|-)? ?no?|bool(ean)?|true ?(/|or) ?false|check ?box|ja ?/ ?nein|oui ?/ ?non",
+    AnswerType.NUMBER: "num(ber|eric)?|int(eger)?|decimal|float|amount|currency|money|percent(age)?|duration|zahl",
     AnswerType.DATE: r"date|datum|fecha|[dmy]{2,4}[/.-][dm]{2}[/.-][dmy]{2,4}",
 }
 _IN_BRACKETS = re.compile(r"(.*?)\s*[\[［]([^\[\]]*)[\]］][\s?.]*")

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QHeaderView, QMenu, QPushButton, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from preheat import phrases
 from preheat.answers.table_files import ReadQuestions
@@ -16,8 +16,9 @@ from preheat_gui.state.app import AppState
 from preheat_gui.state.drafts import Draft
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import button
-from preheat_gui.widgets.labels import caption, tooltip
-from preheat_gui.widgets.layout import column, named, row
+from preheat_gui.widgets.column_list import ColumnList
+from preheat_gui.widgets.labels import caption
+from preheat_gui.widgets.layout import column, row
 from preheat_gui.widgets.text_viewer import editing_box
 
 # A function that takes the questions, and a callback for when the library has saved them.
@@ -53,7 +54,9 @@ class QuestionsSheet(dialogs.Sheet):
             menu.addAction(text.replace("&", "&&"), partial(self._append_all, table.questions))
         self.earlier.setVisible(not menu.isEmpty())
         ways = row(button("Open File…", self._choose_file), self.earlier, None)
-        self.parsed = _parsed_list()
+        self.parsed = ColumnList[int]("The questions as they will be asked", ["Question", "Answer"])
+        self.parsed.setSelectionMode(ColumnList.SelectionMode.NoSelection)
+        self.parsed.setTextElideMode(Qt.TextElideMode.ElideRight)
         body = column(caption(_HOW, wrap=True), (self.box, 2), ways, 4, self.status, (self.parsed, 3))
         self.set_body(body, 640, 560)
         self.box.textChanged.connect(self._check)
@@ -104,23 +107,11 @@ class QuestionsSheet(dialogs.Sheet):
         self.primary.setEnabled(bool(self._questions))
 
     def _show_parsed(self, notices: Sequence[str]) -> None:
-        rows = [(own.text, _ANSWERS.get(own.form) or " or ".join(own.choices)) for own in self._questions]
-        for texts in (*((notice,) for notice in notices), *rows):
-            item = QTreeWidgetItem(self.parsed, texts)
-            for at, text in enumerate(texts):
-                item.setToolTip(at, tooltip(text))
-            if len(texts) == 1:
-                item.setFirstColumnSpanned(True)
-                item.setForeground(0, self.palette().placeholderText())
-
-
-def _parsed_list() -> QTreeWidget:
-    parsed = named(QTreeWidget(), "The questions as they will be asked")
-    parsed.setHeaderLabels(["Question", "Answer"])
-    parsed.setRootIsDecorated(False)
-    parsed.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
-    parsed.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    parsed.header().setStretchLastSection(False)
-    parsed.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-    parsed.header().resizeSection(1, 150)
-    return parsed
+        rows = [
+            (own.text, phrases.one_line(_ANSWERS.get(own.form) or " or ".join(own.choices), 36))
+            for own in self._questions
+        ]
+        items = self.parsed.show_rows(enumerate([*((notice,) for notice in notices), *rows]))
+        for item in items[: len(notices)]:
+            item.setFirstColumnSpanned(True)
+            item.setForeground(0, self.palette().placeholderText())

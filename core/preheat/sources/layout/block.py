@@ -28,6 +28,11 @@ class Block:
     def of_table(cls, rows: Sequence[Sequence[str]], columns: Sequence[Column], words: Sequence[Word]) -> "Block":
         return cls(notation.table(rows), words=words, rows=rows, columns=columns)
 
+    @classmethod
+    def of_panel(cls, blocks: Sequence["Block"]) -> "Block":
+        words = [word for block in blocks for word in block.words]
+        return cls(notation.paragraphs(*(block.text for block in blocks)), words=words)
+
     @property
     def is_unfinished(self) -> bool:
         return self.is_prose and not cues.is_closed(self.text)

@@ -9,13 +9,15 @@ from preheat.sources.layout.columns import regions
 from preheat.sources.layout.hyphens import ends_in_hyphen, joint
 from preheat.sources.layout.inserts import Picture, with_inserts
 from preheat.sources.layout.pieces import Piece, Row
-from preheat.sources.layout.ruled import Rules, ruled_tables
+from preheat.sources.layout.ruled import Rules, panels_of, ruled_tables
 from preheat.sources.layout.words import RIGHT_TO_LEFT
 from preheat.sources.layout.wrapped import with_wrapped_pieces
 
 
 def blocks_of(pieces: Sequence[Piece], rules: Rules, pictures: Sequence[Picture] = ()) -> list[Block]:
     ruled, rest = ruled_tables(pieces, rules)
+    panels, rest = panels_of(rest, rules)
+    ruled += [Block.of_panel(blocks_of(panel, Rules())) for panel in panels]
     columns = [list(_region(rows)) for rows in regions(rest)]
     flowing = [block for column in columns for block in column]
     in_the_flow, column_tops = set(map(id, flowing)), {id(column[0]) for column in columns}
@@ -67,7 +69,10 @@ def _lines(rows: list[Row]) -> list[Row]:
     lines: list[Row] = []
     for group in groups:
         pieces = sorted((piece for row in group for piece in row), key=lambda piece: piece.order)
-        is_wrapped = any(piece.lines for piece in pieces)
+        is_a_tables_row = (
+            len(group) == 1 and len(pieces) > 2 and sum(cues.is_figure(piece.text) for piece in pieces) > 1
+        )
+        is_wrapped = any(piece.lines for piece in pieces) and not is_a_tables_row
         lines += [[line] for piece in pieces for line in piece.lines or [piece]] if is_wrapped else group
     return lines
 

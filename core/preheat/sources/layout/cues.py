@@ -7,7 +7,7 @@ _MARKER = re.compile(
     rf"[{BULLETS}*–—☐☒☑\uf000-\uf0ff-]|\(?(\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{1,5}})[.)]|\d{{1,3}}(\.\d{{1,3}})+\.?"
 )
 _CLOSED = re.compile(r"[.!?:;。！？\]][\"'”’»)⁰¹²³⁴-⁹]*$")
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:-]*[^\w]{0,3}")
+_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’/:-]*(?:[^\w]{0,3}|EUR|USD|GBP|CHF)")
 _CAPTION = re.compile(
     r"(?i:fig(?:ure|ura|uur|ur|\.)?|chart|graph|diagram|photo|plate|map|abb(?:ildung|\.)|bild|gráfico|graphique"
     r"|illustration|рис(?:унок|\.)|[图圖図]|그림) ?(?:[A-Z]{1,2}[.-]?)?\d+(?:[.–-]\d+)*[a-z]?(?:[.:–—|]| [^a-z]|$)"

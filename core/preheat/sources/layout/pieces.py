@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from statistics import median
 
 from preheat.sources.layout.hyphens import joined_lines
 from preheat.sources.layout.words import RIGHT_TO_LEFT, Word, largest, line_text
@@ -58,7 +59,7 @@ Row = list[Piece]
 def pieces_of(words: Sequence[Word], dividers: Sequence[tuple[float, float, float]] = ()) -> list[Piece]:
     """`words` are in drawing order. A divider is a vertical line: its x, top and bottom."""
     pieces: list[Piece] = []
-    for line in _drawn_lines(words):
+    for line in _drawn_lines(_with_drop_caps_raised(words)):
         line.sort(key=lambda word: word.left)
         middle = line[0].base - 0.3 * line[0].size
         walls = sorted(x for x, top, bottom in dividers if top < middle < bottom)
@@ -67,6 +68,20 @@ def pieces_of(words: Sequence[Word], dividers: Sequence[tuple[float, float, floa
             pieces.append(Piece.of(line[start:end], len(pieces)))
             start = end
     return pieces
+
+
+def evened(words: Sequence[Word]) -> list[Word]:
+    """A scanner's text layer only guesses each word's size, baseline and width. Give a line one size and baseline."""
+    even = []
+    for line in _drawn_lines(words):
+        size, base = median(word.size for word in line), median(word.base for word in line)
+        for word, following in zip(line, [*line[1:], line[-1]], strict=True):
+            gap, width = following.left - word.right, word.right - word.left
+            is_short = word.text[-1].isalpha() and following.text[0].islower() and 0 < gap < 1.2 * size + 0.6 * width
+            even.append(
+                word._replace(size=size, base=base, right=following.left - size / 3 if is_short else word.right)
+            )
+    return even
 
 
 def rows_of(pieces: Iterable[Piece]) -> list[Row]:
@@ -95,6 +110,19 @@ def _starts_next_line(piece: Piece, row: Row) -> bool:
     return any(
         not _share_a_line(other, piece) and max(len(other.text), len(piece.text)) > _LONGEST_SCRIPT for other in row
     )
+
+
+def _with_drop_caps_raised(words: Sequence[Word]) -> list[Word]:
+    """Put a paragraph's large initial on the first line, as a letter of that line's size."""
+    raised = list(words)
+    for at, (initial, word) in enumerate(pairwise(words)):
+        if initial.size > 1.8 * word.size and len(initial.text) == 1 and initial.text.isupper():
+            is_beside = -word.size < word.left - initial.right < word.size
+            if is_beside and 0.7 * word.size < initial.base - word.base < initial.size:
+                is_a_word = word.follows_space and initial.text in "AI"
+                raised[at] = initial._replace(size=word.size, base=word.base, right=word.left)
+                raised[at + 1] = word._replace(follows_space=is_a_word)
+    return raised
 
 
 def _drawn_lines(words: Sequence[Word]) -> list[list[Word]]:

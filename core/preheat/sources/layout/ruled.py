@@ -15,6 +15,7 @@ from preheat.sources.layout.pieces import Piece, rows_of
 Line = tuple[float, float, float]
 _NEAR = 3.0
 _MOST_LINES = 3000
+_ROWS_IN_A_PANEL = 10
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,7 @@ def ruled_tables(pieces: Sequence[Piece], rules: Rules) -> tuple[list[Block], Se
     """The ruled tables, and the pieces outside them."""
     found = []
     for grid in grids(rules):
-        xs = _distinct([x for x, _, _ in grid.upright] + _extent(grid.level))
-        ys = _distinct([y for y, _, _ in grid.level] + _extent(grid.upright))
+        xs, ys = _edges(grid)
         inside = [piece for piece in pieces if xs[0] < _x(piece) < xs[-1] and ys[0] < _y(piece) < ys[-1]]
         rows, columns = _cells(inside, grid, xs, ys)
         if len(rows) > 1 and any(sum(map(bool, row)) > 1 for row in rows):
@@ -48,6 +48,25 @@ def ruled_tables(pieces: Sequence[Piece], rules: Rules) -> tuple[list[Block], Se
             taken = set(inside)
             pieces = [piece for piece in pieces if piece not in taken]
     return found, pieces
+
+
+def panels_of(pieces: Sequence[Piece], rules: Rules) -> tuple[list[list[Piece]], Sequence[Piece]]:
+    """The contents of tall frames that stand side by side, as a transcript's reduced pages do, and the other pieces."""
+    panels = []
+    for xs, ys in map(_edges, grids(rules)):
+        for top, bottom in pairwise(ys) if 2 < len(xs) < 5 else ():
+            band = [piece for piece in pieces if top < _y(piece) < bottom]
+            cells = [[piece for piece in band if left < _x(piece) < right] for left, right in pairwise(xs)]
+            is_even = min(right - left for left, right in pairwise(xs)) > 0.8 * (xs[-1] - xs[0]) / len(cells)
+            if is_even and all(len(rows_of(cell)) >= _ROWS_IN_A_PANEL for cell in cells):
+                panels += cells
+    taken = {piece for panel in panels for piece in panel}
+    return panels, [piece for piece in pieces if piece not in taken]
+
+
+def _edges(grid: Rules) -> tuple[list[float], list[float]]:
+    xs = _distinct([x for x, _, _ in grid.upright] + _extent(grid.level))
+    return xs, _distinct([y for y, _, _ in grid.level] + _extent(grid.upright))
 
 
 def grids(rules: Rules) -> list[Rules]:

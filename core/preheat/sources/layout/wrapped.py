@@ -78,10 +78,19 @@ class _Lines:
                         break
 
     def _is_continued(self, line: Piece, below: Piece, *, is_in_a_sentence: bool) -> bool:
+        if self._both_have_figures(line, below):
+            return False
         if not runs_on(line, below):
             return _is_full(line, below) and not self._starts_a_row(line, below)
         is_prose = is_in_a_sentence and len(line.words) >= _WORDS_IN_A_LONG_LINE
         return is_prose or self._drawn_after.get(line) is below or not self._starts_a_row(line, below)
+
+    def _both_have_figures(self, line: Piece, below: Piece) -> bool:
+        upper, lower = (
+            [piece for piece in self._rows[self._row_of[own]] if piece.left > own.right and cues.is_figure(piece.text)]
+            for own in (line, below)
+        )
+        return any(one.overlaps(other) for one in upper for other in lower)
 
     def _starts_a_row(self, line: Piece, below: Piece) -> bool:
         """Whether another column begins a new entry beside the lower line."""

@@ -15,18 +15,19 @@ from preheat.sources.readers.pdf.geometry import shown_matrix
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _NO_CONTENT = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 _MARKS = (raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_UNDERLINE, raw.FPDF_ANNOT_SQUIGGLY, raw.FPDF_ANNOT_STRIKEOUT)
-_WORDLESS = (raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_FILEATTACHMENT)
+_WORDLESS = (raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK, raw.FPDF_ANNOT_FILEATTACHMENT)
 _PASSWORD_FIELD = 1 << 13
 _TYPE_SIZE = 10.0
 
 
 @dataclass
 class Annotations:
-    """`values` are the form's values, as words positioned at their fields."""
+    """`values` are the form's values, as words positioned at their fields. `strokes` are drawn by hand."""
 
     values: list[Word] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     struck: list[Box] = field(default_factory=list)
+    strokes: list[Box] = field(default_factory=list)
     has_unread: bool = False
 
 
@@ -61,6 +62,7 @@ def _add(found: Annotations, item: Any, kind: int, boxes: list[Box], form: Any, 
         return
     text = _string(raw.FPDFAnnot_GetStringValue, item, b"Contents")
     found.struck += boxes if kind == raw.FPDF_ANNOT_STRIKEOUT else []
+    found.strokes += boxes if kind == raw.FPDF_ANNOT_INK else []
     found.has_unread |= kind in _WORDLESS and (kind == raw.FPDF_ANNOT_FILEATTACHMENT or not text.strip())
     if kind == raw.FPDF_ANNOT_FREETEXT:
         # Preview fills in a form that has no fields with these, so the words stay at their position.

@@ -31,7 +31,7 @@ _TEXT_OBJECT = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
 _LOOSE_BOX = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
     address(raw.FPDFText_GetLooseCharBox) or 0
 )
-_LINE_END_HYPHENS = str.maketrans({"\ufffe": "-", "\x02": "-", "\xad": "-"})
+_LAM_ALEF = re.compile("ل[اأإآ]")
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\uffff]")
 _SHAPED = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]")
 # A symbol font has none of these characters, so they are its raw codes, reported as if they were letters.
@@ -81,7 +81,11 @@ class _Glyphs:
         text = text_page.get_text_range(errors="replace") if count else ""
         if len(text) != count:
             text = "".join(chr(min(raw.FPDFText_GetUnicode(self._handle, at), 0x10FFFF)) for at in range(count))
-        self._text = text.translate(_LINE_END_HYPHENS)
+        # PDFium gives one code both for a hyphen at a line's end and for a glyph without a character.
+        text = re.sub(
+            "[\ufffe\x02]", lambda at: "-" if raw.FPDFText_IsHyphen(self._handle, at.start()) else "\ufffd", text
+        )
+        self._text = text.replace("\xad", "-")
         codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32)
         self._inked = np.flatnonzero(~np.isin(codes, _BLANKS))
         self._is_space = codes == ord(" ")
@@ -187,7 +191,7 @@ class _Glyphs:
         start = int(np.searchsorted(self._inked, first))
         signs = zip(text, self._boxes[start : start + len(text), 0].tolist(), strict=True)
         glyphs = ("".join(sign for sign, _ in glyph) for _, glyph in groupby(signs, lambda sign: sign[1]))
-        return "".join(glyph[::-1] if glyph.isalpha() and RIGHT_TO_LEFT.match(glyph) else glyph for glyph in glyphs)
+        return "".join(glyph[::-1] if _is_reversed(glyph) else glyph for glyph in glyphs)
 
     def _spelled(self, word: Word, first: int, run: _Run, typed: Typed) -> Word:
         text, is_right_to_left = word.text, RIGHT_TO_LEFT.search(word.text)
@@ -202,6 +206,11 @@ class _Glyphs:
         return word._replace(
             text=_UNMAPPED.sub("\ufffd", text), follows_space=word.follows_space and not is_right_to_left
         )
+
+
+def _is_reversed(glyph: str) -> bool:
+    """A ligature that has a character of its own is expanded after the reversal, and so is in order."""
+    return bool(glyph.isalpha() and RIGHT_TO_LEFT.match(glyph) and not _LAM_ALEF.fullmatch(glyph))
 
 
 def _is_faint(text: Text) -> bool:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box, holds_middle
+from preheat.sources.layout.boxes import Box, area, holds_middle, overlap
 from preheat.sources.layout.ruled import Line
 from preheat.sources.layout.words import Word
 from preheat.sources.readers.pdf.drawing import Drawing
 
 _MOST_BOXES = 300
+_LARGEST_TICK = 30
 
 
 def check_boxes(drawing: Drawing, words: list[Word]) -> list[Word]:
@@ -27,6 +28,21 @@ def check_boxes(drawing: Drawing, words: list[Word]) -> list[Word]:
             )
             found.append(Word(sign, left, right, level[0].base, level[0].size, box))
     return found
+
+
+def with_ticks(words: list[Word], strokes: list[Box]) -> list[Word]:
+    """Tick the empty check boxes that a small stroke crosses."""
+    ticks = [box for box in strokes if max(box[2] - box[0], box[3] - box[1]) < _LARGEST_TICK]
+
+    def is_ticked(word: Word) -> bool:
+        own = (*word.box[:2], word.box[0] + word.size, word.box[3])
+        return word.text.startswith(notation.UNTICKED) and any(
+            area(overlap(own, box)) > 0.3 * area(own) for box in ticks
+        )
+
+    return [
+        word._replace(text=notation.TICKED + word.text[1:]) if ticks and is_ticked(word) else word for word in words
+    ]
 
 
 def with_struck(words: list[Word], lines: list[Line], boxes: list[Box]) -> list[Word]:

@@ -18,7 +18,7 @@ from preheat.sources.file import File
 from preheat.sources.layout.boxes import Box, area, gaps_between, holds_middle, overlap
 from preheat.sources.layout.inserts import Picture, lines_in
 from preheat.sources.layout.margins import Page, without_line_numbers
-from preheat.sources.layout.pieces import pieces_of
+from preheat.sources.layout.pieces import evened, pieces_of
 from preheat.sources.layout.ruled import Rules, joined
 from preheat.sources.layout.words import UNSPACED, Word
 from preheat.sources.ocr.recognise import LONGEST_SIDE, LONGEST_SIDE_OF_A_FIGURE, Recogniser, on_pages
@@ -26,7 +26,7 @@ from preheat.sources.readers.pdf.annotations import Annotations, annotations_of,
 from preheat.sources.readers.pdf.drawing import Drawing, Raster, drawing_of
 from preheat.sources.readers.pdf.figures import figures_of
 from preheat.sources.readers.pdf.glyphs import SLANTED, Typed, typed_on
-from preheat.sources.readers.pdf.marks import check_boxes, with_struck
+from preheat.sources.readers.pdf.marks import check_boxes, with_struck, with_ticks
 from preheat.sources.readers.pdf.watermarks import without_watermarks
 from preheat.sources.refusals import damaged, locked
 from preheat.steps import Steps
@@ -218,8 +218,9 @@ def _typed_page(index: int, content: _Content) -> tuple[Page, bool]:
     turns = max(directions, key=lambda turns: len(directions[turns]), default=0)
     rules = Rules() if turns else Rules(joined(drawing.level), joined(drawing.upright))
     words = with_struck(directions.pop(turns, []), [] if turns else drawing.level, annotations.struck)
-    words = words + annotations.values
-    pieces = pieces_of(words if turns else words + check_boxes(drawing, words), rules.upright)
+    words = (evened(words) if content.typed.has_recognised_text else words) + annotations.values
+    words = with_ticks(words if turns else words + check_boxes(drawing, words), annotations.strokes)
+    pieces = pieces_of(words, rules.upright)
     remarks, turned = [slanted, *annotations.remarks], list(directions.values())
     return Page(index, content.size[1], pieces, rules, content.label, turned, remarks, (), watermarks), not turns
 
