@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from preheat.sources.layout import cues
 from preheat.sources.layout.pieces import Piece, Row, rows_of
@@ -65,8 +65,16 @@ def _columned(rows: list[Row], x: float) -> Iterator[tuple[int, int]]:
 
 
 def _close_runs(rows: list[Row], numbers: list[int]) -> Iterator[tuple[int, int]]:
-    """A wide white band across the page ends the columns above it."""
-    breaks = [at for before, at in pairwise(numbers) if _white_between(rows[before], rows[at]) > 3.5]
+    """A wide white band across the page ends the columns above it. So does a narrower one, if they were drawn first."""
+    whites = [_white_between(rows[before], rows[at]) for before, at in pairwise(numbers)]
+    orders = [[piece.order for piece in rows[at]] for at in numbers]
+    last_above, first_below = accumulate(map(max, orders), max), list(accumulate(map(min, orders[::-1]), min))[-2::-1]
+    narrowest = max(2.3, 1.7 * min((white for white in whites if white >= 1), default=0))
+    breaks = [
+        at
+        for at, white, above, below in zip(numbers[1:], whites, last_above, first_below, strict=False)
+        if white > 3.5 or (white > narrowest and above < below)
+    ]
     return pairwise([numbers[0], *breaks, numbers[-1] + 1])
 
 
@@ -92,11 +100,10 @@ def _are_columns(rows: list[Row], x: float) -> bool:
     if all(flows or _is_a_list(side) for flows, side in zip(flowing, (left, right), strict=True)):
         return not _is_drawn_cell_by_cell(rows, x)
     # The column beside prose may be a figure, a table or a list. Labels and their values, though, share lines.
-    shared = sum(row[0].left < x <= row[-1].left for row in rows)
     is_drawn_apart = _crossings(rows, x) <= 2
     are_labels = sum(piece.text.endswith(":") for piece in inner_left) > len(left) / 2
-    is_wide = all(_width(side) > _NARROWEST_COLUMN_EMS for side in (left, right))
-    is_long = max(len(left), len(right)) > 8 or shared < min(len(left), len(right)) / 2
+    is_wide = len(right) > 1 and all(_width(side) > _NARROWEST_COLUMN_EMS for side in (left, right))
+    is_long = max(len(left), len(right)) > 8 or _shared(rows, x) < min(len(left), len(right)) / 2
     return any(flowing) and is_drawn_apart and is_wide and is_long and not are_labels
 
 
@@ -109,6 +116,11 @@ def _width(side: list[Row]) -> float:
     return (max(row[-1].right for row in side) - min(row[0].left for row in side)) / side[0][0].size
 
 
+def _shared(rows: list[Row], x: float) -> int:
+    """How many rows have text on both sides of the gutter."""
+    return sum(row[0].left < x <= row[-1].left for row in rows)
+
+
 def _crossings(rows: list[Row], x: float) -> int:
     """How often the drawing order crosses the gutter."""
     drawn = sorted((piece for row in rows for piece in row), key=lambda piece: piece.order)
@@ -117,7 +129,7 @@ def _crossings(rows: list[Row], x: float) -> int:
 
 def _is_drawn_cell_by_cell(rows: list[Row], x: float) -> bool:
     """A table of prose crosses the gutter once a cell, whereas columns cross it once in all or on every line."""
-    return 4 < _crossings(rows, x) < len(rows)
+    return 4 < _crossings(rows, x) < min(len(rows), 2 * _shared(rows, x) - 1)
 
 
 def _flows(lines: list[Piece]) -> bool:
