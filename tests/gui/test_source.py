@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from preheat.conversation import Ending
 from preheat.sources.passages.find import find_citations
 from preheat.store.chats import Turn
-from tests.support.documents import make_docx, make_pdf, paragraph, run, write
+from tests.support.documents import bar_chart, make_docx, make_docx_with_picture, make_pdf, paragraph, run, write
 from tests.support.driving import library_of, save_chat
 
 PAGES = [["The flat is on the second floor."], ["The deposit is not returned before May.", "Keys cost 25 euros."]]
@@ -122,3 +122,13 @@ def test_the_sheet_says_what_it_leaves_out_and_takes_a_file_back(start, llama, t
     model.tick([1], True)
     user.until("the second source", lambda: "AKIA" in model.document().text)
     sheet.reject()
+
+
+def test_the_passage_of_a_chart_shows_its_picture(chatted, tmp_path):
+    path = make_docx_with_picture(tmp_path / "a.docx", bar_chart(), "Flats are let. " * 20, "Figure 1. Share let")
+    user, turn, source = chatted(path, "What is the share in Leeds?", "82%.")
+    turn.passages.rows[0].click()
+    looks(user)
+    assert source.page.isVisible() and not source.pager.isVisible()
+    user.click("Text", source)
+    assert "82%" in highlighted(source)

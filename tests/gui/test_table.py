@@ -363,3 +363,17 @@ def test_read_in_parts_holds_only_for_the_model_that_needed_it(start, contracts,
     sheet.picker.choose(str(llama))
     assert sheet.grouping.together is None
     sheet.reject()
+
+
+def test_the_sheet_shows_the_parsed_list_and_what_it_leaves_out(start, preheat, contracts, short):
+    preheat.collect(contracts, model=short)
+    user = start()
+    user.click("Add Questions…")
+    (sheet := user.showing(QuestionsSheet)).append("Question\tType\nRent\tamount\nPaid how?\tcash | card")
+    items = map(sheet.parsed.topLevelItem, range(sheet.parsed.topLevelItemCount()))
+    assert [(item.text(0), item.text(1)) for item in items] == [
+        ("“Question, Type” was left out, since it is the header.", ""),
+        ("Rent", "Number"),
+        ("Paid how?", "cash or card"),
+    ]
+    user.click("Cancel")

@@ -1,16 +1,20 @@
 """What a reader left out stays said, and a better reader is offered to older caches."""
 
 from dataclasses import replace
+from pathlib import Path
+
+import pytest
 
 from preheat import Preheat
 from preheat.ingest.requests import Create
-from preheat.sources.changes import Changes
+from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Selection, Source, assemble
 from preheat.sources.gather import stamp_of
 from preheat.sources.helper import Helper
+from preheat.store.settings import Home
 from tests.cli.test_commands import run, value
 from tests.jobs.test_update import changes_of
-from tests.support.documents import clause, make_docx, make_pdf, numbering, printed, write
+from tests.support.documents import clause, make_docx, make_pdf, numbering, printed, read, write
 from tests.support.driving import ask, library_of
 from tests.support.formats import script_reply
 from tests.support.oracle import stock_model
@@ -26,20 +30,20 @@ def as_released(path, root, text):
 
 def test_read_gives_the_text_and_notices_that_a_cache_then_keeps(preheat, llama, tmp_path):
     root = write(tmp_path / "papers", {"a.txt": "The café’s rent is £9.".encode("cp1252"), "yarn.lock": "x"})
-    read = value("read", root)
-    assert read["text"] == "The café’s rent is £9." and [
-        "encoding" in n or "lock file" in n for n in read["notices"]
+    given = value("read", root)
+    assert given["text"] == "The café’s rent is £9." and [
+        "encoding" in n or "lock file" in n for n in given["notices"]
     ] == [True, True]
     printed_out = run("read", root)
     assert printed_out.stdout == "The café’s rent is £9.\n" and all(
-        notice in printed_out.stderr for notice in read["notices"]
+        notice in printed_out.stderr for notice in given["notices"]
     )
     cache = preheat.create(root, model=llama)
     (root / "a.txt").unlink()
     library_of(preheat).index.forget(cache.id)
-    assert value("show", cache.id)["notices"] == read["notices"] == list(Preheat().notices(cache))
-    assert read["notices"][0] in run("show", cache.id).stdout
-    assert list(preheat.notices(preheat.rebuild(cache))) == read["notices"]
+    assert value("show", cache.id)["notices"] == given["notices"] == list(Preheat().notices(cache))
+    assert given["notices"][0] in run("show", cache.id).stdout
+    assert list(preheat.notices(preheat.rebuild(cache))) == given["notices"]
 
 
 def test_an_update_keeps_the_notices_true_though_the_text_is_the_same(preheat, llama, folder):
@@ -63,16 +67,26 @@ def test_a_released_cache_keeps_its_text_and_is_offered_todays_reading(preheat, 
     assert "Clause 1 Rent" in preheat.text(cache) and not changes_of(preheat, cache)
 
 
-def test_a_released_caches_large_pdf_and_photos_are_offered_without_being_read(preheat, llama, tmp_path, monkeypatch):
-    root = write(tmp_path / "papers", {"photo.png": "x"})
-    pdf = make_pdf(root / "a.pdf", [["Rent."]], objects=[f"({'x' * 60_000})"])
-    document = assemble([replace(as_released(pdf, root, "Rent."), pages=(0,))], Selection((str(root),)))
+@pytest.mark.parametrize("padding", [0, 60_000], ids=["small", "large"])
+def test_an_update_is_offered_only_where_a_newer_reader_gives_other_text(
+    preheat, llama, tmp_path, monkeypatch, padding
+):
+    root = write(tmp_path / "papers", {"notes.txt": "Keys."})
+    for name in ("same", "other"):
+        make_pdf(root / f"{name}.pdf", [["Rent."]], objects=[f"({'x' * padding})"])
+    texts = {"same.pdf": "Rent.", "other.pdf": "Re nt.", "notes.txt": "Keys, by a reader that has not changed."}
+    sources = [replace(now, text=texts[Path(now.path).name], reader=1) for now in read(root).sources()]
+    document = assemble(sources, Selection((str(root),)))
     cache = preheat._run(Create(document, str(llama)))
-    with monkeypatch.context() as patch:
-        patch.setattr(Helper, "read", None)
-        assert changes_of(preheat, cache).reread == ("papers/a.pdf", "papers/photo.png")
-    (root / "photo.png").unlink()
-    assert preheat.update(cache).reused_tokens == cache.offset and not changes_of(preheat, cache)
+    assert changes_of(preheat, cache).reread == ("papers/other.pdf",)
+    monkeypatch.setattr(Helper, "read", None)
+    assert find_changes(document, Home().ocr_cache, patience_seconds=0).reread == ("papers/other.pdf",)
+
+
+def test_a_released_cache_is_offered_the_photos_that_it_skipped(preheat, llama, tmp_path):
+    root = write(tmp_path / "papers", {"photo.png": "x", "a.txt": "Rent."})
+    document = assemble([as_released(root / "a.txt", root, "Rent.")], Selection((str(root),)))
+    assert changes_of(preheat, preheat._run(Create(document, str(llama)))).reread == ("papers/photo.png",)
 
 
 def test_a_file_without_text_is_not_opened_again_and_an_evicted_one_is_not_gone(preheat, llama, folder, monkeypatch):

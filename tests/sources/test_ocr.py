@@ -3,7 +3,7 @@ import sys
 
 import psutil
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from preheat import PreheatError
 from preheat.sources import helper, original
@@ -107,3 +107,21 @@ def test_a_picture_without_text_is_refused(tmp_path):
     Image.linear_gradient("L").save(tmp_path / "sky.png")
     with pytest.raises(PreheatError, match="no text was found"):
         read(tmp_path / "sky.png")
+
+
+def test_a_ruled_table_in_a_scan_keeps_its_rows(tmp_path):
+    rows = [("Part", "Price"), ("Hinge", "41.50"), ("Latch", "27.90")]
+    sheet = printed(LEASE)
+    for at, row in enumerate(rows):
+        for column, text in enumerate(row):
+            left, top = 150 + 400 * column, 500 + 60 * at
+            sheet.paste(printed([text]).crop((135, 245, 535, 305)), (left, top))
+            ImageDraw.Draw(sheet).rectangle((left, top, left + 400, top + 60), outline=0, width=3)
+    text = read(make_pdf(tmp_path / "a.pdf", [WHOLE_PAGE], scan=sheet)).text
+    assert LEASE[0] in text and text.endswith("| Part | Price |\n| --- | --- |\n| Hinge | 41.50 |\n| Latch | 27.90 |")
+
+
+def test_recognised_words_do_not_double_those_of_the_typed_text(tmp_path):
+    layer = typed(72, 136, LEASE[0], 13.2)
+    text = read(make_pdf(tmp_path / "a.pdf", [WHOLE_PAGE + layer], scan=printed(["", *LEASE[1:]]))).text
+    assert text.split() == " ".join(LEASE).split()

@@ -1,5 +1,6 @@
 """The Office formats other than DOCX."""
 
+import gzip
 import re
 from pathlib import Path
 
@@ -35,22 +36,24 @@ def make_open_document(path, kind, body, looks="", styles=""):
     return make_zip(path, parts)
 
 
-def make_xlsx(path, sheets, more=None):
-    """Styles 1 to 4 are a date, a percentage, a struck-out font, and red for a minus."""
+def make_xlsx(path, sheets, more=None, *, in_workbook="", in_sheet=""):
+    """Styles 1 to 6 are a date, a percentage, a struck-out font, red for a minus, a month, and a white font."""
     states = {name: 'state="hidden"' if name == "Secret" else "" for name in sheets}
     listed = "".join(f'<sheet name="{name}" r:id="{name}" {state}/>' for name, state in states.items())
     looks = '<xf/><xf numFmtId="164"/><xf numFmtId="9"/><xf fontId="1"/><xf numFmtId="165"/>'
+    looks += '<xf numFmtId="17"/><xf fontId="2"/>'
     parts = {
-        "xl/workbook.xml": f"<workbook {SHEET}><sheets>{listed}</sheets></workbook>",
+        "xl/workbook.xml": f"<workbook {SHEET}><sheets>{listed}</sheets>{in_workbook}</workbook>",
         "xl/_rels/workbook.xml.rels": relations(
             s="styles styles.xml", **{name: f"worksheet {name}.xml" for name in sheets}
         ),
         "xl/styles.xml": f'<styleSheet {SHEET}><numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>'
         '<numFmt numFmtId="165" formatCode="0.00;[Red]0.00"/></numFmts>'
-        f"<fonts><font/><font><strike/></font></fonts><cellXfs>{looks}</cellXfs></styleSheet>",
+        f"<fonts><font/><font><strike/></font><font><color rgb='FFFFFFFF'/></font></fonts>"
+        f"<cellXfs>{looks}</cellXfs></styleSheet>",
     }
     parts |= {
-        f"xl/{name}.xml": f"<worksheet {SHEET}><sheetData>{rows}</sheetData></worksheet>"
+        f"xl/{name}.xml": f"<worksheet {SHEET}><sheetData>{rows}</sheetData>{in_sheet}</worksheet>"
         for name, rows in sheets.items()
     }
     return make_zip(path, parts | (more or {}))
@@ -80,11 +83,80 @@ def test_what_a_sheet_does_not_show_is_said(tmp_path):
     document = read(
         make_xlsx(tmp_path / "a.xlsx", {"Rents": rows, "Secret": f"<row>{words('A1', 'Margin')}</row>"}, more)
     )
-    assert document.text.startswith("## Sheet: Rents\n\n| Sum | | [struck out] |")
+    assert document.text.startswith("## Sheet: Rents\n\n| Sum | [formula not calculated: =1+1] | [struck out] |")
     assert document.text.endswith("[Comment on cell A1 of Rents: Ask]") and not re.search(
         "Folded|Margin", document.text
     )
-    assert all(said in notes(document) for said in ("sheet “Secret”", "hidden rows", "without a stored result", "(C1)"))
+    assert all(said in notes(document) for said in ("sheet “Secret”", "hidden rows", "never calculated", "(C1)"))
+
+
+@pytest.mark.parametrize(
+    ("calculation", "total"), [("", "0"), ('<calcPr fullCalcOnLoad="1"/>', "[formula not calculated: =A1]")]
+)
+def test_a_stored_zero_is_a_result_only_if_the_sheet_was_calculated(tmp_path, calculation, total):
+    rows = '<row r="1"><c r="A1"><v>40</v></c><c r="B1"><f>A1</f><v>0</v></c></row>'
+    document = read(make_xlsx(tmp_path / "a.xlsx", {"Sums": rows}, in_workbook=calculation))
+    assert f"| 40 | {total} |" in document.text and ("never calculated" in notes(document)) == bool(calculation)
+
+
+def test_a_sheet_has_its_footer_and_its_months_and_no_white_cells(tmp_path):
+    cells = f'{words("A1", "Opens")}<c r="B1" s="5"><v>46447</v></c><c r="C1" s="6"><v>77</v></c><c r="D1"><v>5</v></c>'
+    footer = "<headerFooter><oddFooter>&amp;C&amp;BAll figures in thousands</oddFooter></headerFooter>"
+    new = make_xlsx(tmp_path / "a.xlsx", {"Plan": f'<row r="1">{cells}</row>'}, in_sheet=footer)
+    for document in map(read, (new, ROOT / "tests/data/plan.xls")):
+        assert "[Footer: All figures in thousands]\n\n| Opens | March 2027 | | 5 |" in document.text
+        assert "hidden text" in notes(document)
+
+
+def make_slide(path, *shapes):
+    slides = '<p:sldIdLst><p:sldId r:id="a"/></p:sldIdLst>'
+    parts = {
+        "ppt/presentation.xml": f"<p:presentation {SLIDE}>{slides}</p:presentation>",
+        "ppt/_rels/presentation.xml.rels": relations(a="slide a.xml"),
+        "ppt/a.xml": f"<p:sld {SLIDE}><p:cSld><p:spTree>{''.join(shapes)}</p:spTree></p:cSld></p:sld>",
+    }
+    return make_zip(path, parts)
+
+
+def shape(x, y, width, height, text="", fill="", ink=""):
+    """Its place is in points."""
+    fill, ink = (colour and f'<a:solidFill><a:srgbClr val="{colour}"/></a:solidFill>' for colour in (fill, ink))
+    x, y, width, height = (12700 * side for side in (x, y, width, height))
+    place = f'<a:xfrm><a:off x="{x}" y="{y}"/><a:ext cx="{width}" cy="{height}"/></a:xfrm><a:prstGeom prst="rect"/>'
+    body = f"<p:txBody><a:p><a:r><a:rPr>{ink}</a:rPr><a:t>{text}</a:t></a:r></a:p></p:txBody>"
+    return f"<p:sp><p:spPr>{place}{fill}</p:spPr>{body}</p:sp>"
+
+
+def test_boxes_side_by_side_are_read_column_by_column(tmp_path):
+    basic, premium = shape(50, 50, 200, 40, "Basic"), shape(350, 50, 200, 200, "Premium costs $20")
+    document = read(make_slide(tmp_path / "a.pptx", basic, premium, shape(50, 150, 200, 40, "$10")))
+    assert document.text.split("\n\n")[1:] == ["Basic", "$10", "Premium costs $20"]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "is_shown"),
+    [
+        ([shape(50, 200, 200, 30, "Margin", ink="FFFFFF")], False),
+        ([shape(40, 190, 300, 90, fill="003366"), shape(50, 200, 200, 30, "Margin", ink="003366")], False),
+        ([shape(40, 190, 300, 90, fill="003366"), shape(50, 200, 200, 30, "Margin", ink="FFFFFF")], True),
+        ([shape(50, 200, 200, 30, "Margin"), shape(40, 190, 300, 90, fill="FFFFFF")], False),
+        ([shape(50, 200, 200, 30, "Margin"), shape(60, 205, 80, 18, fill="000000")], False),
+    ],
+)
+def test_a_slides_text_is_read_only_where_it_can_be_seen(tmp_path, shapes, is_shown):
+    document = read(make_slide(tmp_path / "a.pptx", shape(50, 50, 200, 30, "Prices"), *shapes))
+    assert ("Margin" in document.text) == is_shown == ("left out" not in notes(document))
+
+
+def test_comments_on_slides_and_wordart_in_other_formats(tmp_path):
+    old = write(tmp_path, {"a.ppt": gzip.decompress((ROOT / "tests/data/comment.ppt.gz").read_bytes())}) / "a.ppt"
+    assert read(old).text.endswith("[Comment by Legal: Not agreed yet]")
+    note = '<annotation xmlns="http://openoffice.org/2009/office"><text:p>Sure?</text:p></annotation>'
+    assert (
+        "[Comment: Sure?]"
+        in read(make_open_document(tmp_path / "a.odp", "presentation", f"<draw:page>{note}</draw:page>")).text
+    )
+    assert read(ROOT / "tests/data/watermark.doc").text == "[WordArt: SPECIMEN]\n\nThe rent is 900."
 
 
 def test_slides_have_their_numbers_and_notes(tmp_path):
@@ -124,7 +196,12 @@ def test_a_slide_is_read_as_the_eye_goes_with_its_charts_values_as_shown(tmp_pat
     shapes = box(4, 2, "$20") + box(1, 2, "$5") + box(30, 1, "Old") + box(4, 1, "Pro") + box(1, 1, "Basic")
     shapes += f'<p:graphicFrame><a:graphic><chart {charts} r:id="c"/></a:graphic></p:graphicFrame>'
     slides = '<p:sldIdLst><p:sldId r:id="a"/></p:sldIdLst><p:sldSz cx="9000000" cy="6000000"/>'
-    values = series("cat", "yyyy-mm-dd", 45292) + series("val", "0%", 0.25)
+    values = (
+        series("cat", "yyyy-mm-dd", 45292)
+        + series("val", "0%", 0.25)
+        + "</ser><ser>"
+        + series("val", "General", 4.199999999999999)
+    )
     parts = {
         "ppt/presentation.xml": f"<p:presentation {SLIDE}>{slides}</p:presentation>",
         "ppt/_rels/presentation.xml.rels": relations(a="slide a.xml"),
@@ -134,7 +211,7 @@ def test_a_slide_is_read_as_the_eye_goes_with_its_charts_values_as_shown(tmp_pat
     }
     document = read(make_zip(tmp_path / "a.pptx", parts))
     assert document.text.endswith(
-        "| 2024-01-01 | 25% |\n| --- | --- |\n\nBasic\n\nPro\n\n$5\n\n$20"
+        "| 2024-01-01 | 25% | 4.2 |\n| --- | --- | --- |\n\n| Basic | Pro |\n| --- | --- |\n| $5 | $20 |"
     ) and "beside its" in notes(document)
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.documents import lines, make_pdf, notes, read, stream, stroke, typed
+from tests.support.documents import lines, notes, stream, stroke, typed
 
 LEFT = [
     "The tenant keeps the garden tidy and",
@@ -14,11 +14,6 @@ RIGHT = [
     "The landlord mends the roof and also",
     "clears the gutters once in each year.",
 ]
-
-
-@pytest.fixture
-def pdf(tmp_path):
-    return lambda *pages, **options: read(make_pdf(tmp_path / "a.pdf", pages, **options))
 
 
 def cells(y, *placed):
@@ -68,6 +63,72 @@ def test_a_ruled_table_keeps_wrapped_and_merged_cells(pdf):
     body = cells(198, (75, "Flat"), (175, "Terms"), (305, "Rent")) + typed(75, 245, "North") + typed(370, 270, "950")
     text = pdf(grid + body + lines(175, 222, ["Paid monthly", "In advance"]) + typed(72, 320, "After.")).text
     assert text.split("\n")[2:] == ["| North | Paid monthly In advance | |", "| North | | 950 |", "", "After."]
+
+
+def test_columns_stay_whole_when_some_of_their_lines_are_drawn_first(pdf):
+    placed = [(x, 200 + 14.4 * at, text) for x, own in ((72, LEFT), (320, RIGHT)) for at, text in enumerate(own * 5)]
+    first = [placed[at] for at in (4, 19, 8, 23, 12, 27)]
+    text = pdf("".join(typed(*item) for item in dict.fromkeys(first + placed))).text
+    assert text.split() == " ".join(LEFT * 5 + RIGHT * 5).split()
+
+
+def test_two_columns_of_short_items_are_no_table(pdf):
+    left = [
+        "1. How is the flat heated in the",
+        "coldest months of the year?",
+        "a) By gas",
+        "b) By oil",
+        "c) Not at all",
+    ]
+    right = ["2. Who pays for the water that", "is used in the garden?", "a) The tenant", "b) The landlord", "c) Both"]
+    assert pdf(lines(72, 200, left) + lines(320, 200, right)).text.split() == " ".join(left + right).split()
+
+
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_a_table_that_goes_on_over_a_page_keeps_its_header(pdf, is_repeated):
+    def table(y, rows):
+        return "".join(cells(y + 20 * at, (72, name), (260, paid)) for at, (name, paid) in enumerate(rows))
+
+    header = [("Item", "Paid")]
+    first, second = table(600, [*header, ("Water", "40"), ("Gas", "15")]), [("Power", "140"), ("Keys", "25")]
+    rows = pdf(first, table(200, header * is_repeated + second)).text.split("\n")
+    assert {rows[at - 1] for at, row in enumerate(rows) if "---" in row} == {"| Item | Paid |"}
+    assert rows[-2:] == ["| Power | 140 |", "| Keys | 25 |"]
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "word"),
+    [("indem-", "nity", "indemnity"), ("long-", "term", "long-term"), ("UK-", "wide", "UK-wide")],
+)
+def test_a_hyphen_at_a_lines_end_stays_only_in_a_compound(pdf, end, start, word):
+    assert pdf([f"The supplier gives the buyer one {end}", f"{start} cover."]).text.endswith(f"one {word} cover.")
+
+
+def test_a_value_stays_with_its_label(pdf):
+    rows = [("Soil:", "Heavy clay that is drained, with little humus"), ("Tillage:", "conventional"), ("Seed:", "Rye")]
+    text = pdf("".join(cells(200 + 15 * at, (72, label), (200, value)) for at, (label, value) in enumerate(rows))).text
+    assert text.split("\n") == [" ".join(row) for row in rows]
+
+
+def test_an_accent_that_is_drawn_apart_is_on_its_letter(pdf):
+    page = "BT /F 12 Tf 72 600 Td [(Yaound\\264) 445 (e, M\\250) 445 (uller, don\\264t)] TJ ET"
+    assert pdf(page).text == "Yaoundé, Müller, don´t"
+
+
+def test_a_drop_cap_begins_its_paragraph(pdf):
+    page = typed(72, 214.4, "T", 30) + lines(91, 200, [LEFT[0][1:], LEFT[1]]) + typed(72, 228.8, LEFT[2])
+    assert pdf(page).text.split() == " ".join(LEFT).split()
+
+
+def test_a_transcripts_framed_pages_are_read_one_by_one(pdf):
+    frame = (
+        "".join(stroke(x, 100, x, 400) for x in (60, 300, 540)) + stroke(60, 100, 540, 100) + stroke(60, 400, 540, 400)
+    )
+    pages = [[(str(at + 1), "Q.", f"{side}{at}?") for at in range(12)] for side in ("Left", "Right")]
+    placed = [(at, x, line) for x, page in zip((70, 310), pages, strict=True) for at, line in enumerate(page)]
+    drawn = (cells(130 + 20 * at, *zip((x, x + 30, x + 70), line, strict=True)) for at, x, line in sorted(placed))
+    words = [word for word in pdf(frame + "".join(drawn)).text.split() if word.endswith("?")]
+    assert words == [line[2] for page in pages for line in page]
 
 
 def test_a_frame_around_a_form_is_no_table(pdf):

@@ -9,10 +9,45 @@ from matplotlib import get_data_path
 
 from tests.support.documents import make_pdf, read, stroke, typed
 
-WORDS = (
-    "the tenant landlord pays keeps returns a deposit within thirty days of notice garden roof boiler and for each "
-    "month supplier is not liable damage to goods unless agreed in writing by both parties insurance covers repairs"
-).split()
+WORDS = [
+    "the",
+    "tenant",
+    "landlord",
+    "pays",
+    "keeps",
+    "returns",
+    "a",
+    "deposit",
+    "within",
+    "thirty",
+    "days",
+    "of",
+    "notice",
+    "garden",
+    "roof",
+    "boiler",
+    "and",
+    "for",
+    "each",
+    "month",
+    "supplier",
+    "is",
+    "not",
+    "liable",
+    "damage",
+    "to",
+    "goods",
+    "unless",
+    "agreed",
+    "in",
+    "writing",
+    "by",
+    "both",
+    "parties",
+    "insurance",
+    "covers",
+    "repairs",
+]
 LEFT, RIGHT, BOTTOM = 60, 552, 740
 
 METRICS = Path(get_data_path(), "fonts/pdfcorefonts/Helvetica.afm").read_text()
@@ -93,7 +128,7 @@ class Page:
         return self.rules + content
 
 
-@pytest.mark.parametrize("seed", [*range(60), 63, 139, 146, 208, 420])
+@pytest.mark.parametrize("seed", [*range(60), 63, 139, 146, 208, 420, 1079])
 def test_every_sentence_and_row_comes_back_whole(tmp_path, seed):
     page = Page(seed)
     text = " ".join(read(make_pdf(tmp_path / "a.pdf", [page.drawn()])).text.split())

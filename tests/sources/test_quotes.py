@@ -38,6 +38,8 @@ def labels(reply, reach=None):
         ("> may raise the rent\n> once a year", 2),
         ("„may raise the rent … written notice“", 2),
         ('"may raise the rent . . . written notice"', 2),
+        ('„may raise the rent"', 1),
+        ('"may _raise the rent_ once a year"', 2),
         ('"may raise [it] once a year [sic]"', 2),
         ('"[t]he first fee is not returned"', 6),
         ("「毎月一日に支払う」とある", 5),

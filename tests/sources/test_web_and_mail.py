@@ -166,15 +166,24 @@ def test_an_outlook_message(tmp_path):
     assert read(make_compound_file(tmp_path / "a.msg", streams)).text == "From: Zoë\nSubject: Rent\n\nIt rises."
 
 
-def test_a_notebook_loses_its_image_data(saved):
+def test_a_notebook_has_markers_in_place_of_its_image_data(saved):
     outputs = [{"text": ["900\n"]}, {"data": {"image/png": "iVBORw0KGgo", "text/plain": "A chart"}}]
     cells = [
         {"cell_type": "markdown", "source": ["# Rents\n", "![map](data:image/png;base64,iVBORw0KGgo=)"]},
         {"cell_type": "code", "source": "plot(rents)", "outputs": outputs},
     ]
     document = saved("a.ipynb", json.dumps({"cells": cells}))
-    assert (
-        document.text
-        == "[Cell 1]\n# Rents\n![map]()\n\n[Cell 2]\n```\nplot(rents)\n```\n\n[Output]\n900\n\n[Output]\nA chart"
-    )
-    assert "2 pictures" in notes(document) and document.place(len(document.text) - 1) == "a.ipynb cell 2"
+    assert "iVBOR" not in document.text and document.text.count("[Picture") == 2
+    assert "# Rents" in document.text and "```\nplot(rents)\n```\n\n[Output]\n900" in document.text
+    assert "has pictures" in notes(document) and document.place(len(document.text) - 1) == "a.ipynb cell 2"
+
+
+def test_a_table_directly_inside_a_row_is_read(saved):
+    html = "<table><tr><td>Rent</td><table><tr><td>Keys cost 15.</td></tr></table></tr>Loose words.</table>"
+    assert all(words in saved("a.html", html).text for words in ("Rent", "Keys cost 15.", "Loose words."))
+
+
+def test_text_in_the_colour_of_its_background_is_left_out(saved):
+    cells = '<td bgcolor="yellow" style="color:#ff0">Margin</td><td bgcolor="navy" style="color:white">Rent</td>'
+    document = saved("a.html", f"<table><tr>{cells}</tr></table>")
+    assert "Rent" in document.text and "Margin" not in document.text and "hidden text" in notes(document)

@@ -1,8 +1,6 @@
-import io
-
 import pytest
 
-from tests.support.documents import W, clause, make_docx, notes, numbering, paragraph, printed, read, run
+from tests.support.documents import W, clause, make_docx, notes, numbering, paragraph, read, run
 
 RAISED = '<w:vertAlign w:val="superscript"/>'
 
@@ -228,14 +226,17 @@ def test_embedded_parts_are_read_or_named(word, tmp_path):
     assert "“Visio”, which was not read: it is a binary file" in notes(document)
 
 
-def test_a_picture_is_said_and_a_pasted_scan_is_recognised(word):
-    printed(["The boiler is serviced each May."]).save(scan := io.BytesIO(), "PNG")
-    blip = '<a:blip xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main" r:embed="p"/>'
-    parts = {"files": {"word/media/1.png": scan.getvalue()}, "related": {"p": "image media/1.png"}}
-    picture = paragraph(f"<w:r><w:drawing>{blip}</w:drawing></w:r>")
-    assert "1 picture, which was not read" in notes(word("Words. " * 50, picture, **parts))
-    alone = word(picture, **parts)
-    assert alone.text == "The boiler is serviced each May." and "OCR" in notes(alone)
+@pytest.mark.parametrize(
+    ("ground", "ink", "shown"),
+    [("FFEE00", "FFEE00", "Rent"), ("000000", "000000", "Rent [blacked out]"), ("000080", "FFFFFF", "Rent 900")],
+)
+def test_text_in_the_colour_of_its_cell_is_left_out(word, ground, ink, shown):
+    cell = f'<w:tcPr><w:shd w:val="clear" w:fill="{ground}"/></w:tcPr>' + paragraph(
+        run("900", f'<w:color w:val="{ink}"/>')
+    )
+    document = word([["Rent", cell], ["Keys", "2"]])
+    assert document.text.split("\n")[0].replace("|", "").split() == shown.split()
+    assert bool(document.notices()) == ("900" not in shown)
 
 
 def test_a_bullet_that_is_a_check_box_is_kept(word):

@@ -93,6 +93,31 @@ def printed(texts, size=(1275, 1650)):
     return sheet
 
 
+def bar_chart(labels=("Leeds 82%", "York 58%")):
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 36)
+    drawing = ImageDraw.Draw(chart := Image.new("L", (900, 600), 255))
+    for at, label in enumerate(labels):
+        name, value = label.split()
+        left, top = 150 + 350 * at, 500 - 5 * int(value.rstrip("%"))
+        drawing.rectangle((left, top, left + 200, 500), 120)
+        drawing.text((left + 100, top - 30), value, 0, font, "mm")
+        drawing.text((left + 100, 540), name, 0, font, "mm")
+    return chart
+
+
+def png(picture):
+    picture.save(data := io.BytesIO(), "PNG")
+    return data.getvalue()
+
+
+def make_docx_with_picture(path, picture, *blocks):
+    """The picture follows the first block."""
+    blip = '<a:blip xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main" r:embed="p"/>'
+    shown = paragraph(f"<w:r><w:drawing>{blip}</w:drawing></w:r>")
+    parts = {"files": {"word/media/1.png": png(picture)}, "related": {"p": "image media/1.png"}}
+    return make_docx(path, *blocks[:1], shown, *blocks[1:], **parts)
+
+
 def make_zip(path, parts):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in parts.items():

@@ -1,4 +1,5 @@
 import pytest
+import xlsxwriter
 
 from preheat import PreheatError
 from preheat.answers.table_files import ReadQuestions
@@ -45,16 +46,59 @@ def test_a_question_is_written_as_it_is_read():
 
 
 def test_a_repeat_and_an_unknown_type_are_said():
-    found = parse_questions("How many? [integer]\nWhen? [date]\nWhen? [DATE]")
+    found = parse_questions("Which hue? [colour]\nWhen? [date]\nWhen? [DATE]")
     assert [question.form for question in found.questions] == [AnswerType.TEXT, AnswerType.DATE]
-    assert "“[integer]” in line 1 is not a type" in found.notices[0] and "Line 3 repeats" in found.notices[1]
+    assert "“[colour]” in “Which hue? [colour]” is no type" in found.notices[0] and "twice" in found.notices[1]
+
+
+@pytest.mark.parametrize(
+    ("typed", "line"),
+    [
+        ("# of employees [number]", "# of employees [number]"),
+        ("Are pets allowed? (yes/no)", "Are pets allowed? [yes/no]"),
+        ("What is the rent?, Currency", "What is the rent? [number]"),
+        ("Who pays (tenant or landlord)?", "Who pays (tenant or landlord)?"),
+    ],
+)
+def test_a_type_as_people_write_it(typed, line):
+    assert [question.line for question in parse_questions(typed).questions] == [line]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
+@pytest.mark.parametrize(
+    ("rows", "left_out"),
+    [
+        (
+            [["Lease review"], [], ["Question", "Type"], ["Rent", "number"], ["End", "date"]],
+            ["Lease review", "Question"],
+        ),
+        (
+            [["ID", "Question", "Notes", "Type"], ["Q1", "Rent", "Why so high?", "number"], ["Q2", "End", "", "date"]],
+            ["ID", "“Notes”"],
+        ),
+        ([["Rent", " number"], ["End", " date"]], []),
+        ([["number", "Rent"], ["date", "End"]], []),
+    ],
+)
+def test_a_sheet_is_read_by_its_columns_and_names_what_it_leaves_out(preheat, tmp_path, suffix, rows, left_out):
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "csv":
+        path.write_text("\n".join(map(",".join, rows)))
+    else:
+        with xlsxwriter.Workbook(path) as workbook:
+            sheet = workbook.add_worksheet()
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    found = preheat._run(ReadQuestions(str(path)))
+    assert [question.line for question in found.questions] == ["Rent [number]", "End [date]"]
+    assert all(words in notice for words, notice in zip(left_out, found.notices, strict=True))
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         (" \n", "no questions"),
-        ("Why?\n[date]", "Line 2 has a type and no question"),
+        ("Why?\n[date]", "has a type and no question"),
         ("Which? [a | ]", "1 choice"),
         ("Why " * 600, "longer than the limit"),
         ("\n".join(f"Why {n}?" for n in range(MAX_QUESTIONS + 1)), "more than 200"),

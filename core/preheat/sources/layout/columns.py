@@ -32,8 +32,8 @@ def _with_markers_joined(row: Row) -> Row:
     joined = row[:1]
     for piece in row[1:]:
         marker = joined[-1]
-        is_near = piece.left - marker.right < 3 * piece.size
-        is_item = len(row) == 2 or (is_near and (marker.text in cues.BULLETS or marker.text[-1] in ".)"))
+        gap = (piece.left - marker.right) / piece.size
+        is_item = gap < 8 if len(row) == 2 else gap < 3 and (marker.text in cues.BULLETS or marker.text[-1] in ".)")
         if is_item and cues.is_marker(marker.text) and not cues.is_figure(piece.text):
             joined[-1] = Piece.of(marker.words + piece.words, marker.order)
         else:
@@ -129,7 +129,8 @@ def _crossings(rows: list[Row], x: float) -> int:
 
 def _is_drawn_cell_by_cell(rows: list[Row], x: float) -> bool:
     """A table of prose crosses the gutter once a cell, whereas columns cross it once in all or on every line."""
-    return 4 < _crossings(rows, x) < min(len(rows), 2 * _shared(rows, x) - 1)
+    left = [row[0].order for row in rows if row[0].left < x]
+    return left == sorted(left) and 4 < _crossings(rows, x) < min(len(rows), 2 * _shared(rows, x) - 1)
 
 
 def _flows(lines: list[Piece]) -> bool:

@@ -53,6 +53,8 @@ def _between(head: str, tail: str, spellings: Container[str], dictionary: Contai
     """The text's own spelling decides, then the dictionary. Most hyphens at a line's end only divide a word."""
     if not (head.isalpha() and tail.isalpha()) or (tail[0].isupper() and not (head + tail).isupper()):
         return "-"
+    if len(head) > 1 and head.isupper() and tail.islower():
+        return "-"
     head, tail = head.casefold(), tail.casefold()
     if f"{head}-{tail}" in spellings:
         return "-"

@@ -78,7 +78,7 @@ class _Lines:
                         break
 
     def _is_continued(self, line: Piece, below: Piece, *, is_in_a_sentence: bool) -> bool:
-        if self._both_have_figures(line, below):
+        if self._both_have_figures(line, below) or (self._has_a_label(line) and self._has_a_label(below)):
             return False
         if not runs_on(line, below):
             return _is_full(line, below) and not self._starts_a_row(line, below)
@@ -91,6 +91,10 @@ class _Lines:
             for own in (line, below)
         )
         return any(one.overlaps(other) for one in upper for other in lower)
+
+    def _has_a_label(self, line: Piece) -> bool:
+        row = self._rows[self._row_of[line]]
+        return any(piece is line and label.text.endswith(":") for label, piece in pairwise(row))
 
     def _starts_a_row(self, line: Piece, below: Piece) -> bool:
         """Whether another column begins a new entry beside the lower line."""

@@ -13,6 +13,8 @@ from preheat.steps import Steps
 
 _POLL_SECONDS = 0.1
 _MOST_LANGUAGES = 4
+# A fine texture, as in a micrograph, can keep it busy for many minutes.
+_MOST_SECONDS, _MOST_SECONDS_FOR_LABELS = 180, 20
 
 
 class Content(Enum):
@@ -42,15 +44,17 @@ def recognise(png: bytes, size: tuple[int, int], content: Content, stage: Stage)
     command = ["tesseract", "stdin", "stdout", "-l", languages(), *content.value, "-c", "tessedit_create_tsv=1"]
     # Its own threads only slow it down, and would take the model's cores.
     environment = os.environ | {"OMP_THREAD_LIMIT": "1"}
-    pipe = subprocess.PIPE
+    pipe, seconds = subprocess.PIPE, _MOST_SECONDS_FOR_LABELS if content is Content.LABELS else _MOST_SECONDS
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
     with process, ThreadPoolExecutor(1) as pool:
-        exchange = pool.submit(process.communicate, png)
+        exchange = pool.submit(process.communicate, png, seconds)
         try:
             while wait([exchange], _POLL_SECONDS).not_done:
                 yield stage
         finally:
             process.kill()
+    if isinstance(exchange.exception(), subprocess.TimeoutExpired):
+        raise UnavailableError(f"Tesseract did not finish it within {seconds} seconds")
     output = exchange.result()[0]
     if process.returncode:
         raise UnavailableError("Tesseract failed")

@@ -72,7 +72,7 @@ def _rewrite(content: Element, additions: Additions) -> None:
         additions.notes.append("has form controls or embedded objects, which were not read")
     if content.find(f".//{TEXT}list//{TEXT}list/{TEXT}list-header") is not None:
         additions.notes.append("has unnumbered entries in a sub-list, after which its numbers may be wrong")
-    for note in list(content.iter(f"{OFFICE}annotation")):
+    for note in list(content.iter("{*}annotation")):
         comment = notation.comment(note.findtext("{*}creator") or "", text_of(note))
         if next(note.iterancestors(*PARAGRAPHS), None) is None:
             additions.after.append(comment)

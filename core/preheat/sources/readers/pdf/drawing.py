@@ -1,15 +1,17 @@
 """What a PDF page draws, and in which order: text objects, pictures, filled shapes and lines."""
 
 import ctypes
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pypdfium2
 from pypdfium2 import raw
 
-from preheat.sources.layout.boxes import Box, area, around, overlap
+from preheat.sources.layout.boxes import Box, area, around, gaps_between, overlap
 from preheat.sources.layout.ruled import Line
 from preheat.sources.readers.pdf.geometry import shown_matrix
+from preheat.sources.readers.pdf.strips import Placed, copies_of
 
 _THIN = 2.5
 _SHORTEST_LINE = 4
@@ -32,6 +34,7 @@ class Text(NamedTuple):
     order: int
     colour: Colour
     clip: Box | None
+    matrix: Any = None
 
 
 class Fill(NamedTuple):
@@ -51,9 +54,13 @@ class Raster(NamedTuple):
 
 @dataclass
 class Drawing:
-    """`texts` is keyed by the objects' addresses, and `shapes` has the bounds of each path that can be seen."""
+    """`texts` is keyed by the objects' addresses, and `shapes` has the bounds of each path that can be seen.
+
+    `copies` are the text objects that only repeat a strip of another.
+    """
 
     texts: dict[int | None, Text] = field(default_factory=dict)
+    copies: list[Text] = field(default_factory=list)
     fills: list[Fill] = field(default_factory=list)
     pictures: list[Raster] = field(default_factory=list)
     shapes: list[Box] = field(default_factory=list)
@@ -68,6 +75,11 @@ def drawing_of(page: Any) -> Drawing:
     drawing, matrix, (width, height) = Drawing(), shown_matrix(page), page.get_size()
     for number in range(raw.FPDFPage_CountObjects(page.raw)):
         _add(drawing, raw.FPDFPage_GetObject(page.raw, number), matrix, None, 0)
+    if any(text.clip for text in drawing.texts.values()):
+        places, texts = list(drawing.texts), list(drawing.texts.values())
+        for copy, whole in copies_of(list(map(_placed, texts))).items():
+            drawing.copies.append(texts[copy])
+            drawing.texts[places[whole]] = texts[whole]._replace(clip=None)
     shown = (picture._replace(box=overlap(picture.box, (0, 0, width, height))) for picture in drawing.pictures)
     drawing.pictures = [picture for picture in shown if area(picture.box)]
     return drawing
@@ -77,16 +89,28 @@ def address(handle: Any) -> int | None:
     return ctypes.cast(handle, ctypes.c_void_p).value
 
 
+def set_active(texts: Iterable[Text], is_active: bool) -> None:
+    """PDFium neither renders nor extracts an object that is not active."""
+    for text in texts:
+        raw.FPDFPageObj_SetIsActive(text.handle, is_active)
+
+
+def _placed(text: Text) -> Placed:
+    box = _bounds(text.handle, text.matrix)
+    return Placed(box, overlap(box, text.clip or box), _matrix(text.handle).multiply(text.matrix).f)
+
+
 def _add(drawing: Drawing, item: Any, matrix: Any, clip: Box | None, depth: int) -> None:
     kind = raw.FPDFPageObj_GetType(item)
     if kind == raw.FPDF_PAGEOBJ_TEXT:
-        drawing.texts[address(item)] = Text(item, len(drawing.fills), _text_colour(item), _clip(item, matrix, clip))
+        clip = _clip(item, matrix, clip)
+        drawing.texts[address(item)] = Text(item, len(drawing.fills), _text_colour(item), clip, matrix)
     elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
         inner, clip = _matrix(item).multiply(matrix), _clip(item, matrix, clip)
         for number in range(raw.FPDFFormObj_CountObjects(item)):
             _add(drawing, raw.FPDFFormObj_GetObject(item, number), inner, clip, depth + 1)
     elif kind == raw.FPDF_PAGEOBJ_PATH:
-        _add_path(drawing, item, matrix)
+        _add_path(drawing, item, matrix, _clip(item, matrix, clip))
     else:
         box = _bounds(item, matrix)
         drawing.fills.append(Fill(box := overlap(box, _clip(item, matrix, clip) or box)))
@@ -115,10 +139,13 @@ def _clip(item: Any, matrix: Any, clip: Box | None) -> Box | None:
     return clip
 
 
-def _add_path(drawing: Drawing, path: Any, matrix: Any) -> None:
+def _add_path(drawing: Drawing, path: Any, matrix: Any, clip: Box | None) -> None:
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, fill, stroke)
     count, box = raw.FPDFPath_CountSegments(path), _bounds(path, matrix)
+    if clip and max(gaps_between(box, clip)) > _THIN:
+        return
+    box = overlap(box, (clip[0] - _THIN, clip[1] - _THIN, clip[2] + _THIN, clip[3] + _THIN)) if clip else box
     drawing.segments += count
     short, long = sorted((box[2] - box[0], box[3] - box[1]))
     colour = _colour(path) if fill.value else _INVISIBLE

@@ -18,7 +18,8 @@ from preheat.sources import notation
 from preheat.sources.layout.boxes import Box, around, overlap
 from preheat.sources.layout.words import RIGHT_TO_LEFT, Word
 from preheat.sources.readers.office import symbols
-from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Text, address
+from preheat.sources.readers.pdf.accents import MOVED, with_accents_on_letters
+from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Text, address, set_active
 from preheat.sources.readers.pdf.geometry import shown_matrix
 from preheat.sources.readers.pdf.visibility import Glyphs, Visibility, visibilities
 
@@ -67,7 +68,9 @@ class _Run:
 
 def typed_on(page: Any, drawing: Drawing, annotations: Sequence[Box]) -> Typed:
     """`annotations` are the bounds of those that could cover text."""
+    set_active(drawing.copies, False)
     text_page = page.get_textpage()
+    set_active(drawing.copies, True)
     try:
         return _Glyphs(page, text_page, drawing).typed(annotations)
     finally:
@@ -88,8 +91,9 @@ class _Glyphs:
         self._text = text.replace("\xad", "-")
         codes = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32)
         self._inked = np.flatnonzero(~np.isin(codes, _BLANKS))
-        self._is_space = codes == ord(" ")
         self._boxes = self._shown_boxes()
+        self._text = with_accents_on_letters(self._text, self._inked, self._boxes)
+        self._is_space = np.frombuffer(self._text.encode("utf-32-le", "surrogatepass"), np.uint32) == ord(" ")
 
     def typed(self, annotations: Sequence[Box]) -> Typed:
         typed = Typed()
@@ -115,7 +119,9 @@ class _Glyphs:
         firsts, ends = self._inked[starts], self._inked[np.append(starts[1:], len(self._inked)) - 1] + 1
         lows = [np.minimum.reduceat(edge, starts).tolist() for edge in (lefts, left, top)]
         highs = [np.maximum.reduceat(edge, starts).tolist() for edge in (rights, right, bottom)]
-        texts = [self._text[first:end] for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)]
+        texts = [
+            self._text[first:end].replace(MOVED, "") for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)
+        ]
         boxes = zip(*lows[1:], *highs[1:], strict=True)
         measures = (lows[0], highs[0], bases[starts].tolist(), sizes[starts].tolist())
         owners = glyphs.owners[starts]
@@ -123,6 +129,8 @@ class _Glyphs:
         words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist(), repeat(False), is_faint)
         columns = (firsts.tolist(), run_of[starts].tolist(), seen[starts].tolist(), owners.tolist())
         for whole, first, number, visibility, owner in zip(words, *columns, strict=True):
+            if not whole.text:
+                continue
             run = runs[number]
             word = self._clipped(whole, glyphs.texts[owner].clip, run.turns)
             if word is None or visibility == Visibility.HIDDEN:

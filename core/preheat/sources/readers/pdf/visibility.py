@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pypdfium2 import raw
 
 from preheat.sources.layout.boxes import Box, area
-from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Fill, Text
+from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Fill, Text, set_active
 from preheat.sources.readers.pdf.geometry import shown_matrix
 
 _ALIKE = 40
@@ -92,9 +92,9 @@ def _unseen(page: Any, glyphs: Glyphs, doubtful: NDArray[np.intp]) -> dict[int, 
     shown = region.rendered()
     # PDFium's text omits an object that only repeats another, as a shadow does. It must vanish with its original.
     repeats = set(range(len(glyphs.texts))) - set(glyphs.owners.tolist())
-    _set_active([glyphs.texts[at] for at in repeats | set(glyphs.owners[doubtful].tolist())], False)
+    set_active([glyphs.texts[at] for at in repeats | set(glyphs.owners[doubtful].tolist())], False)
     changes = abs(shown - region.rendered())
-    _set_active(glyphs.texts, True)
+    set_active(glyphs.texts, True)
     unseen = {}
     for at in doubtful.tolist():
         core = region.pixels_of(matrix.on_rect(*_core(glyphs.text_page, int(glyphs.indices[at]))))
@@ -134,8 +134,3 @@ def _core(text_page: Any, index: int) -> Box:
     inset = 0.3 if sign.isascii() and sign.isalnum() else 0.1
     across, down = 0.15 * (right.value - left.value), inset * (top.value - bottom.value)
     return left.value + across, bottom.value + down, right.value - across, top.value - down
-
-
-def _set_active(texts: Sequence[Text], is_active: bool) -> None:
-    for text in texts:
-        raw.FPDFPageObj_SetIsActive(text.handle, is_active)

@@ -79,7 +79,7 @@ def _apply_styles(parent: Tag, styles: Styles, notes: list[str], inherited: Colo
     for tag, settings in judged:
         # A hidden html or body element is still read, since a script usually reveals it.
         if tag.name not in ("html", "body") and is_hidden(tag, settings):
-            notes += [notation.HIDDEN_NOTE] if tag.get_text().strip() else []
+            notes += [notation.HIDDEN_NOTE] if tag.get_text().strip() and tag.name != "nav" else []
             tag.clear()
             tag.name = "span"
         elif tag.name in _NEVER_SHOWN or "katex-html" in tag.get_attribute_list("class"):
