@@ -122,6 +122,6 @@ def test_a_ruled_table_in_a_scan_keeps_its_rows(tmp_path):
 
 
 def test_recognised_words_do_not_double_those_of_the_typed_text(tmp_path):
-    layer = typed(72, 136, LEASE[0], 13.2)
+    layer = typed(72, 136, LEASE[0])
     text = read(make_pdf(tmp_path / "a.pdf", [WHOLE_PAGE + layer], scan=printed(["", *LEASE[1:]]))).text
     assert text.split() == " ".join(LEASE).split()

@@ -72,6 +72,12 @@ def test_columns_stay_whole_when_some_of_their_lines_are_drawn_first(pdf):
     assert text.split() == " ".join(LEFT * 5 + RIGHT * 5).split()
 
 
+def test_a_table_above_two_columns_keeps_its_rows(pdf):
+    table = "".join(cells(130 + 15 * at, (72, f"Flat {at}"), (330, f"9{at}0"), (450, f"{at}.5")) for at in range(3))
+    text = pdf(lines(72, 195, LEFT * 3) + table + lines(320, 195, RIGHT * 3)).text
+    assert "| Flat 2 | 920 | 2.5 |" in text and " ".join(LEFT * 3 + RIGHT * 3) in " ".join(text.split())
+
+
 def test_two_columns_of_short_items_are_no_table(pdf):
     left = [
         "1. How is the flat heated in the",

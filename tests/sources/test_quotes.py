@@ -38,7 +38,7 @@ def labels(reply, reach=None):
         ("> may raise the rent\n> once a year", 2),
         ("„may raise the rent … written notice“", 2),
         ('"may raise the rent . . . written notice"', 2),
-        ('„may raise the rent"', 1),
+        ('„may raise the rent"', 2),
         ('"may _raise the rent_ once a year"', 2),
         ('"may raise [it] once a year [sic]"', 2),
         ('"[t]he first fee is not returned"', 6),

@@ -58,24 +58,39 @@ def _columned(rows: list[Row], x: float) -> Iterator[tuple[int, int]]:
     """The runs of rows that have a column of prose on each side of `x`."""
     is_clear = [not any(piece.left < x < piece.right for piece in row) for row in rows]
     for clear, group in groupby(range(len(rows)), is_clear.__getitem__):
-        for start, end in _close_runs(rows, list(group)) if clear else ():
+        for start, end in _close_runs(rows, list(group), x) if clear else ():
             start, end = _trimmed(rows, start, end, x)
             if _are_columns(rows[start:end], x):
                 yield start, end
 
 
-def _close_runs(rows: list[Row], numbers: list[int]) -> Iterator[tuple[int, int]]:
-    """A wide white band across the page ends the columns above it. So does a narrower one, if they were drawn first."""
-    whites = [_white_between(rows[before], rows[at]) for before, at in pairwise(numbers)]
-    orders = [[piece.order for piece in rows[at]] for at in numbers]
+def _close_runs(rows: list[Row], numbers: list[int], x: float) -> Iterator[tuple[int, int]]:
+    """A wide white band across the page ends the columns above it.
+
+    So does a narrower one, if all above it was drawn first or if it borders on a table.
+    """
+    whites = {at: _white_between(rows[at - 1], rows[at]) for at in numbers[1:]}
+    narrowest = max(2.3, 1.7 * min((white for white in whites.values() if white >= 1), default=0))
+    edges = [numbers[0], *(at for at, white in whites.items() if white > min(narrowest, 3.5)), numbers[-1] + 1]
+    bands = [rows[start:end] for start, end in pairwise(edges)]
+    orders = [[piece.order for row in band for piece in row] for band in bands]
     last_above, first_below = accumulate(map(max, orders), max), list(accumulate(map(min, orders[::-1]), min))[-2::-1]
-    narrowest = max(2.3, 1.7 * min((white for white in whites if white >= 1), default=0))
     breaks = [
         at
-        for at, white, above, below in zip(numbers[1:], whites, last_above, first_below, strict=False)
-        if white > 3.5 or (white > narrowest and above < below)
+        for at, near, above, below in zip(edges[1:], pairwise(bands), last_above, first_below, strict=False)
+        if whites[at] > 3.5 or above < below or any(_is_a_table_across(band, x) for band in near)
     ]
-    return pairwise([numbers[0], *breaks, numbers[-1] + 1])
+    return pairwise([edges[0], *breaks, edges[-1]])
+
+
+def _is_a_table_across(rows: list[Row], x: float) -> bool:
+    with_figures = [
+        row
+        for row in rows
+        if len(row) > 2 and row[0].left < x and row[-1].left >= x and row[-1].text[-1] in "0123456789)%"
+    ]
+    left = [row[0] for row in rows if row[0].left < x]
+    return len(with_figures) >= max(3, len(rows) / 2) and not _flows(left)
 
 
 def _white_between(above: Row, below: Row) -> float:

@@ -142,10 +142,9 @@ def _clip(item: Any, matrix: Any, clip: Box | None) -> Box | None:
 def _add_path(drawing: Drawing, path: Any, matrix: Any, clip: Box | None) -> None:
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, fill, stroke)
-    count, box = raw.FPDFPath_CountSegments(path), _bounds(path, matrix)
-    if clip and max(gaps_between(box, clip)) > _THIN:
+    count = raw.FPDFPath_CountSegments(path)
+    if (box := _shown(_bounds(path, matrix), clip)) is None:
         return
-    box = overlap(box, (clip[0] - _THIN, clip[1] - _THIN, clip[2] + _THIN, clip[3] + _THIN)) if clip else box
     drawing.segments += count
     short, long = sorted((box[2] - box[0], box[3] - box[1]))
     colour = _colour(path) if fill.value else _INVISIBLE
@@ -161,10 +160,18 @@ def _add_path(drawing: Drawing, path: Any, matrix: Any, clip: Box | None) -> Non
     elif short < _THIN:
         _add_line(drawing, box)
     elif stroke.value and count < _MOST_SEGMENTS_IN_A_PATH and drawing.segments < _MOST_TRACED_SEGMENTS:
-        _trace(drawing, path, count, _matrix(path).multiply(matrix))
+        _trace(drawing, path, count, _matrix(path).multiply(matrix), clip)
 
 
-def _trace(drawing: Drawing, path: Any, count: int, matrix: Any) -> None:
+def _shown(box: Box, clip: Box | None) -> Box | None:
+    """A table's border often lies on the edge of its clip, so the clip is widened by a line's thickness."""
+    if clip is None:
+        return box
+    wider = (clip[0] - _THIN, clip[1] - _THIN, clip[2] + _THIN, clip[3] + _THIN)
+    return None if any(gaps_between(box, wider)) else overlap(box, wider)
+
+
+def _trace(drawing: Drawing, path: Any, count: int, matrix: Any, clip: Box | None) -> None:
     x, y, last = ctypes.c_float(), ctypes.c_float(), (0.0, 0.0)
     for number in range(count):
         segment = raw.FPDFPath_GetPathSegment(path, number)
@@ -172,7 +179,8 @@ def _trace(drawing: Drawing, path: Any, count: int, matrix: Any) -> None:
         point = matrix.on_point(x.value, y.value)
         if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO:
             (left, right), (top, bottom) = sorted((last[0], point[0])), sorted((last[1], point[1]))
-            _add_line(drawing, (left, top, right, bottom))
+            if line := _shown((left, top, right, bottom), clip):
+                _add_line(drawing, line)
         last = point
 
 

@@ -164,7 +164,7 @@ class Pages:
         typed = [word for piece in page.pieces for word in piece.words]
         if not is_upright or seen.height != page.height:
             page.turned, typed, page.height = [typed, *page.turned], [], seen.height
-        page.rules = seen.rules if seen.rules.level else page.rules
+        page.rules = seen.rules if seen.rules.level and len(words) > len(typed) else page.rules
         page.pieces = pieces_of(typed + words, page.rules.upright)
         return True
 
@@ -254,7 +254,8 @@ def _unknown(recognised: list[Word], known: list[Word]) -> list[Word]:
 
     def is_same(word: Word, other: Word) -> bool:
         if word.text.casefold() == other.text.casefold():
-            return max(gaps_between(word.box, other.box)) < word.size / 2
+            shift = abs(word.box[1] + word.box[3] - other.box[1] - other.box[3]) / 2
+            return max(gaps_between(word.box, other.box)) < word.size / 2 and shift < 0.8 * word.size
         return area(overlap(word.box, other.box)) > 0.4 * area(word.box)
 
     return [word for word in recognised if not any(is_same(word, other) for other in known)]
