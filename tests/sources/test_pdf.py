@@ -78,6 +78,18 @@ def test_a_table_above_two_columns_keeps_its_rows(pdf):
     assert "| Flat 2 | 920 | 2.5 |" in text and " ".join(LEFT * 3 + RIGHT * 3) in " ".join(text.split())
 
 
+def test_lettered_side_headings_stay_before_their_paragraphs(pdf):
+    headings = ["A. War", "B. Theft", "C. Outage"]
+    page = "".join(typed(72, 200 + 58 * at, text) + lines(200, 200 + 58 * at, LEFT) for at, text in enumerate(headings))
+    words = [word for word in pdf(page).text.split() if word.strip("|-")]
+    assert words == " ".join(f"{heading} {' '.join(LEFT)}" for heading in headings).split()
+
+
+def test_two_columns_of_references_are_no_table(pdf):
+    left, right = ([f"Lane A, Quill B, Marsh C. Report {side}{at}. Leeds 2009;" for at in range(10)] for side in "LR")
+    assert pdf(lines(60, 200, left, 10) + lines(320, 200, right, 10)).text.split() == " ".join(left + right).split()
+
+
 def test_two_columns_of_short_items_are_no_table(pdf):
     left = [
         "1. How is the flat heated in the",
@@ -119,6 +131,13 @@ def test_a_value_stays_with_its_label(pdf):
 def test_an_accent_that_is_drawn_apart_is_on_its_letter(pdf):
     page = "BT /F 12 Tf 72 600 Td [(Yaound\\264) 445 (e, M\\250) 445 (uller, don\\264t)] TJ ET"
     assert pdf(page).text == "Yaoundé, Müller, don´t"
+
+
+def test_a_ticked_field_replaces_the_box_that_is_printed_under_it(pdf):
+    field = "/Subtype /Widget /FT /Btn /T (a) /V /Yes /AS /Yes /Rect [72 590 82 602] /AP << /N << /Yes 7 0 R >> >>"
+    form = {"catalogue": "/AcroForm << /Fields [6 0 R] >>", "page_keys": "/Annots [6 0 R]"}
+    page = typed(72, 200, "A", font="G") + typed(86, 200, "Pets")
+    assert pdf(page, objects=[*font("☐"), f"<< {field} >>", stream("")], **form).text == "☒ Pets"
 
 
 def test_a_drop_cap_begins_its_paragraph(pdf):

@@ -113,13 +113,24 @@ def _are_columns(rows: list[Row], x: float) -> bool:
     inner_left, inner_right = [side[-1] for side in left], [side[0] for side in right]
     flowing = [_flows(inner_left), _flows(inner_right)]
     if all(flows or _is_a_list(side) for flows, side in zip(flowing, (left, right), strict=True)):
-        return not _is_drawn_cell_by_cell(rows, x)
+        return not (_is_drawn_cell_by_cell(rows, x) or (not flowing[0] and _are_side_headings(inner_left)))
     # The column beside prose may be a figure, a table or a list. Labels and their values, though, share lines.
     is_drawn_apart = _crossings(rows, x) <= 2
     are_labels = sum(piece.text.endswith(":") for piece in inner_left) > len(left) / 2
     is_wide = len(right) > 1 and all(_width(side) > _NARROWEST_COLUMN_EMS for side in (left, right))
     is_long = max(len(left), len(right)) > 8 or _shared(rows, x) < min(len(left), len(right)) / 2
-    return any(flowing) and is_drawn_apart and is_wide and is_long and not are_labels
+    has_prose = any(flowing) or all(map(_has_long_lines, (inner_left, inner_right)))
+    return has_prose and is_drawn_apart and is_wide and is_long and not are_labels
+
+
+def _are_side_headings(lines: list[Piece]) -> bool:
+    """Each stands beside the start of its paragraph, and so far from the next."""
+    return 2 * sum(below.base - line.base > 2.4 * line.size for line, below in pairwise(lines)) >= len(lines) - 1
+
+
+def _has_long_lines(lines: list[Piece]) -> bool:
+    """As in a list of references, few of whose lines begin with a small letter."""
+    return sum(line.right - line.left > 18 * line.size for line in lines) > max(3, len(lines) / 2)
 
 
 def _is_a_list(side: list[Row]) -> bool:

@@ -129,7 +129,7 @@ class _Glyphs:
         words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist(), repeat(False), is_faint)
         columns = (firsts.tolist(), run_of[starts].tolist(), seen[starts].tolist(), owners.tolist())
         for whole, first, number, visibility, owner in zip(words, *columns, strict=True):
-            if not whole.text:
+            if not (whole.text.strip("_") if visibility else whole.text):  # A field may cover its blank.
                 continue
             run = runs[number]
             word = self._clipped(whole, glyphs.texts[owner].clip, run.turns)

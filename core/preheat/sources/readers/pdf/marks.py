@@ -30,6 +30,16 @@ def check_boxes(drawing: Drawing, words: list[Word]) -> list[Word]:
     return found
 
 
+def without_boxes_under(words: list[Word], values: list[Word]) -> list[Word]:
+    """A form prints an empty box where it has a field for one. The field says whether it is ticked."""
+    fields = [value.box for value in values if value.text in (notation.TICKED, notation.UNTICKED)]
+    return [
+        word
+        for word in words
+        if word.text != notation.UNTICKED or not any(area(overlap(word.box, box)) for box in fields)
+    ]
+
+
 def with_ticks(words: list[Word], strokes: list[Box]) -> list[Word]:
     """Tick the empty check boxes that a small stroke crosses."""
     ticks = [box for box in strokes if max(box[2] - box[0], box[3] - box[1]) < _LARGEST_TICK]

@@ -26,7 +26,7 @@ from preheat.sources.readers.pdf.annotations import Annotations, annotations_of,
 from preheat.sources.readers.pdf.drawing import Drawing, Raster, drawing_of
 from preheat.sources.readers.pdf.figures import figures_of
 from preheat.sources.readers.pdf.glyphs import SLANTED, Typed, typed_on
-from preheat.sources.readers.pdf.marks import check_boxes, with_struck, with_ticks
+from preheat.sources.readers.pdf.marks import check_boxes, with_struck, with_ticks, without_boxes_under
 from preheat.sources.readers.pdf.watermarks import without_watermarks
 from preheat.sources.refusals import damaged, locked
 from preheat.steps import Steps
@@ -218,7 +218,8 @@ def _typed_page(index: int, content: _Content) -> tuple[Page, bool]:
     turns = max(directions, key=lambda turns: len(directions[turns]), default=0)
     rules = Rules() if turns else Rules(joined(drawing.level), joined(drawing.upright))
     words = with_struck(directions.pop(turns, []), [] if turns else drawing.level, annotations.struck)
-    words = (evened(words) if content.typed.has_recognised_text else words) + annotations.values
+    words = evened(words) if content.typed.has_recognised_text else words
+    words = without_boxes_under(words, annotations.values) + annotations.values
     words = with_ticks(words if turns else words + check_boxes(drawing, words), annotations.strokes)
     pieces = pieces_of(words, rules.upright)
     remarks, turned = [slanted, *annotations.remarks], list(directions.values())
