@@ -76,6 +76,7 @@ def test_a_type_as_people_write_it(typed, line):
             [["ID", "Question", "Notes", "Type"], ["Q1", "Rent", "Why so high?", "number"], ["Q2", "End", "", "date"]],
             ["ID", "“Notes”"],
         ),
+        ([["```"], ["Rent", "number"], ["End", "date"], ["```"]], []),
         ([["Rent", " number"], ["End", " date"]], []),
         ([["number", "Rent"], ["date", "End"]], []),
     ],

@@ -108,7 +108,10 @@ def _listed(lines: Iterable[Entry], may_have_a_title: bool) -> QuestionList:
     entries, found, notices = list(lines), dict[Question, None](), []
     titles = _titles(entries, may_have_a_title)
     for number, entry in enumerate(entries):
-        line, why = bare(entry.text), _TITLE if number in titles else entry.left_out
+        line, why = (
+            "" if _RULE.fullmatch(entry.text) else bare(entry.text),
+            _TITLE if number in titles else entry.left_out,
+        )
         shown = f"“{phrases.one_line(line, 60)}”"
         if why or not line:
             notices += [f"{shown} was left out, since {why}." if line else why] if why else []
