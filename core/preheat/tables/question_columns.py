@@ -38,7 +38,7 @@ def csv_rows(text: str) -> Rows:
     text = re.sub(r"\Asep=.\n", "", text)
     readings = {sign: list(csv.reader(io.StringIO(text), delimiter=sign, skipinitialspace=True)) for sign in "\t;,"}
     sign, rows = max(readings.items(), key=lambda item: sum(len(row) > 1 for row in item[1]))
-    filled = [row for row in rows if any(row)]
+    filled = [row for row in rows if re.search(r"\w", "".join(row))]
     header = _header(filled)
     width = len(filled[header]) if header is not None else max(map(len, filled), default=0)
     are_sentences = all(len(row) < 2 or (row[1][:1].islower() and not type_named(row[1])) for row in filled)
