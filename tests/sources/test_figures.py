@@ -10,9 +10,11 @@ from tests.sources.test_ocr import of_tesseract
 from tests.support.documents import (
     bar_chart,
     lines,
+    make_docx,
     make_docx_with_picture,
     make_pdf,
     notes,
+    paragraph,
     png,
     printed,
     read,
@@ -75,3 +77,13 @@ def test_a_picture_that_takes_too_long_keeps_its_marker_and_is_said(tmp_path, mo
     monkeypatch.setattr(tesseract, "_MOST_SECONDS_FOR_LABELS", 0)
     document = read(pdf(tmp_path, bar_chart()))
     assert f"[Picture: {CAPTION}]" in document.text and "did not finish" in notes(document)
+
+
+def test_what_is_cropped_off_a_picture_is_not_read(tmp_path):
+    drawing = 'xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main"'
+    cropped = f'<a:pic {drawing}><a:blipFill><a:blip r:embed="p"/><a:srcRect r="50000"/></a:blipFill></a:pic>'
+    parts = {"files": {"word/media/1.png": png(bar_chart())}, "related": {"p": "image media/1.png"}}
+    text = read(
+        make_docx(tmp_path / "a.docx", BEFORE, paragraph(f"<w:r><w:drawing>{cropped}</w:drawing></w:r>"), **parts)
+    ).text
+    assert "Leeds" in text and "York" not in text

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+import xlsxwriter
+from PIL import Image
 
-from tests.support.documents import RELATED, make_zip, notes, read, relations, write
+from tests.support.documents import RELATED, make_zip, notes, png, read, relations, write
 
 ROOT = Path(__file__).parents[2]
 SHEET = f'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" xmlns:r="{RELATED}"'
@@ -108,14 +110,24 @@ def test_a_sheet_has_its_footer_and_its_months_and_no_white_cells(tmp_path):
         assert "hidden text" in notes(document)
 
 
-def make_slide(path, *shapes):
+@pytest.mark.parametrize(
+    ("code", "number", "shown"),
+    [("[Green][>=0.9]0%;[Red]0%", 0.5, "50%"), ("mmm-yy", 12345678, "12345678"), ("[$-404]e/m/d", 45000, "2023")],
+)
+def test_a_number_format_changes_no_value(tmp_path, code, number, shown):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as workbook:
+        workbook.add_worksheet().write_row(0, 0, ["Value", number], workbook.add_format({"num_format": code}))
+    assert f"| {shown}" in read(tmp_path / "a.xlsx").text
+
+
+def make_slide(path, *shapes, more=None):
     slides = '<p:sldIdLst><p:sldId r:id="a"/></p:sldIdLst>'
     parts = {
         "ppt/presentation.xml": f"<p:presentation {SLIDE}>{slides}</p:presentation>",
         "ppt/_rels/presentation.xml.rels": relations(a="slide a.xml"),
         "ppt/a.xml": f"<p:sld {SLIDE}><p:cSld><p:spTree>{''.join(shapes)}</p:spTree></p:cSld></p:sld>",
     }
-    return make_zip(path, parts)
+    return make_zip(path, parts | (more or {}))
 
 
 def shape(x, y, width, height, text="", fill="", ink=""):
@@ -146,6 +158,22 @@ def test_boxes_side_by_side_are_read_column_by_column(tmp_path):
 def test_a_slides_text_is_read_only_where_it_can_be_seen(tmp_path, shapes, is_shown):
     document = read(make_slide(tmp_path / "a.pptx", shape(50, 50, 200, 30, "Prices"), *shapes))
     assert ("Margin" in document.text) == is_shown == ("left out" not in notes(document))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_only_an_opaque_picture_covers_text(tmp_path, mode):
+    picture = shape(40, 190, 300, 90).replace("p:sp>", "p:pic>").replace("<p:spPr>", '<a:blip r:embed="p"/><p:spPr>')
+    more = {"ppt/_rels/a.xml.rels": relations(p="image p.png"), "ppt/p.png": png(Image.new(mode, (30, 9)))}
+    shapes = shape(50, 50, 200, 30, "Prices"), shape(50, 200, 200, 30, "Margin"), picture
+    assert ("Margin" in read(make_slide(tmp_path / "a.pptx", *shapes, more=more)).text) == (mode == "RGBA")
+
+
+def test_a_layouts_white_text_is_left_out(tmp_path):
+    shapes = shape(9, 9, 99, 30, "Draft") + shape(9, 99, 99, 30, "Margin", ink="FFFFFF")
+    layout = f"<p:sldLayout {SLIDE}><p:cSld><p:spTree>{shapes}</p:spTree></p:cSld></p:sldLayout>"
+    more = {"ppt/_rels/a.xml.rels": relations(l="slideLayout l.xml"), "ppt/l.xml": layout}
+    text = read(make_slide(tmp_path / "a.pptx", shape(50, 50, 200, 30, "Prices"), more=more)).text
+    assert "Draft" in text and "Margin" not in text
 
 
 def test_comments_on_slides_and_wordart_in_other_formats(tmp_path):

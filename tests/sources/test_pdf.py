@@ -140,6 +140,12 @@ def test_a_ticked_field_replaces_the_box_that_is_printed_under_it(pdf):
     assert pdf(page, objects=[*font("☐"), f"<< {field} >>", stream("")], **form).text == "☒ Pets"
 
 
+def test_a_number_stays_apart_from_the_text_in_the_next_cell(pdf):
+    rows = [("Ann", "34", "Leeds"), ("Bob", "41", "York"), ("Cy", "29", "Hull")]
+    page = "".join(cells(200 + 15 * at, *zip((72, 184, 200), row, strict=True)) for at, row in enumerate(rows))
+    assert pdf(page).text.endswith("| Bob | 41 | York |\n| Cy | 29 | Hull |")
+
+
 def test_a_drop_cap_begins_its_paragraph(pdf):
     page = typed(72, 214.4, "T", 30) + lines(91, 200, [LEFT[0][1:], LEFT[1]]) + typed(72, 228.8, LEFT[2])
     assert pdf(page).text.split() == " ".join(LEFT).split()

@@ -63,3 +63,9 @@ def test_text_that_is_drawn_in_clipped_strips_is_read_once_and_whole(pdf):
 def test_a_line_that_is_clipped_away_strikes_nothing_out(pdf):
     page = typed(72, 300, "It is not due now.") + clipped(0, 0, 600, 200, stroke(94, 296.5, 111, 296.5))
     assert pdf(page).text == "It is not due now."
+
+
+def test_a_charts_slanted_labels_are_no_watermark(pdf):
+    labels = [f"Q{quarter} {year}" for year in (2024, 2025, 2026) for quarter in range(1, 5)]
+    drawn = (f"BT /F 10 Tf 0.7 0.7 -0.7 0.7 {80 + 40 * at} 200 Tm ({label}) Tj ET " for at, label in enumerate(labels))
+    assert pdf(BODY + "".join(drawn)).text.endswith(" ".join(labels))

@@ -187,3 +187,11 @@ def test_text_in_the_colour_of_its_background_is_left_out(saved):
     cells = '<td bgcolor="yellow" style="color:#ff0">Margin</td><td bgcolor="navy" style="color:white">Rent</td>'
     document = saved("a.html", f"<table><tr>{cells}</tr></table>")
     assert "Rent" in document.text and "Margin" not in document.text and "hidden text" in notes(document)
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["footer{background:#000} footer p{color:#fff} p{color:#000}", "@layer a {footer{background:#000}} p{color:#fff}"],
+)
+def test_light_text_on_a_dark_ground_is_read(saved, style):
+    assert saved("a.html", f"<style>{style}</style><footer><p>Keys</p></footer>").text == "Keys"

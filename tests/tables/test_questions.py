@@ -3,7 +3,7 @@ import xlsxwriter
 
 from preheat import PreheatError
 from preheat.answers.table_files import ReadQuestions
-from preheat.tables.question_lists import parse_questions
+from preheat.tables.question_lists import parse_csv, parse_questions
 from preheat.tables.questions import MAX_QUESTIONS, AnswerType, Question
 from tests.support.documents import clause, make_docx, numbering
 
@@ -57,11 +57,24 @@ def test_a_repeat_and_an_unknown_type_are_said():
         ("# of employees [number]", "# of employees [number]"),
         ("Are pets allowed? (yes/no)", "Are pets allowed? [yes/no]"),
         ("What is the rent?, Currency", "What is the rent? [number]"),
+        ("What is P(A|B)?", "What is P(A|B)?"),
+        ("What is the late fee (percentage)?", "What is the late fee (percentage)?"),
+        ("Ends\tDate (DD/MM/YYYY)", "Ends [date]"),
+        ("Question\tType\nBilling\tDropdown", "Billing"),
+        ("Question\tOptions\nFee\tUnder £1,000, Over £1,000", "Fee [Under £1,000 | Over £1,000]"),
+        ("Field\tNotes\nRent\tmonthly or yearly?", "Rent"),
         ("Who pays (tenant or landlord)?", "Who pays (tenant or landlord)?"),
     ],
 )
 def test_a_type_as_people_write_it(typed, line):
     assert [question.line for question in parse_questions(typed).questions] == [line]
+
+
+def test_lines_are_neither_joined_nor_split_without_a_reason():
+    lines = ["What is the name of the party that pays the rent each month", "governing law"]
+    assert [question.text for question in parse_questions("\n".join(lines)).questions] == lines
+    lines = ["Who is the landlord, Acme or Beta?", "What is the rent, in EUR?"]
+    assert [question.text for question in parse_csv("\n".join(lines)).questions] == lines
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "csv"])

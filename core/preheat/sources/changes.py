@@ -81,7 +81,8 @@ def find_changes(
     before = {span.path: span for span in document.spans if not span.is_pasted}
     # The first release, whose sources have no reader's version, chose a folder's files by other rules.
     is_old = any(not span.reader for span in before.values())
-    gave_no_text = {} if is_old or is_thorough else {item.path: item.stamp for item in document.skipped if item.stamp}
+    may_differ = is_old or is_thorough or any(map(_has_a_newer_reader, before.values()))
+    gave_no_text = {} if may_differ else {item.path: item.stamp for item in document.skipped if item.stamp}
     holders = {str(folder) for path in before for folder in Path(path).parents} if is_old else set()
     changed, appeared, reread = [], [], {}
     with closing(_TimedReader(ocr_cache, patience_seconds)) as timed_reader:

@@ -15,6 +15,7 @@ QUESTION_TITLE = re.compile(
     r"(?i)(?:(?:our|the|review|list of) )?(?:questions?(?: text)?|quer(?:y|ies)|prompts?|fragen?|preguntas?)\W*"
 )
 _FIELD_TITLE = re.compile(r"(?i)(?:field|item|term|data point|column|attribute)s?(?: name)?\W*")
+_NOTES_TITLE = re.compile(r"(?i)^(?:notes?|comments?|remarks?|guidance|hints?|examples?)\b")
 _TYPE_TITLE = re.compile(
     r"(?i)(?:(?:answer|question|response|data|field|expected)[ _])?(?:type?|kind|format)(?: of answer)?\W*"
 )
@@ -41,7 +42,7 @@ def csv_rows(text: str) -> Rows:
     filled = [row for row in rows if re.search(r"\w", "".join(row))]
     header = _header(filled)
     width = len(filled[header]) if header is not None else max(map(len, filled), default=0)
-    are_sentences = all(len(row) < 2 or (row[1][:1].islower() and not type_named(row[1])) for row in filled)
+    are_sentences = all(len(row) < 2 or _goes_on(row) for row in filled)
     if (
         header is None
         and sign != "\t"
@@ -50,6 +51,12 @@ def csv_rows(text: str) -> Rows:
         width = 1
     at = _titled(filled[header], QUESTION_TITLE) or 0 if header is not None else 0
     return [_narrowed(row, at, len(row) - width, sign) for row in rows]
+
+
+def _goes_on(row: list[str]) -> bool:
+    """Whether the second cell continues a sentence that the first begins."""
+    is_one_question = len(row[0].split()) > 2 and not row[0].endswith("?") and row[-1].endswith("?")
+    return (row[1][:1].islower() or is_one_question) and not type_named(row[1])
 
 
 def _narrowed(row: list[str], at: int, extra: int, sign: str) -> list[str]:
@@ -70,7 +77,11 @@ def entries_of(table: Rows) -> Iterator[Entry]:
     if not any(columns):
         return
     asked = _titled(titles, QUESTION_TITLE)
-    asked = max(range(width), key=lambda at: _likeness(columns[at])) if asked is None or not columns[asked] else asked
+    if asked is None or not columns[asked]:
+        asked = max(
+            range(width),
+            key=lambda at: (not _NOTES_TITLE.search(titles[at]) and any(columns[at]), _likeness(columns[at])),
+        )
     typed = (
         at for at, own in enumerate(columns) if at != asked and 2 * sum(map(bool, map(type_named, own))) >= len(own) > 0
     )
@@ -131,10 +142,13 @@ def _is_a_number(cell: str) -> bool:
 
 
 def _in_brackets(named: str, listed: str) -> str:
-    named = named.strip("[]() ")
-    named = _CHOICE_WORD.sub("", named) or listed or named
-    sign = next((sign for sign in "\n;,/" if sign in named), None) if not type_named(named) else None
-    return f"[{named.replace(sign, ' | ') if sign else named}]" if named else ""
+    named = re.sub(r"^[\[(](.*)[\])]$", r"\1", named)
+    if _CHOICE_WORD.match(named) or not named:
+        named = _CHOICE_WORD.sub("", named).removesuffix(")") or listed
+    # A comma between digits is part of a number.
+    signs = ("\n", ";", r"(?<!\d),|,(?!\d{3})", "/") if not type_named(named) else ()
+    choices = next((parts for sign in signs if len(parts := re.split(sign, named)) > 1), [named])
+    return f"[{' | '.join(choices)}]" if named else ""
 
 
 def _shown(row: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ _TYPE_WORDS = {
 _IN_BRACKETS = re.compile(r"(.*?)\s*[\[［]([^\[\]]*)[\]］][\s?.]*")
 # These are taken for a type only if they name one, since a question may well end so.
 _PERHAPS_A_TYPE = (
-    re.compile(r"(.*?)\s*[(（{<]([^(){}<>]*)[)）}>][\s?.]*"),
+    re.compile(r"(.*?[\s?？])\s*[(（{<]([^(){}<>]*)[)）}>][\s.]*"),
     re.compile(r"(.*[?？])[\s,;:–—-]*([^?？]+)"),
     re.compile(r"(.*\S)[,;](\S[^,;]*)"),
 )
@@ -31,7 +31,7 @@ def bare(text: str) -> str:
 
 
 def type_named(name: str) -> AnswerType | None:
-    words = " ".join(name.casefold().strip("[]() .").split())
+    words = " ".join(re.sub(r"(?<=\w) \([^|]*\)$", "", name.casefold()).strip("[]() .").split())
     named = (kind for kind, pattern in _TYPE_WORDS.items() if re.fullmatch(pattern, words))
     return next(named, AnswerType.CHOICE if "|" in name else None)
 

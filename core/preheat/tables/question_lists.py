@@ -87,6 +87,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
         if (
             is_open
             and "?" not in joined[-1]
+            and (re.search(r"[?？\]]\s*$", line) or len(line) > _WRAPPED_CHARACTERS)
             and re.match(r"\s*[a-z]{2}[^\t]*$|\s*a [a-z]", line)
             and not _REQUEST.match(line)
         ):

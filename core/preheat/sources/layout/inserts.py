@@ -12,6 +12,7 @@ from preheat.sources.layout.words import Word
 
 FURTHEST_CAPTION_POINTS = 45
 _MOST_ROWS_OF_A_CHART = 60
+_SHORTEST_LINE_POINTS, _LOWEST_LINE_POINTS = 250, 20
 _SHORTEST_SIDE_POINTS = 54
 _SMALLEST_SQUARE_POINTS = 110
 
@@ -39,7 +40,9 @@ def with_inserts(blocks: list[Block], tables: Sequence[Block], pictures: Sequenc
 def is_ornament(width: float, height: float) -> bool:
     """Whether a picture of this size in points is a logo, an icon or a border."""
     short, long = sorted((width, height))
-    return short < _SHORTEST_SIDE_POINTS or long > 8 * short or width * height < _SMALLEST_SQUARE_POINTS**2
+    is_a_strip = short < _SHORTEST_SIDE_POINTS or long > 8 * short
+    may_be_a_line_of_text = width > _SHORTEST_LINE_POINTS and _LOWEST_LINE_POINTS < height < width / 5
+    return not may_be_a_line_of_text and (is_a_strip or width * height < _SMALLEST_SQUARE_POINTS**2)
 
 
 def lines_in(pieces: Sequence[Piece]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from preheat.sources.layout.words import RIGHT_TO_LEFT, Word, largest, line_text
 _GAP_EMS = 0.75
 _WIDEST_STRETCHED_EMS = 2.5
 _LONGEST_SCRIPT = 3
+_FEWEST_ROWS = 3
 _BLANK_TO_FILL_IN = re.compile(r"__|\.\.|…")
 
 
@@ -59,8 +61,8 @@ Row = list[Piece]
 def pieces_of(words: Sequence[Word], dividers: Sequence[tuple[float, float, float]] = ()) -> list[Piece]:
     """`words` are in drawing order. A divider is a vertical line: its x, top and bottom."""
     pieces: list[Piece] = []
-    for line in _drawn_lines(_with_drop_caps_raised(words)):
-        line.sort(key=lambda word: word.left)
+    lines = [sorted(line, key=lambda word: word.left) for line in _drawn_lines(_with_drop_caps_raised(words))]
+    for line in _with_touching_cells_apart(lines):
         middle = line[0].base - 0.3 * line[0].size
         walls = sorted(x for x, top, bottom in dividers if top < middle < bottom)
         start = 0
@@ -123,6 +125,27 @@ def _with_drop_caps_raised(words: Sequence[Word]) -> list[Word]:
                 raised[at] = initial._replace(size=word.size, base=word.base, right=word.left)
                 raised[at + 1] = word._replace(follows_space=is_a_word)
     return raised
+
+
+def _with_touching_cells_apart(lines: list[list[Word]]) -> list[list[Word]]:
+    """In a sheet, a right-aligned number nearly touches the next cell's text, in the same place in each row."""
+
+    def edges(line: list[Word]) -> list[tuple[int, tuple[int, int]]]:
+        pairs = list(enumerate(pairwise(line), 1))
+        is_a_row = any(word.left - before.right > 1.5 * word.size for _, (before, word) in pairs)
+        return [
+            (at, (round(before.right), round(word.left)))
+            for at, (before, word) in (pairs if is_a_row else ())
+            if before.text[-1].isdigit() and word.text[0].isupper() and word.right - word.left > word.size
+            if 0.1 < (word.left - before.right) / word.size < _GAP_EMS and not word.follows_typed_space
+        ]
+
+    found = [edges(line) if any(word.text[-1].isdigit() for word in line) else [] for line in lines]
+    counts = Counter(edge for own in found for _, edge in own)
+    for line, own in zip(lines, found, strict=True):
+        for at in (at for at, edge in own if counts[edge] >= _FEWEST_ROWS):
+            line[at] = line[at]._replace(left=line[at].left + _GAP_EMS * line[at].size)
+    return lines
 
 
 def _drawn_lines(words: Sequence[Word]) -> list[list[Word]]:

@@ -31,6 +31,8 @@ class Word(NamedTuple):
     follows_space: bool = True
     is_struck: bool = False
     is_faint: bool = False
+    # A space that the file holds, as opposed to one that is inferred from a gap.
+    follows_typed_space: bool = True
 
 
 def line_text(words: Sequence[Word]) -> str:

@@ -24,10 +24,10 @@ _REPEATS_OF_AN_ORNAMENT = 3
 _SMALLEST_SCAN_PIXELS = 500
 # If a document has less text than this, its pictures are assumed to be scanned pages.
 _HARDLY_ANY_TEXT = 200
-_LOGO = re.compile(r"\blogo", re.IGNORECASE)
+_LOGO = re.compile(r"\blogos?\b", re.IGNORECASE)
 # Office guesses descriptions, and other programs store the picture's file name as one.
 _NO_DESCRIPTION = re.compile(
-    r"automatically generated|AI-generated content|with solid fill$| outline$|^\S+\.(png|jpe?g|gif|[ew]mf|svg|tiff?)$"
+    r"automatically generated|AI-generated content|with solid fill$|^\S+\.(png|jpe?g|gif|[ew]mf|svg|tiff?)$"
     r"|^(picture|image|graphic)\s?\d*$|^[A-Z]:\\|^(https?|cid):",
     re.IGNORECASE,
 )
@@ -76,12 +76,12 @@ class _Pictures:
     def __init__(self, file: File, *, are_scans: bool) -> None:
         self.notes: list[str] = []
         self._file, self._are_scans = file, are_scans
-        self._digests, total = [], 0
-        for item in file.pictures:
-            data = item.load()
-            self._digests.append(xxhash.xxh3_128_digest(data) if data else b"")
+        digests, total = {}, 0
+        for load in dict.fromkeys(item.load for item in file.pictures):
+            digests[load] = xxhash.xxh3_128_digest(data) if (data := load()) else b""
             if (total := total + len(data)) > limits.MAX_DOCUMENT_BYTES:
                 raise too_much(file.name, f"shows more than {phrases.size(limits.MAX_DOCUMENT_BYTES)} of pictures")
+        self._digests = [digests[item.load] for item in file.pictures]
         self._uses = Counter(filter(None, self._digests))
 
     def marker(self, number: int, line: str, caption: str) -> Steps[str]:
@@ -89,8 +89,10 @@ class _Pictures:
         yield (stage := Stage(f"Recognising text in {self._file.name}", number, len(self._digests)))
         item = self._file.pictures[number]
         description = "" if _NO_DESCRIPTION.search(item.description.strip()) else item.description.strip()
-        inner, is_in_a_table = replace(self._file, content=item.load()), line.lstrip().startswith("|")
-        if not caption and self._is_ornament(item, inner, number):
+        is_repeated = self._uses[self._digests[number]] >= _REPEATS_OF_AN_ORNAMENT
+        inner = replace(self._file, content=b"" if is_repeated and not caption else item.load())
+        is_in_a_table = line.lstrip().startswith("|")
+        if not caption and (is_repeated or self._is_ornament(item, inner)):
             is_in_a_line = any(map(str.isalnum, PICTURE_PLACE.sub("", line)))
             if not (description and is_in_a_line) or _LOGO.search(description):
                 self.notes.append(notation.ORNAMENTS_NOTE.format(""))
@@ -104,8 +106,8 @@ class _Pictures:
         words = " ".join(dict.fromkeys(filter(None, (caption, description))))
         return notation.picture(words, content.lines).replace("|", "\\|" if is_in_a_table else "|")
 
-    def _is_ornament(self, item: Embedded, inner: File, number: int) -> bool:
-        if self._uses[self._digests[number]] >= _REPEATS_OF_AN_ORNAMENT or _LOGO.search(item.description[:60]):
+    def _is_ornament(self, item: Embedded, inner: File) -> bool:
+        if _LOGO.search(item.description[:60]):
             return True
         try:
             return is_ornament(*(item.size or (side * _POINTS_PER_PIXEL for side in picture.opened(inner).size)))

@@ -59,7 +59,9 @@ def _written(value: Any) -> str:
     if isinstance(value, list | icalendar.vDDDLists):
         return ", ".join(map(_written, value if isinstance(value, list) else value.dts))
     if isinstance(value, icalendar.vCalAddress):
-        return f"{value.params['CN']} <{value.email}>" if "CN" in value.params else value.email
+        person = f"{value.params['CN']} <{value.email}>" if "CN" in value.params else value.email
+        reply = str(value.params.get("PARTSTAT", "")).lower()
+        return f"{person} ({reply})" if reply in ("accepted", "declined", "tentative") else person
     if isinstance(value, icalendar.vDDDTypes):
         return written_time(value.dt) if isinstance(value.dt, date) else str(value.dt)
     return str(value) if isinstance(value, str) else str(value.to_ical().decode())

@@ -1,7 +1,8 @@
 """Rewrites the cells of a worksheet, so that each holds what a person sees in it."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ _THEME_COLOURS = ("lt1", "dk1", "lt2", "dk2", *(f"accent{number}" for number in 
 _INDEXED = {0: colours.BLACK, 1: colours.WHITE, 8: colours.BLACK, 9: colours.WHITE}
 _CELL = re.compile(r"\$?([A-Z]{1,3})?\$?(\d{1,7})?")
 _LONGEST_FORMULA = 80
+_ROWS_IN_A_SHORT_RANGE = 20
 
 # The first column and row, and the last, counted from 1.
 Range = tuple[int, int, int, int]
@@ -51,16 +53,16 @@ class Cells:
 
     def rewrite(self, part: str, name: str, blacked_out: list[Range]) -> None:
         _mark_looks(sheet := self._package.xml(part))
-        restyled, struck = list(self._restyled_ranges(part)), []
+        restyled, covered, struck = _Ranges(self._restyled_ranges(part)), _Ranges(blacked_out), []
         if cells := self._uncalculated(sheet):
             self._notes.append(f"has formulas that were never calculated {_where(name, cells)}. Save it in Excel first")
             for cell in cells:
                 _set_text(cell, not_calculated(cell.findtext(f"{S}f") or ""))
         for cell in filter(len, sheet.iter(f"{S}c")) if self._styles or blacked_out else ():
             style = self._styles.get(cell.get("s", "0"))
-            if blacked_out and _is_in(cell, blacked_out):
+            if blacked_out and cell in covered:
                 self._hide(cell, TextStyle.BLACKED_OUT)
-            elif style and style.hiding and not (self._has_own_colours(cell) or _is_in(cell, restyled)):
+            elif style and style.hiding and not (self._has_own_colours(cell) or cell in restyled):
                 self._hide(cell, style.hiding)
             elif style and style.is_struck:
                 struck.append(cell)
@@ -69,7 +71,7 @@ class Cells:
                 with suppress(ValueError):
                     number = float(cell.findtext(f"{S}v") or "")
                     shown = number_formats.shown_date(number, style.date_format, is_1904=self._is_1904)
-                    _set_text(cell, shown or f"{number:g}")
+                    _set_text(cell, shown or f"{number:.15g}")
         if struck:
             self._notes.append(f"has struck-out cells {_where(name, struck)}, which were left out")
 
@@ -91,7 +93,7 @@ class Cells:
                 if has_colour
                 else colours.hiding(ink, grounds.get(whole_number(look.get("fillId")), colours.WHITE))
             )
-            style = _Style(_is_struck(font), hiding, code if number_formats.is_part_of_a_date(code) else "")
+            style = _Style(_is_struck(font), hiding, code if number_formats.is_unusual_date(code) else "")
             if style != _Style(False, None, ""):
                 yield str(number), style
 
@@ -160,9 +162,19 @@ def _position(reference: str, otherwise: int) -> tuple[int, int]:
     return column or otherwise, int(found[2] or otherwise)
 
 
-def _is_in(cell: Element, ranges: list[Range]) -> bool:
-    column, row = _position(cell.get("r", ""), 1)
-    return any(left <= column <= right and top <= row <= bottom for left, top, right, bottom in ranges)
+class _Ranges:
+    """A sheet may have a range for each of its rows, so short ranges are listed by row."""
+
+    def __init__(self, ranges: Iterable[Range]) -> None:
+        self._by_row: defaultdict[int | None, list[Range]] = defaultdict(list)
+        for own in ranges:
+            for row in range(own[1], own[3] + 1) if own[3] - own[1] < _ROWS_IN_A_SHORT_RANGE else [None]:
+                self._by_row[row].append(own)
+
+    def __contains__(self, cell: Element) -> bool:
+        column, row = _position(cell.get("r", ""), 1)
+        near = (*self._by_row.get(row, ()), *self._by_row[None])
+        return any(left <= column <= right and top <= row <= bottom for left, top, right, bottom in near)
 
 
 def _mark_looks(root: Element) -> None:

@@ -5,6 +5,7 @@ Only `anydoc.to_document` is ever called: the other entry points have an option 
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import anydoc
@@ -13,6 +14,7 @@ from preheat.sources import notation
 from preheat.sources.file import Embedded, File, Reading
 from preheat.sources.notation import TextStyle
 from preheat.sources.readers.office import symbols
+from preheat.sources.readers.office.pictures import Shown
 from preheat.sources.readers.package import Package
 from preheat.sources.refusals import damaged, locked, too_much
 
@@ -21,14 +23,14 @@ _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_ro
 
 
 class Additions:
-    """The text and notes that a reader found and anydoc would miss. `sizes` are those of pictures, by part."""
+    """The text and notes that a reader found and anydoc would miss. `pictures` are by their parts."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.before: list[str] = []
         self.after: list[str] = []
         self.asides: list[str] = []
-        self.sizes: dict[str, tuple[float, float]] = {}
+        self.pictures: dict[str, Shown] = {}
 
     def aside(self, text: str) -> str:
         """Return a marker to put into a paragraph. The text follows that paragraph, so that it breaks no sentence."""
@@ -61,6 +63,7 @@ class _Writer:
         self._file, self._content, self._document, self._additions = file, content, document, additions
         self._assets = document.assets
         self._footnotes = {note.id: note for note in document.notes}
+        self._pictures: dict[int, Embedded] = {}
         self._numbers: dict[str, int] = {}
 
     def text(self) -> str:
@@ -153,9 +156,11 @@ class _Writer:
     def _picture(self, id: int | None, description: str) -> str:
         if id is None:
             return self._file.place(Embedded(bytes, description))
-        asset, content = self._assets[id], self._content
-        load = (lambda: asset.data) if isinstance(content, bytes) else partial(content.picture, asset.origin_part)
-        return self._file.place(Embedded(load, description, self._additions.sizes.get(asset.origin_part)))
+        if id not in self._pictures:
+            asset, content = self._assets[id], self._content
+            load = (lambda: asset.data) if isinstance(content, bytes) else partial(content.picture, asset.origin_part)
+            self._pictures[id] = self._additions.pictures.get(asset.origin_part, Shown()).embedded(load)
+        return self._file.place(replace(self._pictures[id], description=description))
 
     def _footnote(self, id: str) -> str:
         mark = f"[^{self._numbers.setdefault(id, len(self._numbers) + 1)}]"

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].')
+_WHOLE_DATE = {"year", "month", "day"}
 _LAST_DAY = 2_950_000
 BUILT_IN = {16: "d-mmm", 17: "mmm-yy"}
 
@@ -21,7 +22,12 @@ def hides_values(code: str) -> bool:
 def with_minus(code: str) -> str:
     """Where only a colour marks a negative number, put a minus in its place."""
     parts = code.split(";")
-    if len(parts) > 1 and (colour := re.match(r"(\[\w+\])[^-(]*$", re.sub(r"\[\$[^\]]*\]", "", parts[1]))):
+    has_conditions = re.search(r"\[[<>=]", code)
+    if (
+        len(parts) > 1
+        and not has_conditions
+        and (colour := re.match(r"(\[\w+\])[^-(]*$", re.sub(r"\[\$[^\]]*\]", "", parts[1])))
+    ):
         parts[1] = parts[1].replace(colour[1], "-", 1)
     return ";".join(parts)
 
@@ -31,12 +37,13 @@ def date_parts(code: str) -> set[str]:
     signs = without_literals(code).partition(";")[0]
     if re.search(r"[hs0#?]|general", signs) or re.search(r"(?i)\[[hms]+\]", code):
         return set()
-    names = {"year": "y", "month": "m", "day": "(?<!d)dd?(?!d)", "weekday": "ddd"}
+    names = {"year": "[yeb]", "month": "m", "day": "(?<!d)dd?(?!d)", "weekday": "ddd"}
     return {name for name, pattern in names.items() if re.search(pattern, signs)}
 
 
-def is_part_of_a_date(code: str) -> bool:
-    return bool(parts := date_parts(code)) and not {"year", "month", "day"} <= parts
+def is_unusual_date(code: str) -> bool:
+    """Whether a format shows only a part of a date, or counts the year in an era. anydoc misreads both."""
+    return bool(parts := date_parts(code)) and not (parts >= _WHOLE_DATE and "y" in without_literals(code))
 
 
 def shown_date(number: float, code: str, *, is_1904: bool) -> str:
@@ -45,7 +52,7 @@ def shown_date(number: float, code: str, *, is_1904: bool) -> str:
         return ""
     # Excel counts a 29 February 1900.
     day = (date(1904, 1, 1) if is_1904 else date(1899, 12, 30 if number > 60 else 31)) + timedelta(int(number))
-    if not is_part_of_a_date(code):
+    if parts >= _WHOLE_DATE:
         return day.isoformat()
     names = {
         "weekday": _WEEKDAYS.split()[day.weekday()],

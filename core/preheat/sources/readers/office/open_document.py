@@ -23,6 +23,7 @@ from preheat.sources.readers.office.open_styles import (
     points,
     text_of,
 )
+from preheat.sources.readers.office.pictures import Shown
 from preheat.sources.readers.package import Element, Package, remove, replace_with_text
 from preheat.sources.refusals import locked
 from preheat.steps import Steps
@@ -40,7 +41,7 @@ def read(file: File) -> Steps[Reading]:
         raise locked(file.name)
     content = package.xml("content.xml")
     roots = [package.xml("styles.xml"), content] if "styles.xml" in package else [content]
-    styles, additions.sizes = Styles(roots), _picture_sizes(content)
+    styles, additions.pictures = Styles(roots), _picture_sizes(content)
     if content.find(f"{OFFICE}body/{OFFICE}presentation") is not None:
         _rewrite(content, additions)
         for number, page in enumerate(list(content.iter(f"{DRAW}page")), 1):
@@ -113,12 +114,12 @@ def _page_colour(roots: list[Element]) -> Colour | None:
     return None if has_more or len(grounds) > 1 else grounds.pop()
 
 
-def _picture_sizes(content: Element) -> dict[str, tuple[float, float]]:
-    sizes: dict[str, tuple[float, float]] = {}
+def _picture_sizes(content: Element) -> dict[str, Shown]:
+    sizes: dict[str, Shown] = {}
     for frame in content.iter(f"{DRAW}frame"):
         width, height = (points(frame.get(SVG + side)) for side in ("width", "height"))
         for image in frame.iterfind(f"{DRAW}image"):
-            sizes |= {image.get(_LINK, ""): (width, height)} if width and height else {}
+            sizes |= {image.get(_LINK, ""): Shown((width, height))} if width and height else {}
     return sizes
 
 

@@ -7,10 +7,11 @@ from functools import partial
 
 from preheat import phrases
 from preheat.sources import notation
-from preheat.sources.file import Embedded, File, Reading
+from preheat.sources.file import File, Reading
 from preheat.sources.readers.office.cells import TRUE, Cells, Range, S
 from preheat.sources.readers.office.markdown import Additions, convert
-from preheat.sources.readers.office.theme import A, Theme, shown_sizes
+from preheat.sources.readers.office.pictures import shown_pictures
+from preheat.sources.readers.office.theme import A, Theme
 from preheat.sources.readers.package import RELATED, Element, Package, whole_number
 from preheat.steps import Steps
 
@@ -94,8 +95,8 @@ def _drawn(file: File, package: Package, drawing: str, sheet: str) -> Iterator[s
     for name in package.targets(drawing, "chart").values():
         titles = [_text(title).strip() for title in package.xml(name).iterfind("{*}chart/{*}title")]
         yield notation.picture(": ".join(filter(None, [f"Chart on {sheet}", *titles])))
-    for name, size in shown_sizes(package, drawing).items():
-        yield file.place(Embedded(partial(package.picture, name), f"On {sheet}", size))
+    for name, shown in shown_pictures(package, drawing).items():
+        yield file.place(shown.embedded(partial(package.picture, name), f"On {sheet}"))
 
 
 def _text(holder: Element) -> str:

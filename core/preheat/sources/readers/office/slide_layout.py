@@ -1,6 +1,6 @@
 """Works out which of a slide's shapes can be seen, and in which order they are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from preheat.sources import notation
@@ -51,8 +51,11 @@ def ground_of(shape: Shape, below: Sequence[Shape], page: Colour | None) -> Colo
     return page
 
 
-def is_covered(shape: Shape, above: Sequence[Shape]) -> bool:
-    return any(other.colour and shape.box and _covers(other, shape.box) for other in above[-_MOST_SHAPES:])
+def is_covered(
+    shape: Shape, above: Sequence[Shape], is_opaque_picture: Callable[[Element], bool] = lambda _: False
+) -> bool:
+    over = (other for other in above[-_MOST_SHAPES:] if shape.box and _covers(other, shape.box))
+    return any(other.colour or is_opaque_picture(other.element) for other in over)
 
 
 def lies_on(mark: Shape, shape: Shape) -> bool:

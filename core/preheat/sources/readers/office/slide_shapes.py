@@ -52,7 +52,7 @@ class Slide:
             across, down, left, top = transform
             box = (left + across * box[0], top + down * box[1], left + across * box[2], top + down * box[3])
         if element.tag not in (f"{P}sp", f"{P}cxnSp"):
-            return Shape(element, box, has_content=True, is_filled=True)
+            return Shape(element, box, has_content=True, is_filled=True, is_rectangle=is_rectangle(element))
         fills = [fill for model in models for fill in model.iterfind(f"{P}spPr/*") if fill.tag in FILLS]
         is_styled = any(item.get("idx", "0") != "0" for item in element.iterfind(f"{P}style/{A}fillRef"))
         is_filled = fills[0].tag != f"{A}noFill" if fills else is_styled

@@ -1,5 +1,8 @@
 """PowerPoint files, slide by slide, with the speaker's notes."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 from lxml import etree
 
 from preheat.sources import notation
@@ -9,9 +12,10 @@ from preheat.sources.readers import colours
 from preheat.sources.readers.colours import Colour
 from preheat.sources.readers.office import charts, slide_layout
 from preheat.sources.readers.office.markdown import Additions, convert
+from preheat.sources.readers.office.pictures import is_opaque, shown_pictures
 from preheat.sources.readers.office.slide_layout import Shape
 from preheat.sources.readers.office.slide_shapes import P, Slide, is_hidden, role, text_of
-from preheat.sources.readers.office.theme import POINT, A, Theme, shown_sizes
+from preheat.sources.readers.office.theme import POINT, A, Theme
 from preheat.sources.readers.package import RELATED, Element, Package, remove, whole_number
 from preheat.sources.refusals import damaged
 from preheat.steps import Steps
@@ -32,12 +36,12 @@ def read(file: File) -> Steps[Reading]:
         if (tree := package.xml(name).find(f"{P}cSld/{P}spTree")) is None:
             raise damaged(file.name, _WHAT)
         slide = Slide(package, name)
-        words = (shape.text.replace("‹#›", "#") for shape in slide.backdrop)
+        words = (text.replace("‹#›", "#") for text in _backdrop_texts(slide, size))
         additions.before += [notation.margin(slide_layout.BACKGROUND, text) for text in words]
-        additions.sizes |= shown_sizes(package, name)
+        additions.pictures |= shown_pictures(package, name)
         charts.show_values(package, name)
         _rewrite(tree, additions)
-        _leave_out_the_unseen(slide, tree, size, additions)
+        _leave_out_the_unseen(slide, tree, size, additions, partial(is_opaque, package, name))
         skipped = " (skipped in the show)" if package.xml(name).get("show") in ("0", "false") else ""
         tree[:] = [
             _shape(additions.aside(f"## Slide {number}{skipped}")),
@@ -67,7 +71,9 @@ def _rewrite(shapes: Element, additions: Additions) -> None:
         additions.notes.append("has embedded objects, sound or video, which were not read")
 
 
-def _leave_out_the_unseen(slide: Slide, tree: Element, size: list[float], additions: Additions) -> None:
+def _leave_out_the_unseen(
+    slide: Slide, tree: Element, size: list[float], additions: Additions, is_opaque_picture: Callable[[Element], bool]
+) -> None:
     """A shape that is animated hides another only for a time, and may itself appear on any background."""
     shapes, animated = list(slide.shapes(tree)), {item.get("spid") for item in tree.getroottree().iter(f"{P}spTgt")}
     is_still = {shape: not any(own.get("id") in animated for own in _names(shape.element)) for shape in shapes}
@@ -80,7 +86,7 @@ def _leave_out_the_unseen(slide: Slide, tree: Element, size: list[float], additi
         elif any(other in marks and slide_layout.lies_on(other, shape) for other in above):
             additions.notes.append(notation.BLACK_BOX_NOTE)
             _hide(list(shape.element.iter(f"{A}t")), TextStyle.BLACKED_OUT, additions)
-        elif is_still[shape] and slide_layout.is_covered(shape, above):
+        elif is_still[shape] and slide_layout.is_covered(shape, above, is_opaque_picture):
             _hide(list(shape.element.iter(f"{A}t")), TextStyle.HIDDEN, additions)
         elif shape.text:
             ground = slide_layout.ground_of(shape, slide.backdrop + shapes[:at], slide.colour)
@@ -88,6 +94,14 @@ def _leave_out_the_unseen(slide: Slide, tree: Element, size: list[float], additi
         else:
             for cell in shape.element.iter(f"{A}tc"):
                 _hide_by_colour(cell, slide.theme.colour(cell.find(f"{A}tcPr/{A}solidFill")), slide.theme, additions)
+
+
+def _backdrop_texts(slide: Slide, size: list[float]) -> Iterator[str]:
+    for at, shape in enumerate(slide.backdrop):
+        ground = slide_layout.ground_of(shape, slide.backdrop[:at], slide.colour)
+        inks = [slide.theme.colour(run.find(f"{A}rPr/{A}solidFill")) for run in shape.element.iter(f"{A}r")]
+        if not (slide_layout.is_beside(shape, *size) or (inks and all(colours.hiding(ink, ground) for ink in inks))):
+            yield shape.text
 
 
 def _names(shape: Element) -> list[Element]:

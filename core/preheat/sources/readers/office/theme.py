@@ -2,7 +2,7 @@
 
 from preheat.sources.readers import colours
 from preheat.sources.readers.colours import Colour
-from preheat.sources.readers.package import RELATED, Element, Package, whole_number
+from preheat.sources.readers.package import Element, Package, whole_number
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 FILLS = tuple(A + name for name in ("noFill", "solidFill", "gradFill", "blipFill", "pattFill", "grpFill"))
@@ -54,14 +54,3 @@ def is_rectangle(shape: Element) -> bool:
     is_turned = any(place.get("rot", "0") != "0" for place in shape.iterfind(f"{{*}}spPr/{A}xfrm"))
     outlines = [outline.get("prst") for outline in shape.iterfind(f"{{*}}spPr/{A}prstGeom")]
     return not is_turned and outlines in (["rect"], ["roundRect"])
-
-
-def shown_sizes(package: Package, part: str) -> dict[str, tuple[float, float]]:
-    """The size in points at which a part shows each of its pictures, by the picture's own part."""
-    targets, sizes = package.targets(part), dict[str, tuple[float, float]]()
-    for picture in package.xml(part).iter("{*}pic"):
-        blip, extent = picture.find(f".//{A}blip"), picture.find(f"{{*}}spPr/{A}xfrm/{A}ext")
-        if blip is not None and extent is not None and (name := targets.get(blip.get(f"{RELATED}embed", ""))):
-            size = (whole_number(extent.get("cx")) / POINT, whole_number(extent.get("cy")) / POINT)
-            sizes[name] = max(size, sizes.get(name, size))
-    return sizes

@@ -8,7 +8,8 @@ from preheat.sources import notation
 from preheat.sources.file import File, Reading
 from preheat.sources.readers.office import charts
 from preheat.sources.readers.office.markdown import Additions, convert
-from preheat.sources.readers.office.theme import Theme, shown_sizes
+from preheat.sources.readers.office.pictures import shown_pictures
+from preheat.sources.readers.office.theme import Theme
 from preheat.sources.readers.office.word_numbers import Numbering
 from preheat.sources.readers.office.word_story import Rewriter, drop_page_numbers, plain_text, text_run
 from preheat.sources.readers.office.word_styles import Styles, W, is_on, value
@@ -41,7 +42,7 @@ class _Word:
         for story in stories:
             self._rewriter.rewrite(story)
         self._add_comments(stories)
-        self.additions.sizes |= shown_sizes(self.package, self._main)
+        self.additions.pictures |= shown_pictures(self.package, self._main)
         charts.show_values(self.package, self._main)
         self.additions.before += self._margins("header")
         self.additions.after += self._margins("footer")

@@ -43,8 +43,9 @@ def figures_of(
         is_in_margin = box[3] < _TOP_BAND * size[1] or box[1] > (1 - _BOTTOM_BAND) * size[1]
         own = (picture for picture in parts if holds_middle(box, picture.box))
         is_captioned = has_caption and min(sides) > _SMALLEST_CAPTIONED_POINTS
-        if is_captioned or not (is_in_margin or is_ornament(*sides) or all(map(recurs, own))):
-            labels = [piece for piece in boxes if holds_middle(box, boxes[piece]) and piece not in captions]
+        labels = [piece for piece in boxes if holds_middle(box, boxes[piece]) and piece not in captions]
+        is_a_band = bool(labels) and sides[0] > 5 * sides[1]
+        if is_captioned or not (is_in_margin or is_a_band or is_ornament(*sides) or all(map(recurs, own))):
             figures.append(Figure(box, labels, True, has_caption))
     for caption in captions:
         if not any(is_caption_of(caption.text, boxes[caption], figure.box) for figure in figures):

@@ -126,7 +126,13 @@ class _Glyphs:
         measures = (lows[0], highs[0], bases[starts].tolist(), sizes[starts].tolist())
         owners = glyphs.owners[starts]
         is_faint = np.array([_is_faint(text) for text in glyphs.texts])[owners].tolist()
-        words = map(Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist(), repeat(False), is_faint)
+        is_typed = (
+            not self._text[first - 2 : first - 1].isdigit() or not raw.FPDFText_IsGenerated(self._handle, first - 1)
+            for first in firsts.tolist()
+        )
+        words = map(
+            Word, texts, *measures, boxes, self._is_space[firsts - 1].tolist(), repeat(False), is_faint, is_typed
+        )
         columns = (firsts.tolist(), run_of[starts].tolist(), seen[starts].tolist(), owners.tolist())
         for whole, first, number, visibility, owner in zip(words, *columns, strict=True):
             if not (whole.text.strip("_") if visibility else whole.text):  # A field may cover its blank.
@@ -192,7 +198,9 @@ class _Glyphs:
             return word
         if box[2] - box[0] < 0.3 * min(right - left, word.size) or box[3] - box[1] < 0.3 * min(bottom - top, word.size):
             return None
-        return word._replace(box=box) if turns else word._replace(left=box[0], right=box[2], box=box)
+        # The next cell's text begins right after a cut. A gap keeps the two apart.
+        end = box[2] if box[2] > right - 1 else max(box[0] + 1, box[2] - word.size)
+        return word._replace(box=box) if turns else word._replace(left=box[0], right=end, box=box)
 
     def _right_to_left(self, text: str, first: int) -> str:
         """Undo PDFium's reversal of the letters within one glyph, such as lam and alef, when it reverses a word."""

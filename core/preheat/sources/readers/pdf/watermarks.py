@@ -1,6 +1,7 @@
 """Tells a page's watermarks from its text, so that they stay out of its sentences."""
 
 from collections import defaultdict
+from itertools import pairwise
 from statistics import median
 
 from preheat.sources.layout.boxes import holds_middle
@@ -45,7 +46,8 @@ def _is_watermark(words: list[Word], turns: int, everything: list[Word]) -> bool
 
 def _is_tiled(words: list[Word]) -> bool:
     different = {word.text for word in words}
-    return 3 * len(different) <= len(words) and sum(map(len, different)) > 2 * len(different)
+    is_one_phrase = len({(word.text, following.text) for word, following in pairwise(words)}) <= 1.5 * len(different)
+    return is_one_phrase and 3 * len(different) <= len(words) and sum(map(len, different)) > 2 * len(different)
 
 
 def _text(words: list[Word]) -> str:

@@ -30,6 +30,8 @@ _WATCHED = (
 )
 _HIDING = (("display", "none"), ("visibility", "hidden"), ("opacity", "0"))
 _ON_A_DESKTOP = re.compile(r"(?:(?:only )?screen|all)?(?:(?: and )? ?\( ?min-width ?: ?(?:\d{1,3}|1[0-2]\d\d)px ?\))?")
+_TYPES = re.compile(r"(?:^|[\s>+~])[a-zA-Z]")
+_NOT_FOLLOWED = re.compile(r"@(?:import|layer|supports|container|scope)\b")
 _PSEUDO = re.compile(r"::?(before|after)$")
 _ALIASES = {
     "text-decoration-line": "text-decoration",
@@ -42,13 +44,14 @@ Colours = tuple[Colour | None, Colour | None]
 
 
 class Styles:
-    """Rules for print or for other screen sizes are ignored. A script or a linked sheet makes them incomplete."""
+    """Rules for print or for other screen sizes are ignored. A script or an unread rule makes them incomplete."""
 
     def __init__(self, soup: BeautifulSoup, sheets: Iterable[str]) -> None:
         self._rules: defaultdict[str, list[tuple[tuple[int, ...], soupsieve.SoupSieve, dict[str, str]]]]
         self._rules, sheets = defaultdict(list), list(sheets)
         self.are_complete = len(soup.select("link[rel~=stylesheet i]")) <= len(sheets) and not soup.find("script")
         own = [tag.get_text() for tag in soup.find_all("style") if tag.get("media", "all") in ("all", "screen")]
+        self.are_complete &= not any(map(_NOT_FOLLOWED.search, (*sheets, *own)))
         for order, (selector, settings) in enumerate(rule for sheet in (*sheets, *own) for rule in _rules(sheet)):
             if pseudo := _PSEUDO.search(selector):
                 selector = selector[: pseudo.start()] or "*"
@@ -58,7 +61,12 @@ class Styles:
                 self.are_complete &= not {"color", "background"} & settings.keys()
             else:
                 name = _LAST_NAME.search(selector)
-                weight = (selector.count("#"), len(re.findall(r"[.\[:]", selector)), order)
+                weight = (
+                    selector.count("#"),
+                    len(re.findall(r"[.\[:]", selector)),
+                    len(_TYPES.findall(selector)),
+                    order,
+                )
                 with suppress(soupsieve.SelectorSyntaxError, NotImplementedError):
                     self._rules[name[1] if name else "*"].append((weight, soupsieve.compile(selector), settings))
 
