@@ -179,7 +179,9 @@ def test_what_was_freed_stays_so_and_its_recognised_pages_follow(preheat, llama,
     preheat.update(target, relink=(folder, new))
     preheat.update(target, remove=new / "part1.txt")
     assert (spy.fed, said[0]) == (0, "Nothing has to be read again.") and tiny.prose(48, 1) not in preheat.text(target)
-    assert Recognitions(ocr_cache, str(new / "part0.txt")).get("page") and len(list(ocr_cache.iterdir())) == 1
+    assert (
+        Recognitions(ocr_cache, str(new / "part0.txt")).get("page", Recognition) and len(list(ocr_cache.iterdir())) == 1
+    )
     preheat.resume(target)
     check_greedy(llama, ask(preheat, preheat.caches()[0]))
 

@@ -123,7 +123,7 @@ def test_recognised_pages_go_under_any_name_and_those_of_other_caches_stay(prehe
         pages(name).keep("page", Recognition(((SeenWord(marker, (0, 0, 1, 1), 1),),)))
     pages("open.txt").keep("page", Recognition(turns=1))
     preheat.delete("secret.txt", erase=True)
-    assert holders() == [] and pages("open.txt").get("page")
+    assert holders() == [] and pages("open.txt").get("page", Recognition)
 
 
 def test_drafts_and_waiting_jobs_go_and_those_of_others_stay(preheat, papers, home, holders, marker, llama, tmp_path):

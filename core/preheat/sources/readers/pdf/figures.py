@@ -38,13 +38,13 @@ def figures_of(
     page, figures = (0.0, 0.0, *size), []
     parts = [picture for picture in drawing.pictures if not _is_background(picture.box, page, boxes)]
     for box in _merged([picture.box for picture in parts], 1):
-        sides = (box[2] - box[0], box[3] - box[1])
+        sides = _sides(box)
         has_caption = any(is_caption_of(piece.text, boxes[piece], box) for piece in captions)
         is_in_margin = box[3] < _TOP_BAND * size[1] or box[1] > (1 - _BOTTOM_BAND) * size[1]
         own = (picture for picture in parts if holds_middle(box, picture.box))
         is_captioned = has_caption and min(sides) > _SMALLEST_CAPTIONED_POINTS
         labels = [piece for piece in boxes if holds_middle(box, boxes[piece]) and piece not in captions]
-        is_a_band = bool(labels) and sides[0] > 5 * sides[1]
+        is_a_band = bool(labels) and _is_a_band(box)
         if is_captioned or not (is_in_margin or is_a_band or is_ornament(*sides) or all(map(recurs, own))):
             figures.append(Figure(box, labels, True, has_caption))
     for caption in captions:
@@ -52,6 +52,15 @@ def figures_of(
             free = {piece: box for piece, box in boxes.items() if not any(piece in own.labels for own in figures)}
             figures += _drawn_beside(boxes[caption], drawing, free, page)
     return figures
+
+
+def _sides(box: Box) -> tuple[float, float]:
+    return box[2] - box[0], box[3] - box[1]
+
+
+def _is_a_band(box: Box) -> bool:
+    """Typed words on something so flat are a heading or a table's rows."""
+    return box[2] - box[0] > 5 * (box[3] - box[1])
 
 
 def _is_background(box: Box, page: Box, pieces: dict[Piece, Box]) -> bool:
@@ -71,7 +80,7 @@ def _drawn_beside(caption: Box, drawing: Drawing, pieces: dict[Piece, Box], page
         (gap[1], box)
         for box in _merged(shapes, _SHAPES_APART_POINTS)
         if not (gap := gaps_between(box, caption))[0] and gap[1] < FURTHEST_CAPTION_POINTS
-        if not is_ornament(box[2] - box[0], box[3] - box[1]) and not holds_middle(box, caption)
+        if not (is_ornament(*_sides(box)) or _is_a_band(box) or holds_middle(box, caption))
         if sum(holds_middle(box, shape) for shape in shapes) >= _FEWEST_SHAPES
     ]
     if not near:
