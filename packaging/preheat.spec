@@ -72,14 +72,28 @@ if sys.platform == "darwin":
             "LSApplicationCategoryType": "public.app-category.productivity",
             "NSHighResolutionCapable": True,
             "NSPrincipalClass": "NSApplication",
-            # Takes drops on the Dock icon, without becoming the default app for anything.
+            "UTExportedTypeDeclarations": [
+                {
+                    "UTTypeIdentifier": "app.preheat.archive",
+                    "UTTypeDescription": "Preheat archive",
+                    "UTTypeConformsTo": ["public.data"],
+                    "UTTypeTagSpecification": {"public.filename-extension": ["preheat"]},
+                }
+            ],
+            # It opens its archives, and takes any other drop on its Dock icon without becoming the default app.
             "CFBundleDocumentTypes": [
+                {
+                    "CFBundleTypeName": "Preheat archive",
+                    "CFBundleTypeRole": "Viewer",
+                    "LSHandlerRank": "Owner",
+                    "LSItemContentTypes": ["app.preheat.archive"],
+                },
                 {
                     "CFBundleTypeName": "Document or folder",
                     "CFBundleTypeRole": "Viewer",
                     "LSHandlerRank": "Alternate",
                     "LSItemContentTypes": ["public.data", "public.folder"],
-                }
+                },
             ],
         },
     )

@@ -11,6 +11,7 @@ from preheat.version import __version__
 if TYPE_CHECKING:
     from preheat.api import (
         Answer,
+        Archive,
         Cache,
         Collection,
         Deleted,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Archive",
     "Cache",
     "Collection",
     "Deleted",

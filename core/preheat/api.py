@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from preheat import phrases
 from preheat.answers.chat import Ask
@@ -20,14 +20,17 @@ from preheat.ingest.requests import Collect, Create, Forecast, Rebuild, Resume, 
 from preheat.jobs.caller import Caller
 from preheat.jobs.request import Request
 from preheat.manage.delete import Delete, Free, Restore
+from preheat.manage.export_archive import ExportArchive
+from preheat.manage.import_archive import ImportArchive
 from preheat.manage.inspection import Verify
 from preheat.manage.models import Locate, TrustCode, Unload
 from preheat.manage.search import KeepIndex, Search
 from preheat.manage.transfer import Export, Import
-from preheat.results import Answer, Deleted, Estimate, Table, Text
+from preheat.results import Answer, Archive, Deleted, Estimate, Table, Text
 from preheat.sources.document import Document, Source
 from preheat.sources.gather import absolute, pasted
 from preheat.store import recently_deleted
+from preheat.store.archive.file import ARCHIVE_SUFFIX, is_archive
 from preheat.store.layouts import Layout
 from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
@@ -37,6 +40,7 @@ from preheat.store.store import Store
 
 __all__ = [
     "Answer",
+    "Archive",
     "Cache",
     "Collection",
     "Deleted",
@@ -57,6 +61,13 @@ T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 Target = Cache | Collection | str
 Sources = PathLike | Sequence[PathLike | Source]
+
+
+class RebuildArguments(TypedDict, total=False):
+    model: PathLike | None
+    kv_bits: int | None
+    thinking: bool | None
+    reasoning_effort: str | None
 
 
 class Preheat:
@@ -171,17 +182,39 @@ class Preheat:
                 return collection
         return self._run(request)
 
+    @overload
+    def rebuild(self, cache: Target, **options: Unpack[RebuildArguments]) -> Cache | Collection | None: ...
+
+    @overload
+    def rebuild(self, cache: list[Target], **options: Unpack[RebuildArguments]) -> list[Cache | Collection]: ...
+
     def rebuild(
         self,
-        cache: Target,
+        cache: Target | list[Target],
         *,
         model: PathLike | None = None,
+        kv_bits: int | None = None,
         thinking: bool | None = None,
         reasoning_effort: str | None = None,
-    ) -> Cache | Collection | None:
+    ) -> Cache | Collection | list[Cache | Collection] | None:
+        """Of a list, those that already have the given options are not read again, and a stop ends the result."""
         check_effort(reasoning_effort)
-        other = os.fspath(model) if model else None
-        return self._run(Rebuild(_reference(cache), other, thinking, reasoning_effort))
+        options = (os.fspath(model) if model else None, thinking, reasoning_effort, kv_bits)
+        if not isinstance(cache, list):
+            return self._run(Rebuild(_reference(cache), *options))
+        skips_same, results = any(option is not None for option in options), []
+        for id in [self.find(each).id for each in cache]:
+            if result := self._run(Rebuild(id, *options, skips_same), is_last=False):
+                results.append(result)
+            if not self._caller.has_finished:
+                break
+        return results
+
+    def keep_current(self, cache: Target, on: bool = True, *, tables: bool = False) -> Cache | Collection:
+        """Have the window and the server follow its files. With `tables`, its tables' cells are answered again too."""
+        id = self.find(cache).id
+        self._with_library(lambda library: library.keep_current(library.resolve(id), on, fills_tables=tables))
+        return self.find(id)
 
     def ask(
         self,
@@ -250,14 +283,32 @@ class Preheat:
         path = Path(absolute([output])[0]) if output else None
         return self._run(NewTable(_references(targets), found.questions, reply_options, batch, path)) if found else None
 
-    def import_file(self, path: PathLike, *, model: PathLike | None = None) -> Cache | None:
-        request = Import(Path(path).expanduser(), os.fspath(model) if model else None)
-        return self._run(request)
+    def import_file(self, path: PathLike, *, model: PathLike | None = None) -> Cache | Collection | None:
+        """Import a cache's file, or an archive. Of an archive with several targets, it returns the first."""
+        given = Path(path).expanduser(), os.fspath(model) if model else None
+        return self._run(ImportArchive(*given)) if is_archive(given[0]) else self._run(Import(*given))
 
-    def export(self, cache: Cache | str, path: PathLike, *, format: str = Layout.CURRENT) -> Cache | None:
+    def export(
+        self,
+        cache: Target | Iterable[Target],
+        path: PathLike,
+        *,
+        format: str = Layout.CURRENT,
+        text_only: bool = False,
+        with_chats: bool = False,
+    ) -> Cache | Archive | None:
+        """A `path` that ends in .preheat gives an archive, with tables. Any other gives one cache's file."""
         if format not in list(Layout):
             raise BadInputError(f"There is no format “{format}”.", f"Choose {' or '.join(Layout)}.")
-        return self._run(Export(_reference(cache), Path(path), Layout(format)))
+        references = _references(cache)
+        if is_archive(Path(path)) and format == Layout.CURRENT:
+            return self._run(ExportArchive(references, Path(path), text_only, with_chats))
+        if is_archive(Path(path)):
+            raise BadInputError("An archive has only the current format.", "Give a name that ends in .safetensors.")
+        if len(references) != 1 or text_only or with_chats:
+            cause = "Only an archive can hold several caches, chats, or text alone."
+            raise BadInputError(cause, f"Give a name that ends in {ARCHIVE_SUFFIX}.")
+        return self._run(Export(references[0], Path(path), Layout(format)))
 
     def verify(self, cache: Target) -> Cache | Collection | None:
         return self._run(Verify(_reference(cache)))

@@ -1,6 +1,6 @@
 """What a running job reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from preheat import phrases
@@ -26,6 +26,18 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Position:
+    """Where a build is in its text. `sources` has each one's name and first token, and `text` is what comes next."""
+
+    sources: tuple[tuple[str, int], ...]
+    saved_offset: int
+    bytes: int
+    total_bytes: int
+    place: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
 class Progress:
     """The model has prefilled one more chunk. Chunk 0 reports the starting offset."""
 
@@ -34,11 +46,19 @@ class Progress:
     chunk: int
     tokens_per_second: float
     seconds_left: float | None
+    position: Position | None = field(default=None, repr=False, compare=False)
 
     def describe(self) -> str:
         tokens = f"{self.offset:,} of {self.total_tokens:,} tokens"
         parts = [f"chunk {self.chunk:,}", tokens, f"{self.tokens_per_second:,.0f} tok/s"] if self.chunk else [tokens]
         return _with_time_left(parts, self.seconds_left)
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A build has written a checkpoint, or its result."""
+
+    bytes: int
 
 
 @dataclass(frozen=True)
@@ -74,7 +94,7 @@ class Accepted:
     is_sure: bool
 
 
-Event: TypeAlias = Stage | Progress | Notice | ReplyText | SeemsSilent | CellsSaved | Accepted
+Event: TypeAlias = Stage | Progress | Saved | Notice | ReplyText | SeemsSilent | CellsSaved | Accepted
 
 
 def as_stage(stage: Stage, event: Event) -> Event:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 IS_MAC = sys.platform == "darwin"
 _CAFFEINATE, _OPEN = "/usr/bin/caffeinate", "/usr/bin/open"
+_LOW_BATTERY_PERCENT = 25
 # From Apple's headers.
 _F_FULLFSYNC = 51
 _SF_DATALESS = 0x40000000
@@ -68,6 +69,20 @@ def memory_pressure() -> Pressure:
     read = ctypes.CDLL(None).sysctlbyname
     read(_PRESSURE_LEVEL, ctypes.pointer(level), ctypes.pointer(size), None, ctypes.c_size_t(0))
     return max((known for known in Pressure if known <= level.value), default=Pressure.NORMAL)
+
+
+def reason_to_save_power() -> str:
+    """Says why work that nobody is waiting for should wait, if it should."""
+    import psutil
+
+    if IS_MAC:
+        from Foundation import NSProcessInfo
+
+        if NSProcessInfo.processInfo().isLowPowerModeEnabled():
+            return "Low Power Mode is on"
+    battery = psutil.sensors_battery()
+    is_low = battery and not battery.power_plugged and battery.percent < _LOW_BATTERY_PERCENT
+    return "the battery is low" if is_low else ""
 
 
 def free_disk_bytes(folder: Path) -> int:

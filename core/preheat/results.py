@@ -40,6 +40,16 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Archive:
+    path: str
+    bytes: int
+    documents: int
+    tables: int
+    chats: int
+    left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Answer:
     chat: str | None
     reply: str
@@ -92,6 +102,7 @@ class UpdatePreview:
     reused_tokens: int
     is_exact: bool = True
     dropped: tuple[str, ...] = ()
+    seconds: float = field(default=0, compare=False)
 
     def describe(self) -> str:
         loss = f" Not found there, and so left out: {phrases.listing(list(self.dropped), 4)}." if self.dropped else ""

@@ -12,6 +12,8 @@ from preheat.answers.fill import Fill
 from preheat.errors import DiskError, reason
 from preheat.ingest.requests import Collect, Create, Rebuild, Resume, Update
 from preheat.jobs.request import Request
+from preheat.manage.export_archive import ExportArchive
+from preheat.manage.import_archive import ImportArchive
 from preheat.manage.transfer import Export, Import
 from preheat.store import atomic
 from preheat.store.settings import Home
@@ -28,6 +30,8 @@ _REQUESTS: dict[str, type[Request[Any]]] = {
     "fill.Fill": Fill,
     "export.Export": Export,
     "import_file.Import": Import,
+    "ExportArchive": ExportArchive,
+    "ImportArchive": ImportArchive,
 }
 _TAGS = {request: tag for tag, request in _REQUESTS.items()}
 # Fields that are stored under another name.

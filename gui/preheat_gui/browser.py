@@ -6,12 +6,14 @@ from PySide6.QtCore import QByteArray, QPoint, QTimer, Signal
 from PySide6.QtWidgets import QStackedWidget, QToolBar
 
 from preheat import phrases
+from preheat.store.chats import StarredReply
 from preheat.store.listing import Cache
 from preheat.store.search.hits import Hit
 from preheat.store.search.words import Query
 from preheat.store.target import Target
 from preheat_gui.commands import Commands
 from preheat_gui.library.sidebar import Sidebar
+from preheat_gui.reading.page import ReadingPage
 from preheat_gui.search.results import SearchResults
 from preheat_gui.serving.indicator import ServingIndicator
 from preheat_gui.state.app import AppState
@@ -21,12 +23,12 @@ from preheat_gui.widgets.messages import Placeholder
 
 if TYPE_CHECKING:
     from preheat_gui.page import TargetPage
+    from preheat_gui.source.citation import Citation
 
 _PURPOSE = (
     "A language model on this computer reads your document once, and Preheat saves the result as a cache. "
     "Your questions are then answered at once, today or next month."
 )
-_ABOUT_READING = "The model reads this only once. You can stop at any time, keep what has been read, and resume later."
 
 
 class LibraryBrowser(QStackedWidget):
@@ -44,9 +46,10 @@ class LibraryBrowser(QStackedWidget):
         self.welcome = styled(Placeholder(112), "drop")
         self.placeholder = styled(Placeholder(), "page")
         self._page: TargetPage | None = None
-        self._pages = stack(self.placeholder)
+        self.reading_page = ReadingPage(state, commands)
+        self._pages = stack(self.placeholder, self.reading_page)
         self._splitter = splitter(self._left_stack, self._pages)
-        self._new_target = ""
+        self._new_target, self._shown_ids = "", list[str]()
         self._lay_out()
         self._connect()
         self._restore()
@@ -106,7 +109,24 @@ class LibraryBrowser(QStackedWidget):
         self.search.setFocus()
         self.search.selectAll()
 
+    @property
+    def has_sidebar(self) -> bool:
+        return str(self._state.ui_state.value("sidebar")) != "hidden"
+
+    def toggle_sidebar(self) -> None:
+        self._state.ui_state.setValue("sidebar", "hidden" if self.has_sidebar else "shown")
+        self._show_sidebar()
+        if not self.has_sidebar:
+            self._enter_page()
+
+    def open_starred(self) -> None:
+        from preheat_gui.chat.starred_sheet import StarredSheet
+
+        StarredSheet(self, self._state, self._show_starred).open()
+
     def focus_list(self) -> None:
+        if self._left_stack.isHidden():
+            self.toggle_sidebar()
         (self.results.hits if self.results.words else self.sidebar.view).setFocus()
 
     def remember(self) -> None:
@@ -119,8 +139,9 @@ class LibraryBrowser(QStackedWidget):
     def _lay_out(self) -> None:
         self.search.setFixedWidth(224)
         new = IconButton("plus", "New Cache", self._commands.new_cache, labelled=True)
+        self._sidebar_button = IconButton("sidebar", "Hide Sidebar", self.toggle_sidebar)
         serving = ServingIndicator(self._state, self._commands.open_serving)
-        self.toolbar.addWidget(panel(row(new, None, serving, self.search)))
+        self.toolbar.addWidget(panel(row(self._sidebar_button, new, None, serving, self.search)))
         self._splitter.setStretchFactor(1, 1)
         self.addWidget(self._splitter)
         self.addWidget(panel(column(self.welcome, margins=24), "page"))
@@ -140,9 +161,24 @@ class LibraryBrowser(QStackedWidget):
         self._splitter.setSizes([272, 808])
         if isinstance(split := self._state.ui_state.value("splitter"), QByteArray):
             self._splitter.restoreState(split)
+        self._show_sidebar()
         self.placeholder.show_message("app", "", "Opening the library…")
 
+    def _show_sidebar(self) -> None:
+        """A search shows its hits there, even while the sidebar is hidden."""
+        self._left_stack.setVisible(self.has_sidebar or bool(self.results.words))
+        self._sidebar_button.show_as("sidebar", "Hide Sidebar" if self.has_sidebar else "Show Sidebar")
+        self.changed.emit()
+
+    def _show_starred(self, reply: StarredReply, citation: "Citation | None") -> None:
+        if page := self._go_to(reply.chat.cache):
+            page.show_tab("Chat")
+            page.chat.reveal(reply.chat.id, reply.position, lambda _: [])
+            if citation:
+                page.show_citation(citation)
+
     def _follow_search(self) -> None:
+        self._show_sidebar()
         self._left_stack.setCurrentWidget(self.results if self.results.words else self.sidebar)
         if not self.results.words and (page := self.page()):
             page.chat.transcript.unmark()
@@ -221,13 +257,19 @@ class LibraryBrowser(QStackedWidget):
             return
         if self._page:
             self._page.show_target(target)
-        self._pages.setCurrentWidget(self.page() or self.placeholder)
+        selected = self.sidebar.selected()
+        unsaved = selected[0] if len(selected) == 1 and not target else None
+        self.reading_page.show_target(unsaved)
+        self._pages.setCurrentWidget(self.page() or (self.reading_page if unsaved else self.placeholder))
+        if (ids := [each.id for each in selected]) != self._shown_ids:
+            self._shown_ids = ids
+            self._state.page_left.emit()
         if target and target.cache and target.id == self._new_target:
             self._new_target = ""
             self.ensure_page().focus_question()
         self._state.sources.watch(target.id if target else "")
-        if not target:
-            self._show_placeholder(self.sidebar.selected())
+        if not (target or unsaved):
+            self._show_placeholder(selected)
         self.changed.emit()
 
     def _make_page_and_show(self) -> None:
@@ -251,10 +293,9 @@ class LibraryBrowser(QStackedWidget):
                 choices.append(("Free Space…", lambda: commands.storage.free(self.freeable())))
             elif any(target.is_unfinished for target in selected):
                 choices.append(("Resume", self._resume_selected))
+            choices.append(("Export…", lambda: commands.export(self.saved())))
             choices.append(("Move to Trash…", lambda: commands.storage.delete(self.saved())))
             self.placeholder.show_message("document", f"{len(selected):,} selected", f"They use {size}.", choices)
-        elif selected:
-            self.placeholder.show_message("app", f"Reading “{phrases.one_line(selected[0].name, 48)}”", _ABOUT_READING)
         else:
             self.placeholder.show_message("document", "No cache selected", "Select one in the list to ask about it.")
 

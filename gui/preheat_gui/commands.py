@@ -6,21 +6,22 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
 from preheat.errors import Fix, PreheatError
-from preheat.ingest.requests import Collect, Create, PassOver, Rebuild, Resume, Update
+from preheat.ingest.requests import Collect, Create, PassOver, Resume, Update
 from preheat.ingest.save_again import SaveAgain
 from preheat.jobs.request import Request
+from preheat.manage.import_archive import ImportArchive
 from preheat.manage.inspection import Verify
 from preheat.manage.models import DownloadSize, EngineReport, Locate, TrustCode, Unload
-from preheat.manage.transfer import Export, Import
+from preheat.manage.transfer import Import
 from preheat.models.folder import title
 from preheat.sources.document import Source
 from preheat.sources.gather import absolute, pasted
+from preheat.store.archive.file import ARCHIVE_SUFFIX, is_archive
 from preheat.store.cachefile import SUFFIX, mlx_lm_command
-from preheat.store.layouts import Layout
 from preheat.store.library import Library
 from preheat.store.listing import Cache
 from preheat.store.target import Target
@@ -29,8 +30,6 @@ from preheat_gui.state.app import AppState
 from preheat_gui.storage.commands import StorageCommands
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import ButtonSpec
-from preheat_gui.widgets.labels import Label
-from preheat_gui.widgets.layout import column, named
 from preheat_resources import resource
 
 SAMPLE = "Sample lease"
@@ -46,8 +45,8 @@ class Commands(QObject):
         self.storage, self.edit = StorageCommands(state, window), EditCommands(state, window)
 
     def open_paths(self, paths: Sequence[str]) -> None:
-        """Imports the cache files among the paths, and opens the New Cache sheet for the others."""
-        sources = [path for path in paths if not path.lower().endswith(SUFFIX)]
+        """Imports the archives and cache files among the paths, and opens the New Cache sheet for the others."""
+        sources = [path for path in paths if not path.lower().endswith((SUFFIX, ARCHIVE_SUFFIX))]
         for path in paths:
             if path not in sources:
                 self._import(Path(path))
@@ -104,15 +103,22 @@ class Commands(QObject):
     def verify(self, target: Target) -> None:
         self._state.jobs.submit(Verify(target.id), f"Verifying {target.name}")
 
-    def rebuild(self, target: Target) -> None:
-        from preheat_gui.new_cache.model_picker import ModelPicker
+    def rebuild(self, targets: Sequence[Target], *, is_change: bool = False) -> None:
+        from preheat_gui.editing.rebuild_sheet import RebuildSheet
 
-        sheet = dialogs.Sheet(self._window, f"Rebuild {target.kind.capitalize()}", "Rebuild")
-        picker, heading = ModelPicker(self._state, target.model_in_use), f"Rebuilding {target.name}"
-        about = "The model reads the stored text again from the start. The name and the chats stay."
-        sheet.set_body(column(Label(about, quiet=True, wrap=True), picker), 480)
-        sheet.accepted.connect(lambda: self._state.jobs.submit(Rebuild(target.id, picker.model), heading))
-        sheet.open()
+        RebuildSheet(self._window, self._state, targets, is_change=is_change).open()
+
+    def keep_current(self, targets: Sequence[Target], is_on: bool, *, fills_tables: bool = False) -> None:
+        """A document is kept up to date with its collection."""
+        library_state = self._state.library
+        upkeeps = ((library_state.upkeep_of(each.id), library_state.lineage(each.id)[-1]) for each in targets)
+        ids = dict.fromkeys(upkeep.id if upkeep else top for upkeep, top in upkeeps)
+
+        def change(library: Library) -> None:
+            for id in ids:
+                library.keep_current(library.resolve(id), is_on, fills_tables=fills_tables)
+
+        library_state.edit(change)
 
     def rename(self, target: Target) -> None:
         def rename(name: str) -> None:
@@ -171,21 +177,10 @@ class Commands(QObject):
 
         self._state.jobs.submit(Unload()).finished.connect(report)
 
-    def export(self, cache: Cache) -> None:
-        sheet, formats = dialogs.Sheet(self._window, "Export Cache", "Export…"), named(QComboBox(), "Format")
-        formats.addItems(["For Preheat, and mlx-lm 0.32 or later", "For mlx-lm 0.31 or earlier"])
-        about = f"The file takes {phrases.size(cache.bytes)}."
-        if cache.has_text:
-            about += " It contains the full text of the sources, but not your note or the chats."
-        sheet.set_body(column(Label(about, quiet=True, wrap=True), formats), 440)
+    def export(self, targets: Sequence[Target]) -> None:
+        from preheat_gui.storage.export_sheet import ExportSheet
 
-        def choose() -> None:
-            layout = list(Layout)[formats.currentIndex()]
-            submit = lambda path: self._state.jobs.submit(Export(cache.id, path, layout), f"Exporting {cache.name}")  # noqa: E731
-            dialogs.choose_destination(self._window, "Export Cache", cache.name, SUFFIX, submit)
-
-        sheet.accepted.connect(choose)
-        sheet.open()
+        ExportSheet(self._window, self._state, targets).open()
 
     def copy_command(self, cache: Cache) -> None:
         def command(library: Library) -> str:
@@ -221,7 +216,7 @@ class Commands(QObject):
             cache = error.subject
         if known := targets.get(cache):
             by_fix[Fix.ERASE] = [("Erase…", lambda: self.storage.erase_now(known, retry))]
-            by_fix[Fix.REBUILD] = [("Rebuild…", lambda: self.rebuild(known))]
+            by_fix[Fix.REBUILD] = [("Rebuild…", lambda: self.rebuild([known]))]
             by_fix[Fix.LOCATE_MODEL] = [("Locate Model…", lambda: self._choose_model(cache, locate))]
             download = partial(self._ask_to_download, Locate(cache, error.subject), locate)
             by_fix[Fix.DOWNLOAD_MODEL] = [("Download…", download)]
@@ -232,7 +227,9 @@ class Commands(QObject):
         self.chosen.emit(request.cache)
 
     def _import(self, path: Path) -> None:
-        job = self._state.jobs.submit(Import(path), f"Importing {path.name}")
+        job = self._state.jobs.submit(
+            ImportArchive(path) if is_archive(path) else Import(path), f"Importing {path.name}"
+        )
         job.finished.connect(lambda cache: self.chosen.emit(cache.id))
 
     def _choose_model(self, cache: str, then: Callable[[Locate], object]) -> None:

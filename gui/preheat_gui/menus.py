@@ -37,6 +37,7 @@ class Menus(QObject):
         super().__init__(browser)
         self._window, self._state, self._commands, self._browser = window, state, commands, browser
         self._conditions: dict[QAction, Condition] = {}
+        self._switches: dict[QAction, Callable[[], bool]] = {}
         self._file_menu()
         self._edit_menu()
         self._view_menu()
@@ -53,14 +54,12 @@ class Menus(QObject):
     def refresh(self) -> None:
         for action, condition in self._conditions.items():
             action.setEnabled(bool(condition()))
-        self._private.setChecked(self._is_private())
+        for action, is_on in self._switches.items():
+            action.setChecked(is_on())
+        self._sidebar.setText("Hide Sidebar" if self._browser.has_sidebar else "Show Sidebar")
 
     def _has_library(self) -> bool:
         return self._state.library.is_open
-
-    def _is_private(self) -> bool:
-        saved = self._browser.saved()
-        return bool(saved) and all(target.id in self._state.library.private for target in saved)
 
     def _pop_up(self, position: QPoint) -> None:
         view = self._browser.sidebar.view
@@ -69,8 +68,7 @@ class Menus(QObject):
 
     def _show_context_menu(self, full_menu: QMenu, position: QPoint) -> None:
         """Shows a context menu with only the enabled items of `full_menu`."""
-        menu = QMenu(self._window)
-        menu.addActions([action for action in full_menu.actions() if action.isEnabled()])
+        menu = _with_enabled_items(full_menu, QMenu(self._window))
         menu.aboutToHide.connect(menu.deleteLater)
         menu.popup(position)
 
@@ -124,21 +122,23 @@ class Menus(QObject):
 
         self._add(menu, "Library", browser.focus_list, "Ctrl+0")
         add("Chat", "Ctrl+1")
-        add("Details", "Ctrl+2")
-        add("Table", "Ctrl+3")
+        add("Table", "Ctrl+2")
+        add("Details", "Ctrl+3")
         menu.addSeparator()
+        self._sidebar = self._add(menu, "Hide Sidebar", browser.toggle_sidebar, "Ctrl+Meta+S")
         menu.addMenu(browser.sidebar.sort_menu)
 
     def _cache_menu(self) -> QMenu:
         browser, commands, library_state = self._browser, self._commands, self._state.library
         menu = self._menu("Cache")
-        add, add_for_each = partial(self._add_for_one, menu), partial(self._add_for_each, menu)
 
         def can_build(target: Target) -> bool:
             return target.has_text and not library_state.build_of(target.id)
 
-        def add_for_cache(text: str, run: CacheAction, key: str = "", when: CacheAction = bool) -> None:
-            add(text, lambda target: run(target.caches[0]), key, lambda target: target.cache and when(target.cache))
+        def add_for_cache(menu: QMenu, text: str, run: CacheAction, when: CacheAction = bool) -> None:
+            self._add_for_one(
+                menu, text, lambda one: run(one.caches[0]), when=lambda one: one.cache and when(one.cache)
+            )
 
         def is_undamaged(each: Target | Cache) -> bool:
             return each.state is not State.DAMAGED
@@ -146,35 +146,57 @@ class Menus(QObject):
         def unfinished(target: Target) -> bool:
             return target.is_unfinished and not library_state.build_of(target.id)
 
-        add_for_each("Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
+        def buildable() -> list[Target]:
+            return [target for target in browser.saved() if target.caches and can_build(target)]
+
+        def exportable() -> bool:
+            return any(target.caches for target in browser.saved()) and all(map(is_undamaged, browser.saved()))
+
+        self._add_for_each(menu, "Resume Reading", commands.resume, "Ctrl+Shift+R", unfinished)
         self._add(menu, "Stop", self._stop, "Ctrl+.", self._stoppable)
-        add_for_each("Update from Sources", commands.update, "Ctrl+U", can_build)
+        menu.addSeparator()
+        self._add_for_each(menu, "Update from Sources", commands.update, "Ctrl+U", can_build)
+        self._add_switch(menu, "Keep Up to Date", commands.keep_current, library_state.upkeep_of)
+        add = partial(self._add_for_one, menu.addMenu("Sources"))
         add("Add Sources…", commands.add_files, when=can_build)
         add("Add Folder…", commands.add_folder, when=can_build)
-        add("Locate Sources…", commands.edit.locate_sources, "Ctrl+Shift+L", commands.edit.missing)
+        add("Locate Sources…", commands.edit.locate_sources, "Ctrl+Shift+L", commands.edit.locatable)
         add("Instructions…", commands.edit.change_instructions, when=can_build)
-        add("Rebuild…", commands.rebuild, when=lambda target: target.caches and can_build(target))
+        self._add(menu, "Change Model…", lambda: commands.rebuild(buildable(), is_change=True), when=buildable)
         menu.addSeparator()
-        self._add(menu, "Ask Together", browser.ask_together, when=browser.can_ask_together)
-        self._add(menu, "Put in a Collection…", lambda: commands.put_in_collection(browser.saved()), when=browser.saved)
-        add_for_cache("Take Out of Its Collection", commands.take_out, when=lambda c: c.id in library_state.parents)
-        menu.addSeparator()
-        add("Rename…", commands.rename)
-        mark = lambda: commands.set_private(browser.saved(), not self._is_private())  # noqa: E731
-        self._private = self._add(menu, "Private", mark, when=browser.saved)
-        self._private.setCheckable(True)
-        add_for_each("Verify", commands.verify, "", lambda target: target.caches)
-        add("Locate Model…", commands.locate_model, when=is_undamaged)
-        menu.addSeparator()
-        add_for_cache("Export…", commands.export, "Ctrl+E", is_undamaged)
-        add_for_cache("Copy mlx-lm Command", commands.copy_command, when=is_undamaged)
-        add_for_cache(REVEAL, lambda cache: reveal(Path(cache.path)))
+        organise = menu.addMenu("Organise")
+        self._add_for_one(organise, "Rename…", commands.rename)
+        self._add(
+            organise, "Put in a Collection…", lambda: commands.put_in_collection(browser.saved()), when=browser.saved
+        )
+        add_for_cache(
+            organise, "Take Out of Its Collection", commands.take_out, lambda c: c.id in library_state.parents
+        )
+        self._add_switch(organise, "Private", commands.set_private, lambda id: id in library_state.private)
+        self._add(menu, "Export…", lambda: commands.export(browser.saved()), "Ctrl+E", exportable)
+        advanced = menu.addMenu("Advanced")
+        self._add(advanced, "Rebuild…", lambda: commands.rebuild(buildable()), when=buildable)
+        self._add_for_each(advanced, "Verify", commands.verify, "", lambda target: target.caches)
+        self._add_for_one(advanced, "Locate Model…", commands.locate_model, when=is_undamaged)
+        add_for_cache(advanced, "Copy mlx-lm Command", commands.copy_command, is_undamaged)
+        add_for_cache(advanced, REVEAL, lambda cache: reveal(Path(cache.path)))
         menu.addSeparator()
         self._add(menu, "Free Space…", lambda: commands.storage.free(browser.freeable()), when=browser.freeable)
         trash = self._add(menu, "Move to Trash…", lambda: commands.storage.delete(browser.saved()), when=browser.saved)
         # A Mac's menu item would take these keys even from a text field, so they are bound to the sidebar only.
         bind_keys(browser.sidebar.view, {"Ctrl+Backspace": trash.trigger, "Del": trash.trigger})
         return menu
+
+    def _add_switch(
+        self, menu: QMenu, text: str, change: Callable[[list[Target], bool], object], is_on: Callable[[str], object]
+    ) -> None:
+        def are_all_on() -> bool:
+            return bool(saved()) and all(is_on(target.id) for target in saved())
+
+        saved = self._browser.saved
+        action = self._add(menu, text, lambda: change(saved(), not are_all_on()), when=saved)
+        action.setCheckable(True)
+        self._switches[action] = are_all_on
 
     def _add_for_one(self, menu: QMenu, text: str, run: TargetAction, key: str = "", when: TargetAction = bool) -> None:
         chosen = self._browser.chosen
@@ -217,6 +239,8 @@ class Menus(QObject):
 
         add("New Chat", lambda pane: pane.new_chat(), "Ctrl+Shift+N", lambda pane: pane.controller.chat)
         add("All Chats", lambda pane: pane.picker.list_button.toggle(), "Ctrl+L", lambda pane: pane.controller.chats)
+        self._add(menu, "Ask Together", browser.ask_together, when=browser.can_ask_together)
+        self._add(menu, "Starred Replies…", browser.open_starred, "Ctrl+Shift+B", self._has_library)
         add("Newer Chat", lambda pane: pane.picker.step(-1), "Ctrl+[", lambda pane: pane.controller.chats)
         add("Older Chat", lambda pane: pane.picker.step(1), "Ctrl+]", lambda pane: pane.controller.chats)
         menu.addSeparator()
@@ -290,6 +314,15 @@ class Menus(QObject):
         if when:
             self._conditions[action] = when
         return action
+
+
+def _with_enabled_items(full_menu: QMenu, menu: QMenu) -> QMenu:
+    for action in filter(QAction.isEnabled, full_menu.actions()):
+        if not isinstance(inner := action.menu(), QMenu):
+            menu.addAction(action)
+        elif any(own.isEnabled() for own in inner.actions()):
+            _with_enabled_items(inner, menu.addMenu(inner.title()))
+    return menu
 
 
 def _call_on_focused(method: str) -> None:

@@ -17,6 +17,7 @@ from preheat_gui.details.collection import CollectionDetails
 from preheat_gui.details.contents import CacheContents, read_contents
 from preheat_gui.details.pane import DetailsPane
 from preheat_gui.page_banners import PageBanners
+from preheat_gui.reading.view import ReadingView
 from preheat_gui.source.citation import Citation
 from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
@@ -46,19 +47,20 @@ class TargetPage(QFrame):
         self.tabs, self._banners = SegmentedControl(TABS), BannerArea(margins=(24, 12, 24, 8))
         self.chat, self.table, self.source = ChatPane(state, commands), TablePane(state, commands), SourcePane(state)
         self.details, self.collection_details = DetailsPane(state, commands), CollectionDetails(state, commands)
+        self.reading = ReadingView(state, commands, is_large=False, margins=(24, 12, 24, 8))
         self._panes = stack(self.chat, self.table, self.details, self.collection_details)
         # Otherwise the widest pane would set the minimum, even while it is hidden.
         self._panes.setMinimumWidth(280)
         body = splitter(self._panes, self.source)
         top = row((column(self.heading, self.subtitle, spacing=2), 1), 8, self.tabs, margins=(24, 12, 24, 12))
-        self.setLayout(column(top, rule(), self._banners, (body, 1), spacing=0))
+        self.setLayout(column(top, rule(), self.reading, self._banners, (body, 1), spacing=0))
         self.tabs.changed.connect(self._show_pane)
         self.tabs.changed.connect(self.source.dismiss)
-        self.chat.transcript.turn_actions.cited.connect(self._show_citation)
+        self.chat.transcript.turn_actions.cited.connect(self.show_citation)
         self.chat.transcript.turn_actions.column_wanted.connect(self._add_column)
         self.table.column_added.connect(lambda: self.show_tab("Table"))
         for sources in (self.details.overview.sources, self.collection_details.sources):
-            sources.opened.connect(self._show_citation)
+            sources.opened.connect(self.show_citation)
         self.source.opened.connect(lambda: body.setSizes([self.width() // 2] * 2))
         self.source.shown.connect(self._focus_source)
         self.source.closed.connect(self._return_to_chat)
@@ -76,6 +78,7 @@ class TargetPage(QFrame):
                 show, fail = partial(self._show_contents, version), partial(self._show_failure, version)
                 self._state.library.run(partial(read_contents, cache.id), self, show, fail)
         has_table = not cache or bool(self._state.library.tables_of(cache.id))
+        self.reading.show_target(target)
         self.chat.show_target(target)
         self.table.show_target(target if has_table else None)
         self.details.show_target(target if cache else None, self._contents)
@@ -90,7 +93,8 @@ class TargetPage(QFrame):
         """Saves the chosen tab and whatever is being typed, before the window closes."""
         self._remember_tab()
         self._state.ui_state.setValue("tab", int(self._chosen_tabs[""] == _DETAILS))
-        self.details.overview.save_note()
+        self.details.overview.note.save()
+        self.collection_details.note.save()
         self.table.view.commit_editor()
 
     def has_tab(self, name: str) -> bool:
@@ -163,16 +167,17 @@ class TargetPage(QFrame):
             record = self._contents.record if self._contents else None
             tokens = f"{target.describe_tokens()} tokens" if target.offset else ""
             self.heading.setText(target.name)
-            self.subtitle.setText(
-                " · ".join(filter(None, [title(target.model_in_use), _count(target, record), tokens]))
-            )
-            self._banners.show_banners(*PageBanners(target, self._state, self._commands).all(record))
+            kept = "Kept up to date" if target.kept_current else ""
+            facts = [title(target.model_in_use), _count(target, record), tokens, kept]
+            self.subtitle.setText(" · ".join(filter(None, facts)))
+            banners = PageBanners(target, self._state, self._commands, has_picture=self.reading.has_picture(target))
+            self._banners.show_banners(*banners.all())
 
     def _add_column(self, question: str) -> None:
         if self._target:
             self.table.add_column(self._target, self.chat.controller.together, question)
 
-    def _show_citation(self, citation: Citation) -> None:
+    def show_citation(self, citation: Citation) -> None:
         cache = self._target.cache if self._target else None
         self.source.show_citation(replace(citation, cache=cache.id) if cache and not citation.cache else citation)
 

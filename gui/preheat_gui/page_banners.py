@@ -6,7 +6,7 @@ from functools import partial
 
 from preheat import phrases
 from preheat.store.listing import NOT_OPENED, State
-from preheat.store.record import Record, made_by_another_mlx_lm
+from preheat.store.record import made_by_another_mlx_lm
 from preheat.store.target import Target
 from preheat_gui.commands import Commands
 from preheat_gui.state.app import AppState
@@ -22,16 +22,16 @@ _UNVERIFIED = "Unverified: this imported cache does not name its model’s weigh
 class PageBanners:
     """Lists a target's problems, each with the buttons that fix it. The buttons are left out while a job reads it."""
 
-    def __init__(self, target: Target, state: AppState, commands: Commands) -> None:
-        self._target, self._commands = target, commands
+    def __init__(self, target: Target, state: AppState, commands: Commands, *, has_picture: bool) -> None:
+        """If the page `has_picture` of the reading, that says how much has been read."""
+        self._target, self._commands, self._has_picture = target, commands, has_picture
         self._is_reading = bool(state.library.build_of(target.id))
-        self._changes = state.sources.changes.get(target.id)
+        self._changes, self._upkeep = state.sources.changes.get(target.id), state.library.upkeep_of(target.id)
 
-    def all(self, record: Record | None) -> list[BannerSpec]:
-        """`record` is the cache's own, if the target is a cache and its file has been opened."""
-        return [each._replace(buttons=()) if self._is_reading else each for each in self._problems(record)]
+    def all(self) -> list[BannerSpec]:
+        return [each._replace(buttons=()) if self._is_reading else each for each in self._problems()]
 
-    def _problems(self, record: Record | None) -> Iterator[BannerSpec]:
+    def _problems(self) -> Iterator[BannerSpec]:
         target, commands = self._target, self._commands
         damaged = next((cache for cache in target.caches if cache.state is State.DAMAGED), None)
         if damaged and target.cache:
@@ -40,10 +40,24 @@ class PageBanners:
             return
         resume, update = ("Resume", partial(commands.resume, target)), partial(commands.update, target)
         is_only_paused = target.update_paused and target.offset == target.total_tokens
-        if target.state is State.PARTIAL and not is_only_paused:
-            yield BannerSpec("info" if self._is_reading else "warning", self._progress(record), [resume])
-        if target.update_paused and not self._is_reading:
+        upkeep = self._upkeep
+        is_following = (
+            upkeep and not upkeep.pause and (upkeep.is_updating or (self._changes and self._changes.are_in_the_files))
+        )
+        if target.state is State.PARTIAL and not (is_only_paused or self._has_picture or is_following):
+            yield BannerSpec("info" if self._is_reading else "warning", self._progress(), [resume])
+        if upkeep and is_following and not self._is_reading:
+            text = f"{upkeep.wait or 'Preheat is reading them again.'} Until then, replies may come from the old text."
+            yield BannerSpec(
+                "info", f"The sources have changed. {text}", [("Update Now", update)] if upkeep.wait else []
+            )
+        elif target.update_paused and not self._is_reading:
             yield BannerSpec("warning", _PAUSED, [("Discard…", partial(commands.discard_update, target)), resume])
+        elif upkeep and upkeep.pause and not (self._is_reading or target.is_unfinished):
+            locate = (
+                [("Locate…", partial(commands.edit.locate_sources, target))] if commands.edit.missing(target) else []
+            )
+            yield BannerSpec("warning", f"Keep Up to Date is paused. {upkeep.pause}", [*locate, ("Update", update)])
         elif not self._is_reading:
             yield from self._changed_sources(("Update", update))
         if target.problem not in ("", NOT_OPENED):
@@ -58,16 +72,15 @@ class PageBanners:
             yield BannerSpec("info", text, self._rebuild(target))
 
     def _rebuild(self, target: Target) -> list[ButtonSpec]:
-        return [("Rebuild…", partial(self._commands.rebuild, target))] if target.has_text else []
+        return [("Rebuild…", partial(self._commands.rebuild, [target]))] if target.has_text else []
 
-    def _progress(self, record: Record | None) -> str:
+    def _progress(self) -> str:
         if not self._target.offset:
             return _NOT_READ_YET if self._is_reading else _TEXT_ONLY
-        place = f", as far as {record.document.place(record.reach)}" if record and record.document.spans else ""
         share = phrases.share(self._target.offset, self._target.total_tokens)
         if self._is_reading:
-            return f"The model is still reading. Until it finishes, replies use only what is saved: {share}{place}."
-        return f"So far {share} has been read{place}. Replies cannot use the rest."
+            return f"The model is still reading. Until it finishes, replies use only what is saved: {share}."
+        return f"So far {share} has been read. Replies cannot use the rest."
 
     def _changed_sources(self, update: ButtonSpec) -> Iterator[BannerSpec]:
         if name := os.path.basename(self._commands.edit.missing(self._target)):
@@ -76,4 +89,9 @@ class PageBanners:
             yield BannerSpec("warning", text, [update, locate])
         elif changes := self._changes:
             opening = "The sources have changed since they were read. " if changes.are_in_the_files else ""
-            yield BannerSpec("warning", opening + phrases.one_line(changes.describe(2), 200), [update])
+            keep = (
+                []
+                if self._upkeep
+                else [("Keep Up to Date", partial(self._commands.keep_current, [self._target], True))]
+            )
+            yield BannerSpec("warning", opening + phrases.one_line(changes.describe(2), 200), [*keep, update])

@@ -80,7 +80,7 @@ def test_a_table_above_two_columns_keeps_its_rows(pdf):
 
 def test_lettered_side_headings_stay_before_their_paragraphs(pdf):
     headings = ["A. War", "B. Theft", "C. Outage"]
-    page = "".join(typed(72, 200 + 58 * at, text) + lines(200, 200 + 58 * at, LEFT) for at, text in enumerate(headings))
+    page = "".join(typed(72, 200 + 50 * at, text) + lines(200, 200 + 50 * at, LEFT) for at, text in enumerate(headings))
     words = [word for word in pdf(page).text.split() if word.strip("|-")]
     assert words == " ".join(f"{heading} {' '.join(LEFT)}" for heading in headings).split()
 

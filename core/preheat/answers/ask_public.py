@@ -9,6 +9,7 @@ from preheat.answers.answered import Answered
 from preheat.answers.preflight import preflight
 from preheat.conversation import ANY_OBJECT, Approach, Constraint, Message, Query, ReplyOptions, Role, Sampling
 from preheat.events import Accepted
+from preheat.ingest.follow import catch_up
 from preheat.jobs.request import Priority, Request
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, abandonable
@@ -43,6 +44,8 @@ class AskPublic(Request[Answered]):
         )
         query = Query(self._messages(), options, self.constraint, is_strict=True)
         yield Accepted(target.name, is_sure=False)
+        if (yield from catch_up(runtime, target.members or [target])):
+            target = find_public(store.library(), self.target, *self.together)
         check_suits(target, query)
         if self.constraint:
             yield from abandonable(partial(grammar.check, self.constraint))

@@ -11,6 +11,7 @@ from preheat.answers.answered import Answered
 from preheat.answers.turn_writer import TurnWriter
 from preheat.conversation import Message, Query, ReplyOptions, Role
 from preheat.errors import NotFoundError, PreheatError
+from preheat.ingest.follow import catch_up
 from preheat.jobs.request import Priority, Request
 from preheat.results import Answer
 from preheat.runtime.runtime import Runtime
@@ -64,15 +65,18 @@ class Ask(Request[Asked]):
             target = runtime.store.resolve(self.cache)
             chat = self._open(runtime.store, target, id, question.text, held)
             others, gone = self._others(runtime.store, chat)
-            target, history = target.together_with(others), chat.turns[: self.replacing]
+            history = chat.turns[: self.replacing]
             begun = _reply_at(chat.turns, len(history)) if self.goes_on else None
             query = Query((*as_messages(history), question), self.reply_options, begun=begun)
             if self.save:
-                together = (*(each.id for each in target.members[1:]), *gone)
+                together = (*(each.id for each in target.together_with(others).members[1:]), *gone)
                 writer = TurnWriter(runtime.store, chat, Turn(question.text, together=together), self.replacing)
-                answered, problem = yield from _answer_and_save(runtime, target, query, writer, started)
+                target, answered, problem = yield from _answer_and_save(
+                    runtime, [target, *others], query, writer, started
+                )
                 chat = writer.chat
             else:
+                target = yield from _current(runtime, [target, *others])
                 answered = yield from answer(runtime, target, query, started)
         notices = (*answered.answer.notices, *_of_gone(gone), *_of_damage(history), *_of_saving(problem, runtime.store))
         reply = replace(answered.answer, chat=id if self.save and not problem else None, notices=notices)
@@ -100,11 +104,18 @@ class Ask(Request[Asked]):
         return chat
 
 
+def _current(runtime: Runtime, targets: list[Target]) -> Steps[Target]:
+    if (yield from catch_up(runtime, targets)):
+        targets = [runtime.store.resolve(each.id) for each in targets]
+    return targets[0].together_with(targets[1:])
+
+
 def _answer_and_save(
-    runtime: Runtime, target: Target, query: Query, writer: TurnWriter, started: float
-) -> Steps[tuple[Answered, PreheatError | None]]:
+    runtime: Runtime, targets: list[Target], query: Query, writer: TurnWriter, started: float
+) -> Steps[tuple[Target, Answered, PreheatError | None]]:
     writer.note_question()
     try:
+        target = yield from _current(runtime, targets)
         answered = yield from answer(runtime, target, query, started, writer.note_reply)
     except (Exception, Stop):
         writer.give_up()
@@ -112,8 +123,8 @@ def _answer_and_save(
     try:
         writer.save(answered)
     except PreheatError as error:
-        return answered, error.bare()
-    return answered, None
+        return target, answered, error.bare()
+    return target, answered, None
 
 
 def _of_gone(ids: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from preheat.answers.table_files import check_destination, current_grid, export_
 from preheat.conversation import ReplyOptions
 from preheat.errors import BadInputError
 from preheat.events import Notice
+from preheat.ingest.follow import catch_up
 from preheat.jobs.request import Request
 from preheat.results import Cell, Table
 from preheat.runtime.runtime import Runtime
@@ -35,6 +36,7 @@ class NewTable(Request[Table]):
         id = self._create(runtime.store.library())
         filled = Filled()
         with suppress(Stop):
+            yield from catch_up(runtime, map(runtime.store.resolve, self.targets))
             filled = yield from Fill(id, reply_options=self.reply_options, batch=self.batch, keeps_answers=True).run(
                 runtime
             )

@@ -45,6 +45,7 @@ def ask_part(
     from preheat.answers.generate import generate
 
     generated = yield from generate(runtime, submission)
+    runtime.store.library().edits.note_use(generated.cache)
     return _assessed(generated, questions or {}, document)
 
 

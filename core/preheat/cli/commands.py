@@ -3,7 +3,7 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,8 +11,6 @@ from preheat.api import Preheat
 from preheat.cli import new, serve
 from preheat.cli.options import (
     MODEL_HELP,
-    TARGET_HELP,
-    CacheName,
     CacheThinking,
     Effort,
     Json,
@@ -24,6 +22,7 @@ from preheat.cli.options import (
     Sources,
     Stops,
     Target,
+    Targets,
     Temperature,
     Thinking,
     TopK,
@@ -91,14 +90,32 @@ def update(
 
 @app.command()
 def rebuild(
-    cache: Target,
+    targets: Targets,
     model: OptionalModel = None,
+    kv_bits: Annotated[Literal[4, 8, 16] | None, typer.Option(help="The KV precision; 16 is full precision.")] = None,
     thinking: CacheThinking = None,
     reasoning_effort: Effort = None,
     json: Json = False,
 ) -> None:
-    """Read a cache's or a collection's stored text again, keeping its name and chats."""
-    run(json, lambda preheat: preheat.rebuild(cache, model=model, thinking=thinking, reasoning_effort=reasoning_effort))
+    """Read the stored text again, as with another model. Names, chats, tables, ticks and corrections stay."""
+    given: Any = targets if len(targets) > 1 else targets[0]
+    options: dict[str, Any] = {"kv_bits": kv_bits, "thinking": thinking, "reasoning_effort": reasoning_effort}
+    run(
+        json,
+        lambda preheat: preheat.rebuild(given, model=model, **options),
+        {} if len(targets) == 1 else {"each": True},
+    )
+
+
+@app.command("keep-current")
+def keep_current(
+    cache: Target,
+    off: Annotated[bool, typer.Option("--off", help="Stop following its files.")] = False,
+    tables: Annotated[bool, typer.Option("--tables", help="Answer its tables' outdated cells again too.")] = False,
+    json: Json = False,
+) -> None:
+    """Have the window and serve update a cache or a collection when its files change."""
+    run(json, lambda preheat: preheat.keep_current(cache, not off, tables=tables))
 
 
 @app.command("list")
@@ -123,6 +140,8 @@ def show(
         found, store = preheat.find(cache), Store(Home())
         extra["changes"] = store.use(lambda library: library.changes(library.resolve(found.id), store.home.ocr_cache))
         extra["private"] = store.use(lambda library: found.id in library.privacy.hidden())
+        upkeep = store.use(lambda library: library.upkeep.for_target(found.id))
+        extra["not_updated_because"] = upkeep.pause or upkeep.wait if upkeep else ""
         extra["notices"] = preheat.notices(found)
         if text:
             extra["text"] = preheat.text(found)
@@ -198,7 +217,7 @@ def ask(
 
 @app.command()
 def table(
-    targets: Annotated[list[str], typer.Argument(metavar="TARGET...", help=TARGET_HELP)],
+    targets: Targets,
     questions: Annotated[
         str,
         typer.Option(
@@ -250,14 +269,21 @@ def table(
 
 @app.command("import")
 def import_file(file: Path, model: OptionalModel = None, json: Json = False) -> None:
-    """Copy a cache file from Preheat or mlx-lm into the library."""
+    """Copy an archive, or a cache file from Preheat or mlx-lm, into the library."""
     run(json, lambda preheat: preheat.import_file(file, model=model))
 
 
 @app.command()
-def export(cache: CacheName, file: Path, format: Layout = Layout.CURRENT, json: Json = False) -> None:
-    """Write a cache to a file for mlx-lm or another library. The file contains the sources' text."""
-    run(json, lambda preheat: preheat.export(cache, file, format=format))
+def export(
+    targets: Targets,
+    file: Annotated[Path, typer.Argument(help="A .preheat archive, or with any other suffix one cache's file.")],
+    format: Layout = Layout.CURRENT,
+    text_only: Annotated[bool, typer.Option("--text-only", help="Leave out what the model computed.")] = False,
+    with_chats: Annotated[bool, typer.Option("--with-chats", help="Put the chats into the archive.")] = False,
+    json: Json = False,
+) -> None:
+    """Write an archive for another library, or a cache's file for mlx-lm. Both contain the sources' text."""
+    run(json, lambda preheat: preheat.export(targets, file, format=format, text_only=text_only, with_chats=with_chats))
 
 
 @app.command()

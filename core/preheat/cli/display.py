@@ -20,7 +20,7 @@ from preheat.conversation import Approach, Ending
 from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, SeemsSilent, Stage
 from preheat.models.folder import title
-from preheat.results import Answer, Deleted, Estimate
+from preheat.results import Answer, Archive, Deleted, Estimate
 from preheat.results import Table as Answers
 from preheat.results import Text as ReadText
 from preheat.sources.changes import Changes
@@ -47,8 +47,8 @@ _ENDINGS = {
 }
 _FLAGS = {Approach.LOOK_UP: "--look-up", Approach.OVERVIEW: "--overview", Approach.EACH: "--each"}
 
-Listing = list[Cache] | list[Collection] | list[Hit] | list[Deleted]
-Result = Listing | Cache | Collection | Answers | Answer | Estimate | ReadText | None
+Listing = list[Cache] | list[Cache | Collection] | list[Collection] | list[Hit] | list[Deleted]
+Result = Listing | Cache | Collection | Answers | Answer | Archive | Estimate | ReadText | None
 
 
 def inert(text: str) -> str:
@@ -61,7 +61,8 @@ class JsonDisplay:
 
     def event(self, event: Event) -> None:
         if isinstance(event, Progress) and event.chunk:
-            print(json.dumps(asdict(event)), file=sys.stderr, flush=True)
+            line = {name: value for name, value in vars(event).items() if name != "position"}
+            print(json.dumps(line), file=sys.stderr, flush=True)
         elif isinstance(event, Notice):
             print(json.dumps({"notice": event.message}), file=sys.stderr, flush=True)
         elif isinstance(event, Stage) and event.is_download:
@@ -120,6 +121,10 @@ class HumanDisplay:
                 self._collections([each for each in result if isinstance(each, Collection)])
             case list() if extra.get("hits"):
                 self._hits([each for each in result if isinstance(each, Hit)])
+            case list() if extra.get("each"):
+                for each in (each for each in result if isinstance(each, Cache | Collection)):
+                    self.result(each, {})
+                    print()
             case list():
                 self._list([each for each in result if isinstance(each, Cache)])
             case Collection() if extra.get("deleted"):
@@ -142,10 +147,21 @@ class HumanDisplay:
             case ReadText():
                 # As UTF-8 in any locale, since a script may save it.
                 sys.stdout.buffer.write(inert(result.text.replace("\f", "\n").removesuffix("\n") + "\n").encode())
+            case Archive():
+                counts = zip(
+                    (result.documents, result.tables, result.chats), ("document", "table", "chat"), strict=True
+                )
+                held = phrases.listing([phrases.count(number, noun) for number, noun in counts if number])
+                self._facts({"File": result.path, "Size": phrases.size(result.bytes), "Holds": held})
+                self._facts({"Left out, since they could not be read": phrases.listing(list(result.left_out), 20)})
             case Estimate():
                 self._estimate(result)
             case Answer():
                 self._answer(result)
+        if isinstance(result, Cache | Collection) and result.kept_current and not extra.get("deleted"):
+            self._facts(
+                {"Kept current": str(extra.get("not_updated_because") or "While the window is open or serve runs.")}
+            )
         if extra.get("private"):
             self._facts({"Private": "Neither the server nor MCP shows it."})
         if "text" in extra:
@@ -211,6 +227,7 @@ class HumanDisplay:
             "Model": collection.model,
             "Tokens": tokens,
             "Size": size,
+            "Note": collection.note,
         }
         if read := [c.offset - c.reused_tokens for c in collection.caches if c.reused_tokens is not None]:
             facts["Read now"] = (
@@ -346,8 +363,13 @@ def _day(seconds: float) -> str:
 
 
 def _if_moved(changes: object, id: str) -> dict[str, str]:
-    missing = changes.missing if isinstance(changes, Changes) else ()
-    return {"If it moved": f"preheat-cli update {id} --relink {shlex.quote(missing[0])} NEW"} if missing else {}
+    if not (isinstance(changes, Changes) and (old := next(iter(changes.missing + changes.received), ""))):
+        return {}
+    return {
+        "If it moved"
+        if changes.missing
+        else "Link its files": f"preheat-cli update {id} --relink {shlex.quote(old)} NEW"
+    }
 
 
 def _totals(caches: Sequence[Cache]) -> tuple[str, str]:

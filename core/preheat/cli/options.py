@@ -6,9 +6,9 @@ import typer
 
 from preheat.conversation import EFFORTS
 
-CacheName = Annotated[str, typer.Argument(metavar="CACHE", help="An id, a unique start of one, or a name.")]
 TARGET_HELP = "A cache, a document or a collection: an id, a unique start of one, or a name."
 Target = Annotated[str, typer.Argument(metavar="TARGET", help=TARGET_HELP)]
+Targets = Annotated[list[str], typer.Argument(metavar="TARGET...", help=TARGET_HELP)]
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Files and folders; - is standard input.")]
 MODEL_HELP = "A Hugging Face id or a folder."
 Model = Annotated[str, typer.Option("--model", help=MODEL_HELP)]

@@ -24,6 +24,7 @@ def serve(
     as_json: Annotated[bool, typer.Option("--json", help="Print errors and requests as JSON lines too.")] = False,
 ) -> None:
     """Offer each cache and collection as a model to OpenAI clients on this computer. Prints the url and the key."""
+    from preheat.manage.keeper import Keeper
     from preheat.server import access
     from preheat.server.access import AccessLogEntry
     from preheat.server.running import Server, make_scheduler, warm_up
@@ -44,10 +45,12 @@ def serve(
         (JsonDisplay() if as_json else HumanDisplay()).error(error)
         raise typer.Exit(1) from None
     print(json.dumps({"url": server.url, "key": key}), flush=True)
+    keeper = Keeper(scheduler)
     try:
         warm_up()
         scheduler.serve()
     finally:
+        keeper.close()
         server.close()
 
 

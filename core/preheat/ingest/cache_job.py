@@ -66,8 +66,11 @@ def run_on_cache(runtime: Runtime, cache: Cache, work: _Work, *, for_collection:
         return result
 
 
-def rebuild_cache(runtime: Runtime, cache: Cache, *, options: RebuildOptions) -> Steps[Cache | None]:
-    version = yield from options.apply(stored_cache(runtime.store.library(), cache))
+def rebuild_cache(runtime: Runtime, cache: Cache, *, options: RebuildOptions, skips_same: bool) -> Steps[Cache | None]:
+    stored = stored_cache(runtime.store.library(), cache)
+    if skips_same and (yield from options.are_met_by(stored.parts)):
+        return (yield from resume_cache(runtime, cache))
+    version = yield from options.apply(stored)
     return (yield from build(runtime, _plan(runtime, version), SaveMode.REPLACE))
 
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from preheat.errors import BadInputError, NotFoundError
+from preheat.errors import BadInputError, NotFoundError, PreheatError
 from preheat.events import Notice, Stage, as_stage
 from preheat.ingest.effects import Effect, effect_on, resolve_change
 from preheat.ingest.estimate import plan_roughly, preview_target
 from preheat.ingest.part_reader import PartReader
 from preheat.ingest.part_writer import PartWriter
-from preheat.ingest.versions import RebuildOptions, changed_document, new_document, stored_document
+from preheat.ingest.versions import RebuildOptions, changed_document, new_document, stored_document, stored_parts
 from preheat.jobs.writing import delete_caches, files_locked, new_name, writing
 from preheat.runtime.locks import Resource
 from preheat.runtime.runtime import Runtime
@@ -25,7 +25,7 @@ from preheat.steps import Steps, Stop, abandonable, followed
 from preheat.store.collections import StoredCollection, check_size
 from preheat.store.library import Library
 from preheat.store.listing import Collection
-from preheat.store.members import Member
+from preheat.store.members import Member, RebuildChoice
 from preheat.store.private_texts import mark_renamed, remember_renamed
 
 
@@ -135,27 +135,50 @@ class CollectionJob:
             if change.add and not is_one:
                 yield from self._add(change.add)
 
-    def rebuild(self, options: RebuildOptions) -> Steps[None]:
-        """After a rebuild of the whole collection, its new documents are read with the same model."""
-        members = [member for member in self._members() if member.caches]
+    def rebuild(self, options: RebuildOptions, *, skips_same: bool) -> Steps[None]:
+        """The choice is recorded first, so that Resume finishes it. It also holds for a collection's new documents.
+
+        Documents that already have what was chosen are left out, unless all have it and it is a plain rebuild.
+        """
+        library, members = self._library, [member for member in self._members() if member.caches]
+        due = []
         for number, member in enumerate(members):
-            yield Stage(f"Preparing {member.name}", number, len(members))
+            yield Stage(f"Looking at {member.name}", number, len(members))
+            due += [] if (yield from options.are_met_by(stored_parts(library, member))) else [member]
+        is_a_change = options.choice != RebuildChoice()
+        due = due if is_a_change and (due or skips_same) else members
+        before = self._stored
+        if self._id == before.id and is_a_change:
+            handle, recipe = yield from options.choose(before.model, None, before.recipe)
+            self._change_stored(lambda old: replace(old, model=handle.folder.model, recipe=recipe))
+        library.collections.members.edit_all([member.id for member in due], rebuild=options.choice)
+        try:
+            yield from self._stage_rebuilds({options.choice: options})
+        except PreheatError:
+            if sum(bool(member.rebuild) for member in self._members()) == len(due):  # Nothing has been staged.
+                library.collections.members.edit_all([member.id for member in due], rebuild=None)
+                self._change_stored(lambda old: replace(old, model=before.model, recipe=before.recipe))
+            raise
+
+    def stage_interrupted(self) -> Steps[None]:
+        """Stage the rebuilds that are due. Plan again each document whose parts were not all saved, or are lost."""
+        yield from self._stage_rebuilds({})
+        for member in self._members():
+            if member.needs_plan:
+                yield from self._try_stage_change(member, SourceChange())
+
+    def _stage_rebuilds(self, options: dict[RebuildChoice, RebuildOptions]) -> Steps[None]:
+        due = [(member, member.rebuild) for member in self._members() if member.rebuild]
+        for number, (member, choice) in enumerate(due):
+            yield Stage(f"Preparing {member.name}", number, len(due))
             try:
                 version = stored_document(self._library, self._stored, member)
             except BadInputError as error:
                 yield Notice(f"“{member.name}” was not rebuilt. {error}")
             else:
-                yield from self._writer.stage(member, (yield from options.apply(version)))
-        if self._id == self._stored.id and options.change_anything:
-            handle, recipe = yield from options.choose(self._stored.model, None, self._stored.recipe)
-            model = handle.folder.model
-            self._change_stored(lambda old: replace(old, model=model, recipe=recipe))
-
-    def stage_interrupted(self) -> Steps[None]:
-        """Plan again, from the files, each document whose parts were not all saved or have been lost."""
-        for member in self._members():
-            if member.needs_plan:
-                yield from self._try_stage_change(member, SourceChange())
+                own = options.setdefault(choice, RebuildOptions(self._runtime, choice))
+                yield from self._writer.stage(member, (yield from own.apply(version)))
+            self._library.collections.members.edit(member.id, rebuild=None)
 
     def _update_each(self, members: Sequence[Member], change: SourceChange) -> Steps[None]:
         emptied: list[str] = []

@@ -12,7 +12,7 @@ from preheat.events import Stage, as_stage
 from preheat.ingest.effects import Effect, effect_on, resolve_change
 from preheat.ingest.plan import UpdatePlan, plan_update, tokens_by_source
 from preheat.ingest.split import token_limits, tokens_of
-from preheat.ingest.versions import NextVersion, changed_cache, changed_document
+from preheat.ingest.versions import NextVersion, adapted, changed_cache, changed_document
 from preheat.models.hub import ask_hub
 from preheat.results import Estimate, UpdatePreview
 from preheat.runtime import needs
@@ -20,14 +20,17 @@ from preheat.runtime.model_handle import ModelHandle
 from preheat.runtime.plan import PrefillPlan, count_tokens
 from preheat.runtime.runtime import Runtime
 from preheat.sources.document import Document
-from preheat.sources.each import Entry, entries_of
+from preheat.sources.each import Entry, entries_of, separately
+from preheat.sources.gather import gather
 from preheat.sources.parts.cutting import no_room
+from preheat.sources.parts.excerpts import Rejoined
 from preheat.sources.source_change import SourceChange
 from preheat.steps import Steps, abandonable, followed, on_model_thread
 from preheat.store.record import Recipe, Record
 from preheat.store.target import Target
 
 _LEAST_TEXT_TOKENS = 8
+_SAVED_BYTES_PER_SECOND = 500e6
 
 
 def estimate(
@@ -40,6 +43,64 @@ def estimate(
         plan = yield from plan_update(runtime, version, has_weights=False)
     else:
         plan = yield from plan_roughly(runtime, handle, entries_of(document, together=together), recipe, None)
+    return (yield from _with_download(handle, plan))
+
+
+def estimate_rebuild(
+    runtime: Runtime, targets: Sequence[Target], model: str, kv_bits: int, *, skips_same: bool
+) -> Steps[Estimate]:
+    library, plans, replaced = runtime.store.library(), list[UpdatePlan](), 0
+    handle = yield from runtime.models.named(model, None, weights=False)
+    for target in targets:
+        entries, recipe = list[Entry](), Recipe()
+        for number, document in enumerate(target.documents):
+            yield Stage(f"Looking at {document.name}", number, len(target.documents))
+            records = [library.record_with_text(cache) for cache in document.caches]
+            is_same = all(
+                (r.model, r.recipe) == (handle.folder.model, r.recipe.with_precision(kv_bits)) for r in records
+            )
+            if records and not (is_same and skips_same):
+                whole, recipe = Rejoined([record.document for record in records]).document, records[0].recipe
+                entries += entries_of(whole, together=True)
+                replaced += sum(cache.bytes for cache in document.caches)
+        recipe = (yield from on_model_thread(adapted(handle, recipe))).with_precision(kv_bits)
+        if entries and target.cache:
+            version = NextVersion(replace(Record.blank(recipe), document=whole), handle=handle)
+            plans.append((yield from plan_update(runtime, version, has_weights=False)))
+        elif entries:
+            part_tokens = library.collections.holding(target.id).part_tokens
+            plans.append(
+                replace((yield from plan_roughly(runtime, handle, entries, recipe, part_tokens)), problem=None)
+            )
+    plan = UpdatePlan(write=tuple(part for each in plans for part in each.write))
+    # Each document's old parts make room for the next one's.
+    largest = max((part.needs.file_bytes for part in plan.write), default=0)
+    too_large = needs.disk_problem(
+        library.paths.free_bytes(), max(0, plan.bytes + plan.rewind_bytes - replaced) + largest
+    )
+    problem = next((each.problem for each in plans if each.problem), too_large)
+    return (yield from _with_download(handle, replace(plan, problem=problem)))
+
+
+def seconds_to_update(runtime: Runtime, target: Target, change: SourceChange) -> Steps[float]:
+    """How long the model would read to follow the files, including those that are new to a collection."""
+    seconds, collections = (
+        (yield from preview_target(runtime, target, change)).seconds,
+        runtime.store.library().collections,
+    )
+    if (stored := collections.stored.get(target.id)) and not stored.together:
+        found = yield from abandonable(gather(collections.unclaimed(stored), runtime.store.home.ocr_cache))
+        if entries := separately(found.sources, []):
+            handle = yield from runtime.models.named(stored.model, stored.recipe.adapter, weights=False)
+            seconds += _seconds((yield from plan_roughly(runtime, handle, entries, stored.recipe, stored.part_tokens)))
+    return seconds
+
+
+def _seconds(plan: UpdatePlan) -> float:
+    return plan.seconds + (plan.bytes + plan.rewind_bytes) / _SAVED_BYTES_PER_SECOND
+
+
+def _with_download(handle: ModelHandle, plan: UpdatePlan) -> Steps[Estimate]:
     result = yield from on_model_thread(lambda: _as_estimate(handle, plan))
     if handle.folder.weights():
         return result
@@ -80,7 +141,7 @@ def preview_version(runtime: Runtime, version: NextVersion) -> Steps[UpdatePrevi
     plan = yield from plan_update(runtime, version)
     plan.check()
     reused = plan.total_tokens if version.stays_freed else plan.reused_tokens
-    return UpdatePreview(plan.total_tokens, reused, dropped=version.lost_sources)
+    return UpdatePreview(plan.total_tokens, reused, dropped=version.lost_sources, seconds=_seconds(plan))
 
 
 def preview_target(runtime: Runtime, target: Target, change: SourceChange) -> Steps[UpdatePreview]:
@@ -110,6 +171,7 @@ def preview_target(runtime: Runtime, target: Target, change: SourceChange) -> St
         sum(each.reused_tokens for each in previews),
         is_exact=False,
         dropped=tuple(name for each in previews for name in each.dropped),
+        seconds=sum(each.seconds for each in previews),
     )
 
 

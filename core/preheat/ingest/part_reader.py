@@ -15,6 +15,7 @@ from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, Stop, followed
 from preheat.store.listing import Cache
 from preheat.store.members import Member, UpdatePhase
+from preheat.store.position import one_after_another
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,16 @@ class PartReader:
     def __init__(self, runtime: Runtime) -> None:
         self.reused: dict[str, int] = {}
         self._runtime, self._library = runtime, runtime.store.library()
-        self._done = self._total = self._chunks = 0
+        self._done = self._total = self._chunks = self._bytes = 0
+        self._sources: tuple[tuple[str, int], ...] = ()
 
     def run(self, id: str, stay_freed: set[str]) -> Steps[None]:
         """Read the parts of a collection or a document, except the caches that are to `stay_freed`."""
         works = self._find_work(id)
         self._total = sum(cache.total_tokens for work in works for cache in (*work.drafts, *work.others))
         self._done = sum(cache.total_tokens for work in works for cache in work.others if not cache.is_unfinished)
+        self._bytes = sum(cache.bytes for work in works for cache in work.others if not cache.is_unfinished)
+        self._sources = _sources_of(works)
         for work in works:
             member = work.member
             for draft in work.drafts:
@@ -135,5 +139,19 @@ class PartReader:
         offset = self._done + event.offset * cache.total_tokens // event.total_tokens
         later = self._total - self._done - cache.total_tokens
         seconds = (event.seconds_left or 0) + later / event.tokens_per_second if event.tokens_per_second else None
-        chunk = self._chunks if event.chunk else 0
-        return replace(event, offset=offset, total_tokens=self._total, chunk=chunk, seconds_left=seconds)
+        chunk, position = self._chunks if event.chunk else 0, event.position
+        if position:
+            so_far, each = self._bytes + position.bytes, position.total_bytes // event.total_tokens
+            self._bytes += position.total_bytes if event.offset == event.total_tokens else 0
+            saved, total_bytes = self._done + position.saved_offset, so_far + each * (self._total - offset)
+            position = replace(
+                position, sources=self._sources, saved_offset=saved, bytes=so_far, total_bytes=total_bytes
+            )
+        return Progress(offset, self._total, chunk, event.tokens_per_second, seconds, position)
+
+
+def _sources_of(works: list[_Work]) -> tuple[tuple[str, int], ...]:
+    """What has been read comes first, so that the overall offset is a place among these."""
+    read = ((w.member.name, sum(c.total_tokens for c in w.others if not c.is_unfinished)) for w in works)
+    due = ((w.member.name, sum(c.total_tokens for c in (*w.drafts, *w.others) if c.is_unfinished)) for w in works)
+    return one_after_another([*read, *due])

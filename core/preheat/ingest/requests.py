@@ -5,13 +5,17 @@ The modules that do their work need MLX, so each `run` imports them itself.
 
 import os
 import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from preheat import phrases
 from preheat.conversation import Sampling, check_effort
-from preheat.errors import BadInputError, UnsupportedError
+from preheat.errors import BadInputError, PreheatError, UnsupportedError
+from preheat.ingest.space import keep_within_limit
 from preheat.jobs.request import Priority, Request
 from preheat.results import Estimate, UpdatePreview
 from preheat.runtime.runtime import Runtime
@@ -24,8 +28,9 @@ from preheat.steps import Steps
 from preheat.store.collections import StoredCollection
 from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
+from preheat.store.members import RebuildChoice
 from preheat.store.paths import new_id
-from preheat.store.record import Recipe, Record, installed_mlx_lm
+from preheat.store.record import FULL_PRECISION, Recipe, Record, installed_mlx_lm
 from preheat.store.target import Target
 
 T = TypeVar("T", covariant=True)
@@ -39,6 +44,14 @@ class Building(Request[T | None]):
     priority = Priority.BUILD
     cache: str
 
+    def run(self, runtime: Runtime) -> Steps[T | None]:
+        result = yield from self.build(runtime)
+        yield from keep_within_limit(runtime)
+        return result
+
+    @abstractmethod
+    def build(self, runtime: Runtime) -> Steps[T | None]: ...
+
 
 @dataclass(frozen=True)
 class Create(Building[Cache]):
@@ -49,12 +62,13 @@ class Create(Building[Cache]):
     name: str = ""
     recipe: Recipe = field(default_factory=Recipe)
     cache: str = field(default_factory=new_id)
+    keeps_current: bool = False
 
     @property
     def has_pasted_text(self) -> bool:
         return isinstance(self.content, Document) and self.content.has_pasted_text
 
-    def run(self, runtime: Runtime) -> Steps[Cache | None]:
+    def build(self, runtime: Runtime) -> Steps[Cache | None]:
         from preheat.ingest.cache_job import create_cache
 
         content = self.content
@@ -72,7 +86,8 @@ class Create(Building[Cache]):
             document=document,
             tokens=tokens,
         )
-        return (yield from create_cache(runtime, record))
+        with _kept_current(runtime.store.library(), self.cache, self.keeps_current):
+            return (yield from create_cache(runtime, record))
 
 
 @dataclass(frozen=True)
@@ -86,12 +101,13 @@ class Collect(Building[Collection]):
     together: bool = False
     part_tokens: int | None = None
     cache: str = field(default_factory=new_id)
+    keeps_current: bool = False
 
     @property
     def has_pasted_text(self) -> bool:
         return self.content.has_pasted_text
 
-    def run(self, runtime: Runtime) -> Steps[Collection | None]:
+    def build(self, runtime: Runtime) -> Steps[Collection | None]:
         from preheat.ingest.collection_job import create_collection
 
         if self.part_tokens is not None and self.part_tokens < SMALLEST_PART:
@@ -108,7 +124,8 @@ class Collect(Building[Collection]):
             created=time.time(),
             notices=() if self.together else tuple(item.notice for item in content.skipped if item.can_include),
         )
-        return (yield from create_collection(runtime, stored, entries_of(content, together=self.together)))
+        with _kept_current(runtime.store.library(), self.cache, self.keeps_current):
+            return (yield from create_collection(runtime, stored, entries_of(content, together=self.together)))
 
 
 @dataclass(frozen=True)
@@ -130,7 +147,7 @@ class Forecast(Request[Estimate]):
 class Resume(Building[Cache | Collection]):
     cache: str
 
-    def run(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
+    def build(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
         from preheat.ingest.cache_job import resume_cache, run_on_cache
         from preheat.ingest.collection_job import run_on_collection
 
@@ -155,7 +172,7 @@ class Update(Building[Cache | Collection]):
     def source_change(self) -> SourceChange:
         return SourceChange(self.add, self.remove, self.relink, self.instructions)
 
-    def run(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
+    def build(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
         from preheat.ingest.cache_job import run_on_cache, update_cache
         from preheat.ingest.collection_job import run_on_collection
 
@@ -184,25 +201,51 @@ class PreviewUpdate(Request[UpdatePreview]):
 
 @dataclass(frozen=True)
 class Rebuild(Building[Cache | Collection]):
-    """An option that is None keeps its stored value, except that thinking which nobody asked for is turned off."""
+    """An option that is None keeps its stored value, except that thinking which nobody asked for is turned off.
+
+    If it `skips_same`, what already has these options is not read again.
+    """
 
     cache: str
     model: str | None = None
     thinking: bool | None = None
     reasoning_effort: str | None = None
+    kv_bits: int | None = None
+    skips_same: bool = False
 
-    def run(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
+    def build(self, runtime: Runtime) -> Steps[Cache | Collection | None]:
         from preheat.ingest.cache_job import rebuild_cache, run_on_cache
-        from preheat.ingest.collection_job import run_on_collection
+        from preheat.ingest.collection_job import CollectionJob, run_on_collection
         from preheat.ingest.versions import RebuildOptions
 
         thinking = Sampling(thinking=self.thinking, reasoning_effort=self.reasoning_effort).wants_thinking
-        options = RebuildOptions(runtime, self.model, thinking, self.reasoning_effort)
-        subject = _subject(runtime.store.library(), self.cache)
+        if self.kv_bits not in (None, 4, 8, FULL_PRECISION):
+            raise BadInputError(f"A cache cannot have {self.kv_bits} bits.", "Give 4, 8, or 16 for full precision.")
+        options = RebuildOptions(runtime, RebuildChoice(self.model, self.kv_bits, thinking, self.reasoning_effort))
+        subject = _subject(library := runtime.store.library(), self.cache)
+        for table in library.tables_about(subject.target):
+            library.tables.settle_on_text(table, library.rows(table))
         if subject.target.cache:
-            return (yield from run_on_cache(runtime, subject.target.cache, partial(rebuild_cache, options=options)))
-        rebuilt = yield from run_on_collection(runtime, subject.target.id, lambda job: job.rebuild(options))
-        return subject.result(rebuilt)
+            work = partial(rebuild_cache, options=options, skips_same=self.skips_same)
+            return (yield from run_on_cache(runtime, subject.target.cache, work))
+        stage = partial(CollectionJob.rebuild, options=options, skips_same=self.skips_same)
+        return subject.result((yield from run_on_collection(runtime, subject.target.id, stage)))
+
+
+@dataclass(frozen=True)
+class ForecastRebuild(Request[Estimate]):
+    """One estimate for a `Rebuild` of each of the targets."""
+
+    targets: tuple[str, ...]
+    model: str
+    kv_bits: int
+    skips_same: bool
+
+    def run(self, runtime: Runtime) -> Steps[Estimate]:
+        from preheat.ingest.estimate import estimate_rebuild
+
+        targets = list(map(runtime.store.resolve, self.targets))
+        return estimate_rebuild(runtime, targets, self.model, self.kv_bits, skips_same=self.skips_same)
 
 
 @dataclass(frozen=True)
@@ -238,6 +281,19 @@ def recipe_from(
         thinking=thinking,
         reasoning_effort=reasoning_effort,
     )
+
+
+@contextmanager
+def _kept_current(library: Library, id: str, is_wanted: bool) -> Iterator[None]:
+    """It is turned on first, so that it holds however the job ends, and off again if nothing was saved."""
+    if is_wanted:
+        library.upkeep.start(id)
+    try:
+        yield
+    finally:
+        with suppress(PreheatError):
+            if is_wanted and not (library.get(id) or library.collections.stored.get(id)):
+                library.upkeep.discard_of(id)
 
 
 @dataclass(frozen=True)

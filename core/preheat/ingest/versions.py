@@ -22,7 +22,7 @@ from preheat.store.cachefile import readable_again
 from preheat.store.collections import StoredCollection
 from preheat.store.library import Library
 from preheat.store.listing import Cache
-from preheat.store.members import Member, UpdatePhase
+from preheat.store.members import Member, RebuildChoice, UpdatePhase
 from preheat.store.record import Recipe, Record, installed_mlx_lm
 
 
@@ -68,13 +68,21 @@ class NextVersion:
 
 
 class RebuildOptions:
-    """An option that is None keeps the stored value. Each notice is given once, however many documents it is about."""
+    """Applies a choice to stored versions. Each notice is given once, however many documents it is about."""
 
-    def __init__(self, runtime: Runtime, model: str | None, thinking: bool | None, effort: str | None) -> None:
-        self.change_anything = (model, thinking, effort) != (None, None, None)
-        self._runtime, self._model, self._thinking, self._effort = runtime, model, thinking, effort
+    def __init__(self, runtime: Runtime, choice: RebuildChoice) -> None:
+        self.choice, self._runtime = choice, runtime
         self._folder: ModelFolder | None = None
         self._for_new_model: dict[Recipe, Recipe] = {}
+
+    def are_met_by(self, parts: Sequence[StoredPart]) -> Steps[bool]:
+        """Whether these parts already have the chosen model and options, and no unfinished update."""
+        for part in parts:
+            old = part.newest
+            handle, recipe = yield from self.choose(old.model, old.revision, old.recipe)
+            if old is not part.current or (handle.folder.model, recipe) != (old.model, old.recipe):
+                return False
+        return bool(parts)
 
     def apply(self, version: NextVersion) -> Steps[NextVersion]:
         """The text and the instructions of a stopped update are kept, but not the model of a stopped rebuild."""
@@ -94,17 +102,19 @@ class RebuildOptions:
 
     def choose(self, model: str, revision: str | None, recipe: Recipe) -> Steps[tuple[ModelHandle, Recipe]]:
         """The model and the recipe that replace these."""
-        if self._model and not self._folder:
-            self._folder = yield from abandonable(fetch(self._model))
+        choice = self.choice
+        if choice.model and not self._folder:
+            self._folder = yield from abandonable(fetch(choice.model))
         folder = self._folder or on_disk(model, revision)
         if folder.model != model:
             if recipe not in self._for_new_model:
                 self._for_new_model[recipe] = yield from on_model_thread(
-                    _adapt(self._runtime.models.at(folder), recipe)
+                    adapted(self._runtime.models.at(folder), recipe)
                 )
             recipe = self._for_new_model[recipe]
-        thinking = recipe.thinking if self._thinking is None else self._thinking
-        recipe = replace(recipe, thinking=thinking, reasoning_effort=self._effort or recipe.reasoning_effort)
+        thinking = recipe.thinking if choice.thinking is None else choice.thinking
+        effort = choice.reasoning_effort or recipe.reasoning_effort
+        recipe = replace(recipe, thinking=thinking, reasoning_effort=effort).with_precision(choice.kv_bits)
         return self._runtime.models.at(folder, recipe.adapter), recipe
 
 
@@ -203,7 +213,7 @@ def _check_has_text(parts: Sequence[Document]) -> None:
         raise BadInputError("It does not hold its text.", "Make a new cache from the sources.")
 
 
-def _adapt(handle: ModelHandle, recipe: Recipe) -> Steps[Recipe]:
+def adapted(handle: ModelHandle, recipe: Recipe) -> Steps[Recipe]:
     if recipe.adapter:
         yield Notice("The adapter belongs to the old model, and is left out.")
     info = handle.model.info

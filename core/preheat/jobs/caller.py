@@ -21,6 +21,8 @@ class Caller:
         self.scheduler = Scheduler(store, self._raised.append, is_shared=False)
         self._jobs: list[Job[Any]] = []
         self._must_stop = False
+        # Whether the last job ran to its end.
+        self.has_finished = True
 
     def stop(self) -> None:
         """The running job, or else the next."""
@@ -61,6 +63,7 @@ class Caller:
                     interrupt(error)
         report()
         self._jobs.remove(job)
+        self.has_finished = job.is_finished
         interruptions += self._raised
         self._raised.clear()
         if is_last or interruptions or not job.is_finished:

@@ -13,11 +13,15 @@ T = TypeVar("T", covariant=True)
 
 
 class Priority(Enum):
-    """A build reads its next chunk only when no other job can take a step, or when a reply has just ended."""
+    """A build reads its next chunk only when no other job can take a step, or when a reply has just ended.
+
+    Background work does not even then, and is cancelled when any job has to wait for a lock that a build holds.
+    """
 
     REPLY = auto()
     ORDINARY = auto()
     BUILD = auto()
+    BACKGROUND = auto()
 
 
 class Request(ABC, Generic[T]):

@@ -33,7 +33,15 @@ class Scheduler:
 
     def __init__(self, store: Store, on_bug: Callable[[BaseException], object], *, is_shared: bool) -> None:
         self.store = store
-        self.runtime = Runtime(store, on_bug, is_shared=is_shared, submit=self._submit_to_model_thread, wake=self._wake)
+        self.runtime = Runtime(
+            store,
+            on_bug,
+            is_shared=is_shared,
+            submit=self._submit_to_model_thread,
+            start=self._start_for_a_job,
+            wake=self._wake,
+            give_way=self._give_way,
+        )
         self._is_shared = is_shared
         # Any thread may add or remove a task, so loops go over a copy.
         self._tasks: list[Task] = []
@@ -121,6 +129,14 @@ class Scheduler:
         self._tasks.append(Task(job, request.run(self.runtime), self._relay, on_model_thread=True))
         return job
 
+    def _start_for_a_job(self, request: Request[object]) -> Job[object]:
+        return self.submit(request, on_end=lambda _: self._wake())
+
+    def _give_way(self) -> None:
+        for task in self._tasks[:]:
+            if task.priority is Priority.BACKGROUND:
+                task.job.cancel()
+
     def _run_own_steps(self, task: Task) -> None:
         while task.job.outcome is None:
             if self._is_due_on_own_thread(task):
@@ -147,7 +163,7 @@ class Scheduler:
         """Only a build's chunks are long. All other steps take turns, since a reply may be waiting for any of them."""
         if task.must_stop or (self._build_is_owed and task.priority is Priority.BUILD):
             return _FIRST
-        return _LAST if task.priority is Priority.BUILD and task.has_read_chunk else _IN_TURN
+        return _LAST if task.priority in (Priority.BUILD, Priority.BACKGROUND) and task.has_read_chunk else _IN_TURN
 
     def _grace(self, task: Task) -> float:
         """How much longer this task should hold back."""

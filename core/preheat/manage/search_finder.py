@@ -41,6 +41,7 @@ class Finder:
         self._names = {
             each.id: each.name for some in (self._caches.values(), self._collections, documents) for each in some
         }
+        self._notes = {each.id: each.note for some in (self._caches.values(), self._collections) for each in some}
         self._documents = {cache.id: document for document in documents for cache in document.caches}
         self._holders = {document.id: each.id for each in self._collections for document in each.documents}
         self._tables = {table.id: table for table in library.tables.all()}
@@ -71,7 +72,7 @@ class Finder:
         parts = {id for id, document in self._documents.items() if len(document.caches) > 1}
         alone = {document.id for document in self._documents.values() if len(document.caches) <= 1}
         for id, name in self._names.items():
-            note = self._caches[id].note if id in self._caches else ""
+            note = self._notes.get(id, "")
             text = note if id in parts else f"{name}\n{note}"
             if id not in alone and self._query.is_in(text):
                 place = "Name" if id not in parts and self._query.is_in(name) else "Note"

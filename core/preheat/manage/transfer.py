@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from preheat import phrases
-from preheat.errors import BadInputError, DamagedError, PreheatError
+from preheat.errors import BadInputError, DamagedError, NotFoundError, PreheatError
 from preheat.events import Notice
+from preheat.ingest.space import keep_within_limit
 from preheat.jobs.request import Request
 from preheat.jobs.writing import new_name, writing
 from preheat.manage.models import with_model
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, on_model_thread
 from preheat.store import atomic
+from preheat.store.archive.file import ARCHIVE_SUFFIX
 from preheat.store.cachefile import CacheFile, open_cache, with_suffix, write_cache
-from preheat.store.exporting import as_exported, as_imported
+from preheat.store.exporting import Anonymiser, received
 from preheat.store.layers import Layer, byte_count, offset_of
 from preheat.store.layouts import Layout, layout_of
 from preheat.store.library import Library
@@ -25,6 +27,7 @@ from preheat.store.paths import check_room, new_id
 from preheat.store.private_texts import PrivateTexts
 from preheat.store.record import Record
 from preheat.store.relocate import move_library
+from preheat.store.target import TargetKind
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,17 @@ class Export(Request[Cache]):
 
     def run(self, runtime: Runtime) -> Steps[Cache]:
         library = runtime.store.library()
-        cache, path = library.find(self.cache), with_suffix(self.path)
-        if Path(os.path.realpath(path)).parent == library.paths.folder.resolve():
-            raise BadInputError("A cache cannot be exported into the library's own folder.", "Choose another folder.")
+        target, path = library.resolve(self.cache), checked_destination(library, with_suffix(self.path))
+        if len(target.caches) > 1 or target.kind is TargetKind.COLLECTION:
+            cause = f"“{target.name}” is a {target.kind}, and a cache's file holds only one cache."
+            raise NotFoundError(cause, f"Give a name that ends in {ARCHIVE_SUFFIX}.")
+        cache = library.find(target.id)
         _check_replaceable(path)
-        if path.parent.is_dir():
-            atomic.sweep(path.parent)
         with library.reading(cache) as file:
-            is_private = cache.id in library.privacy.hidden()
-            record = as_exported(library.edits.applied(cache, file.record), is_private=is_private)
+            record, is_private = library.edits.applied(cache, file.record), cache.id in library.privacy.hidden()
+            record = Anonymiser([record.document]).record(record, is_private=is_private)
             yield from write_cache(path, file.layers, record, self.layout, expected=record.checksum)
-        if record.document.text:
-            yield Notice("The exported file contains the full text of the sources, and their names.")
-        if os.path.isabs(record.model):
-            yield Notice(f"It names the model by its folder, “{record.model}”, since mlx-lm looks for it there.")
+        yield from map(Notice, notices_of_export({record.model}, has_text=bool(record.document.text)))
         return replace(cache, path=str(path), bytes=path.stat().st_size)
 
 
@@ -69,12 +69,13 @@ class Import(Request[Cache]):
                 if layers and self.model:
                     record = yield from with_model(runtime, record, layers, self.model)
                 elif layers:
-                    yield from on_model_thread(_check_named_model(runtime, record, layers))
+                    yield from on_model_thread(check_named_model(runtime, record, layers))
                 reservation, name = yield from new_name(runtime, record.name)
                 with reservation, (yield from writing(runtime, record.id, name)):
                     yield from _copy(library, replace(record, name=name), layers)
             if library.deletions.about(record.id):
                 library.trash.restore([record.id])
+            yield from keep_within_limit(runtime)
             return library.find(record.id)
         except DamagedError as error:
             cause = f"“{self.path.name}” cannot be imported. {error.cause}"
@@ -88,7 +89,11 @@ class Import(Request[Cache]):
             record = replace(own, document=kept.document, note=kept.note, recipe=kept.recipe)
             return record, [] if own.is_unread else file.layers
         layers = file.layers
-        record = as_imported(file.record) if "preheat" in file.metadata else _mlx_lm_record(file, self.path)
+        record = (
+            replace(file.record, recipe=received(file.record.recipe))
+            if "preheat" in file.metadata
+            else _mlx_lm_record(file, self.path)
+        )
         return replace(record, id=new_id()), layers
 
 
@@ -102,6 +107,21 @@ class MoveLibrary(Request[Path]):
 
     def run(self, runtime: Runtime) -> Steps[Path]:
         return move_library(runtime.store.home, runtime.store.use(lambda library: library), self.parent)
+
+
+def checked_destination(library: Library, path: Path) -> Path:
+    path = Path(os.path.abspath(path.expanduser()))
+    if Path(os.path.realpath(path)).parent == library.paths.folder.resolve():
+        raise BadInputError("A cache cannot be exported into the library's own folder.", "Choose another folder.")
+    if path.parent.is_dir():
+        atomic.sweep(path.parent)
+    return path
+
+
+def notices_of_export(models: set[str], *, has_text: bool) -> list[str]:
+    text = ["The exported file contains the full text of the sources, and their names."] if has_text else []
+    folders = sorted(filter(os.path.isabs, models))
+    return text + [f"It names the model by its folder, “{each}”, since mlx-lm looks for it there." for each in folders]
 
 
 def _check_replaceable(path: Path) -> None:
@@ -128,7 +148,7 @@ def _copy(library: Library, record: Record, layers: list[Layer]) -> Steps[None]:
     yield from write_cache(library.paths.cache(record.id), layers, stored, expected=record.checksum)
 
 
-def _check_named_model(runtime: Runtime, record: Record, layers: list[Layer]) -> Steps[None]:
+def check_named_model(runtime: Runtime, record: Record, layers: list[Layer]) -> Steps[None]:
     try:
         info = (yield from runtime.models.of(record)).model.info
     except PreheatError as error:

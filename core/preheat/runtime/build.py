@@ -10,7 +10,7 @@ from preheat.engine import backend, rewind
 from preheat.engine.prefill import FIRST_CHUNK, ChunkLimit, Prefill, is_memory_short
 from preheat.engine.state import HEADROOM, KVState
 from preheat.errors import DiskError, Fix, NoMemoryError, PreheatError, overload
-from preheat.events import Notice, Progress, Stage
+from preheat.events import Notice, Position, Progress, Saved, Stage
 from preheat.runtime import needs
 from preheat.runtime.checkpoint import SaveMode, Saver, StateView, Unsaved
 from preheat.runtime.locks import Resource
@@ -23,6 +23,7 @@ from preheat.steps import Steps, Stop, in_background, on_model_thread
 from preheat.store.index import stamp
 from preheat.store.listing import Cache
 from preheat.store.paths import check_room
+from preheat.store.position import sources_of, text_at
 from preheat.store.record import Record
 
 # While questions are being asked, a chunk should take about this long.
@@ -53,7 +54,8 @@ class _Build:
         self._prefill = Prefill(plan.record.tokens, plan.record.recipe.chunk, plan.speed.growth)
         self._reused: int | None = None
         self._has_warned = self._used_short_chunks = False
-        self._overloads = 0
+        self._overloads = self._saved_offset = 0
+        self._sources, self._reached = sources_of(plan.record), (0, 0)
 
     def run(self) -> Steps[Cache | None]:
         prefixes = list(self._plan.prefixes)
@@ -97,25 +99,28 @@ class _Build:
                 state = yield from start_from_best(prefixes, self._handle.model, self._record, hold.promised)
             state.reserve(self._total + HEADROOM)
             self._reused = state.offset if self._reused is None else self._reused
+            self._saved_offset = state.offset
             self._saver.restart_timer()
             try:
                 yield from self._read(state, hold)
             except Stop:
                 if len(self._prefill.samples) > chunks_before:
                     yield from self._save_last(state)
+                    yield Saved(self._bytes_at(state.offset))
                 raise
             if state.offset == self._total or len(self._prefill.samples) > chunks_before:
                 yield from self._save_last(state)
+                yield Saved(self._bytes_at(state.offset))
             return state.offset == self._total
 
     def _read(self, state: KVState, hold: Hold) -> Steps[None]:
-        yield self._prefill.progress(state.offset)
+        yield self._with_position(self._prefill.progress(state.offset))
         while state.offset < self._total and not hold.must_give_way:
             if not self._has_memory_to_read(state):
                 yield from self._run_out_of_memory(state)
             progress = self._read_chunk(state)
             hold.promised = 0
-            yield progress
+            yield self._with_position(progress)
             if state.offset < self._total and self._saver.is_due(self._bytes_at(state.offset)):
                 yield from self._checkpoint(state)
         yield Stage("Saving" if state.offset == self._total else "Making room for a question")
@@ -161,6 +166,9 @@ class _Build:
             if not self._has_warned:
                 self._has_warned = True
                 yield Notice(f"No checkpoint could be saved, so a crash would lose what has been read. {error.cause}")
+        else:
+            self._saved_offset = state.offset
+            yield Saved(self._bytes_at(state.offset))
 
     def _save_last(self, state: KVState) -> Steps[None]:
         """Save the state before it is released. If that fails, the state is kept so that the user can try again."""
@@ -178,6 +186,14 @@ class _Build:
             state.mark(pinned=True)
             self._runtime.memory.keep(LoadedCache(saved, file_stamp, self._handle, state))
 
+    def _with_position(self, progress: Progress) -> Progress:
+        offset, text = progress.offset, ("", "")
+        if self._record.document.spans:
+            self._reached = (offset, _reach(self._handle, self._record, offset, self._reached))
+            text = text_at(self._record, self._reached[1])
+        sizes = self._bytes_at(offset) if offset else 0, self._bytes_at(self._total)
+        return replace(progress, position=Position(self._sources, self._saved_offset, *sizes, *text))
+
     def _view(self, state: KVState) -> StateView:
         reach = _reach(self._handle, self._record, state.offset)
         return StateView.of(replace(self._record, offset=state.offset, reach=reach), state)
@@ -190,16 +206,17 @@ class _Build:
         return self._handle.model.info.cache_bytes(self._record.recipe, offset) + self._plan.needs.rewind_bytes
 
 
-def _reach(handle: ModelHandle, record: Record, offset: int) -> int:
-    """How many characters of the document the first `offset` tokens cover."""
+def _reach(handle: ModelHandle, record: Record, offset: int, known: tuple[int, int] = (0, 0)) -> int:
+    """How many characters of the document the first `offset` tokens cover. `known` is an offset with its result."""
     document, starts = record.document, record.token_starts
     source = bisect_right(starts, offset) - 1
     if offset == record.total_tokens:
         return len(document.text)
     if source < 0:
         return 0
-    begin = document.spans[source - 1].end if source else 0
-    about = begin + len(handle.prompter.decode(record.tokens[starts[source] : offset]))
+    first, begin = starts[source], document.spans[source - 1].end if source else 0
+    first, begin = known if first < known[0] <= offset else (first, begin)
+    about = begin + len(handle.prompter.decode(record.tokens[first:offset]))
     # A token can straddle the start of a source, so the length alone may be a few characters out.
     tail = handle.prompter.decode(record.tokens[max(starts[0], offset - 40) : offset]).strip("\ufffd")
     found = document.text.find(tail, max(0, about - len(tail) - 16), about + 16)

@@ -10,6 +10,7 @@ from preheat.steps import Steps, Wait
 class Resource(Enum):
     """A job that needs several takes them in this order, so that no two wait for each other."""
 
+    FOLLOWING = "the automatic updates"
     TABLE = "this table"
     COLLECTION = "this collection"
     FILE = "this cache"
@@ -20,11 +21,17 @@ class Resource(Enum):
     LOADING = "the memory"
 
 
-class JobLocks:
-    """Any thread may use it. Jobs get a lock in the order in which they asked for it."""
+_HELD_FOR_LONG = (Resource.FOLLOWING, Resource.TABLE, Resource.COLLECTION, Resource.FILE, Resource.READING)
 
-    def __init__(self, on_release: Callable[[], object]) -> None:
-        self._on_release = on_release
+
+class JobLocks:
+    """Any thread may use it. Jobs get a lock in the order in which they asked for it.
+
+    `on_long_wait` is called when a job has to wait for a lock that may be held for a whole build.
+    """
+
+    def __init__(self, on_release: Callable[[], object], on_long_wait: Callable[[], object]) -> None:
+        self._on_release, self._on_long_wait = on_release, on_long_wait
         # The first ticket for a lock is its holder's. Each change and each copy of a dict is atomic.
         self._tickets: dict[object, tuple[Resource, str]] = {}
 
@@ -34,6 +41,8 @@ class JobLocks:
             self._tickets[ticket := object()] = (resource, id)
             held.callback(self._release, ticket)
             if self._queue(resource, id)[0] is not ticket:
+                if resource in _HELD_FOR_LONG:
+                    self._on_long_wait()
                 yield Wait(resource.value, lambda: self._queue(resource, id)[:1] == [ticket])
             return held.pop_all()
 

@@ -17,7 +17,10 @@ _IN_DEMAND_SECONDS = 20
 
 
 class Runtime:
-    """`submit` starts a job that runs wholly on the model thread. `wake` has waiting jobs check their conditions."""
+    """`start` starts a job, and `submit` one that runs wholly on the model thread.
+
+    `wake` has waiting jobs check their conditions. `give_way` cancels the jobs of the lowest priority.
+    """
 
     # These exist once the engine has started. Only the model thread may use `memory`, except for `is_idle`.
     models: "Models"
@@ -30,12 +33,16 @@ class Runtime:
         *,
         is_shared: bool,
         submit: Callable[[Any], Any],
+        start: Callable[[Any], Any],
         wake: Callable[[], object],
+        give_way: Callable[[], object],
     ) -> None:
         self.on_bug = on_bug
         self.store, self.is_shared, self.submit, self.wake = store, is_shared, submit, wake
         self.has_engine = False
-        self.locks = JobLocks(wake)
+        self.start, self.locks = start, JobLocks(wake, give_way)
+        # The targets that are watched, have not changed, and are too slow to compare before every question.
+        self.known_current: set[str] = set()
         self.reserved_names: set[str] = set()
         self.unsaved: dict[str, Unsaved] = {}
         # By cache, the questions that its generator is answering or has yet to admit. Only for the model thread.

@@ -6,11 +6,13 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from preheat.store.settings import Home
 
 # Zed must be given a context length. Preheat itself reports when the real context is full.
 _ZED_TOKENS = 128_000
+_AGENT = "It works with serving off too. Answers and passages then go to the agent’s model with your chat."
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def setups(home: Home, url: str, key: str, models: Sequence[str]) -> list[Setup]
     entry = {"name": "Preheat", "provider": "openai", "model": "AUTODETECT", "apiBase": url, "apiKey": key}
     yaml = "models:\n  - " + "\n    ".join(f"{name}: {value}" for name, value in (entry | {"roles": "[chat]"}).items())
     in_docker = url.replace("127.0.0.1", "host.docker.internal")
+    typed = {"type": "stdio", **mcp_command(home)}
     return [
         Setup("curl", "Paste this into Terminal.", curl),
         Setup("Python", "It needs the openai package.", python),
@@ -55,14 +58,40 @@ def setups(home: Home, url: str, key: str, models: Sequence[str]) -> list[Setup]
             "Answers and passages then go to Anthropic with your chat.",
             _json({"mcpServers": {"preheat": mcp_command(home)}}),
         ),
+        Setup(
+            "Claude Code",
+            f"Paste this into Terminal. {_AGENT}",
+            shlex.join(
+                ["claude", "mcp", "add-json", "--scope", "user", "preheat", json.dumps(typed, ensure_ascii=False)]
+            ),
+        ),
+        Setup("Cursor", f"Add this to ~/.cursor/mcp.json. {_AGENT}", _json({"mcpServers": {"preheat": typed}})),
+        Setup(
+            "VS Code",
+            f"Run “MCP: Open User Configuration”, and add this. {_AGENT}",
+            _json({"servers": {"preheat": typed}}),
+        ),
+        Setup("Codex", f"Add this to ~/.codex/config.toml. {_AGENT}", _codex(mcp_command(home))),
     ]
 
 
-def mcp_command(home: Home) -> dict[str, object]:
+def mcp_command(home: Home) -> dict[str, Any]:
     """The command that starts the MCP server. Its path is absolute, since an app runs it without a PATH."""
     arguments = ["--cli", "mcp"] if getattr(sys, "frozen", False) else ["-m", "preheat.cli", "mcp"]
     places = {name: os.environ[name] for name in ("HF_HOME", "HF_HUB_CACHE") if name in os.environ}
     return {"command": sys.executable, "args": arguments, "env": {"PREHEAT_HOME": str(home.path), **places}}
+
+
+def _codex(command: dict[str, Any]) -> str:
+    """JSON's strings, and its lists of them, are TOML's too."""
+
+    def table(name: str, values: dict[str, Any]) -> str:
+        return "\n".join(
+            [f"[{name}]", *(f"{key} = {json.dumps(own, ensure_ascii=False)}" for key, own in values.items())]
+        )
+
+    start = {"command": command["command"], "args": command["args"]}
+    return f"{table('mcp_servers.preheat', start)}\n\n{table('mcp_servers.preheat.env', command['env'])}"
 
 
 def _json(value: object) -> str:

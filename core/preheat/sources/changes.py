@@ -11,7 +11,7 @@ from pathlib import Path
 
 from preheat import phrases
 from preheat.sources import moves
-from preheat.sources.document import Document, Skipped, Span, digest
+from preheat.sources.document import Document, Skipped, Span, digest, is_received
 from preheat.sources.helper import SMALL_BYTES, Helper
 from preheat.sources.readers import formats
 from preheat.sources.recognitions import Recognitions
@@ -28,6 +28,7 @@ class Changes:
     """`reread` are files that have not changed, but that this version reads differently, for the `reasons` given.
 
     `missing` has the chosen files and folders that are gone, and may have moved. It does not count as a change itself.
+    Neither do those that were `received` from another computer.
     """
 
     changed: tuple[str, ...] = ()
@@ -36,6 +37,7 @@ class Changes:
     reread: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    received: tuple[str, ...] = ()
 
     @classmethod
     def of_all(cls, several: Sequence["Changes"]) -> "Changes":
@@ -78,7 +80,7 @@ def find_changes(
     A file that was only touched is unchanged, and one that there is no time left to read counts as changed. With
     `is_thorough`, files of the same size and date that have no stored hash are opened too.
     """
-    before = {span.path: span for span in document.spans if not span.is_pasted}
+    before = {span.path: span for span in document.spans if span.has_file}
     # The first release, whose sources have no reader's version, chose a folder's files by other rules.
     is_old = any(not span.reader for span in before.values())
     may_differ = is_old or is_thorough or any(map(_has_a_newer_reader, before.values()))
@@ -108,7 +110,10 @@ def find_changes(
                 reread[span.name] = reason
     vanished = tuple(span.name for span in before.values())
     reasons, missing = tuple(dict.fromkeys(reread.values())), moves.missing(document.selection, list(before))
-    return Changes(tuple(changed), tuple(appeared), vanished, tuple(reread), reasons, missing)
+    received = tuple(
+        dict.fromkeys("/".join(root.split("/")[:3]) for root in document.selection.roots if is_received(root))
+    )
+    return Changes(tuple(changed), tuple(appeared), vanished, tuple(reread), reasons, missing, received)
 
 
 def has_changed(span: Span, ocr_cache: Path, patience_seconds: float) -> bool:

@@ -13,6 +13,8 @@ from preheat import phrases
 from preheat.sources import places
 
 PASTED = "pasted:"
+# What was exported lists its sources under this folder, which does not exist. Locate links them to real files.
+RECEIVED = "/Exported"
 _MOST_SKIPPED_NAMED = 2000
 
 
@@ -21,12 +23,14 @@ class Selection:
     """What the user chose: absolute paths, and the files below them that were ticked in or out by hand.
 
     `labels` has the name under which a root was read, if it has been renamed since. That name is part of the text.
+    It `is_ordered` if the user has put the sources in their order.
     """
 
     roots: tuple[str, ...] = ()
     included: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,11 @@ class _Origin:
     @property
     def is_pasted(self) -> bool:
         return self.path.startswith(PASTED)
+
+    @property
+    def has_file(self) -> bool:
+        """Whether it was read from a file on this computer."""
+        return not (self.is_pasted or is_received(self.path))
 
     def origin(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(_Origin)}
@@ -153,6 +162,10 @@ class Document:
         text = self.text[span.start : span.end]
         line = excerpt.lines + text.count("\n", 0, within) + 1
         return places.division(excerpt.lead + text, len(excerpt.lead) + within, span.kind) or f"line {line:,}"
+
+
+def is_received(path: str) -> bool:
+    return path.startswith(f"{RECEIVED}/")
 
 
 def notices_of(sources: Iterable[Source | Span]) -> list[str]:

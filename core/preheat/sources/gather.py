@@ -52,7 +52,7 @@ def gather(
         if number % 200 == 0:
             yield Stage("Looking for files")
     earlier = {source.path: source for source in known}
-    sources = [source for source in known if source.is_pasted]
+    sources = [source for source in known if not source.has_file]
     characters = sum(len(source.text) for source in sources)
     with closing(Helper(ocr_cache)) as helper:
         for number, item in enumerate(found):

@@ -19,6 +19,13 @@ def is_under(path: str, top: str) -> bool:
     return path == top or path.startswith(top.rstrip("/") + "/")
 
 
+def outermost(paths: Iterable[str]) -> list[str]:
+    tops: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        tops += [] if tops and is_under(path, tops[-1]) else [path]
+    return tops
+
+
 def missing(selection: Selection, files: Sequence[str]) -> tuple[str, ...]:
     """The outermost missing paths among the roots that these files were read from."""
     gone = (root for root in selection.roots if not os.path.lexists(root) and any(is_under(f, root) for f in files))
@@ -81,7 +88,9 @@ def moved_selection(selection: Selection, moves: Sequence[Move]) -> Selection:
         return tuple(dict.fromkeys(moved(path, moves) for path in paths))
 
     labels = tuple((moved(root, moves), label) for root, label in selection.labels)
-    return Selection(each(selection.roots), each(selection.included), each(selection.excluded), labels)
+    return Selection(
+        each(selection.roots), each(selection.included), each(selection.excluded), labels, selection.is_ordered
+    )
 
 
 def moved_document(old: Document, moves: Sequence[Move]) -> Document:

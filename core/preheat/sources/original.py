@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 from preheat import macos
 from preheat.errors import reason
 from preheat.sources import notation
+from preheat.sources.boxes import Box, around
 from preheat.sources.changes import has_changed
 from preheat.sources.document import Span
-from preheat.sources.layout.boxes import Box, around
 from preheat.sources.layout.words import Word
 from preheat.sources.opening import file_at
 from preheat.sources.readers import formats
@@ -40,6 +40,7 @@ class Presence(Enum):
     CHANGED = auto()
     GONE = auto()
     PASTED = auto()
+    RECEIVED = auto()
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class PagePicture:
 def presence_of(span: Span, ocr_cache: Path) -> Presence:
     if span.is_pasted:
         return Presence.PASTED
+    if not span.has_file:
+        return Presence.RECEIVED
     if not os.path.isfile(span.path) or macos.is_only_in_the_cloud(os.stat(span.path)):
         return Presence.GONE
     return Presence.CHANGED if has_changed(span, ocr_cache, _PATIENCE_SECONDS) else Presence.SAME

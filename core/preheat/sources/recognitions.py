@@ -12,8 +12,8 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
+from preheat.sources.boxes import Box
 from preheat.sources.document import Document
-from preheat.sources.layout.boxes import Box
 
 _Result = TypeVar("_Result")
 _KEEP_UNUSED_SECONDS = 365 * 24 * 3600

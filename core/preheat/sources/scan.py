@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from preheat import phrases
 from preheat.errors import BadInputError, reason
 from preheat.sources import clutter, gitignore, limits
-from preheat.sources.document import Selection, Skipped
+from preheat.sources.document import Selection, Skipped, is_received
 from preheat.sources.readers import formats
 from preheat.sources.refusals import NoTextError, UnreadableError, WithheldError, not_downloaded
 
@@ -43,7 +44,7 @@ def scan(selection: Selection) -> Iterator[ScannedFile | Skipped]:
     labels = dict(selection.labels)
     names = set(labels.values())
     files = 0
-    for root in map(Path, selection.roots):
+    for root in map(Path, filterfalse(is_received, selection.roots)):
         # Two roots with one name are told apart by their folders.
         tails = ("/".join(root.parts[-length:]) for length in range(1, len(root.parts)))
         name = labels.get(str(root)) or _label(next((tail for tail in tails if _label(tail) not in names), str(root)))

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from preheat import phrases
 from preheat.errors import BadInputError, NotFoundError
 from preheat.events import Notice
 from preheat.sources import moves
+from preheat.sources.automatic import followed_by_itself
 from preheat.sources.document import Document, Selection, Skipped, Source, Span, assemble
 from preheat.sources.moves import Move, is_under
 from preheat.sources.scan import UNTICKED
@@ -18,12 +19,17 @@ from preheat.steps import Steps
 
 @dataclass(frozen=True)
 class SourceChange:
-    """An empty change follows the files. `remove` has paths or names. If `instructions` is None, the old ones stay."""
+    """An empty change follows the files. `remove` has paths or names. If `instructions` is None, the old ones stay.
+
+    If nobody asked for it, it `is_automatic`, and may move the files that are `often_edited` to the end.
+    """
 
     add: tuple[str | Source, ...] = ()
     remove: tuple[str, ...] = ()
     relink: tuple[Move, ...] = ()
     instructions: str | None = None
+    is_automatic: bool = field(default=False, compare=False)
+    often_edited: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __bool__(self) -> bool:
         return self != SourceChange()
@@ -61,11 +67,14 @@ class SourceChange:
             tuple(path for path in selection.included if not self.removes(path)),
             tuple(dict.fromkeys([*selection.excluded, *inside])),
             tuple((root, label) for root, label in selection.labels if root in roots),
+            selection.is_ordered,
         )
 
 
 def apply_change(old: Document, change: SourceChange, ocr_cache: Path) -> Steps[Document]:
     """Apply a resolved change. Only a relink or an empty change opens the files that were read before."""
+    if change.is_automatic:
+        return (yield from followed_by_itself(old, change.often_edited, ocr_cache))
     if not change:
         return (yield from refreshed(old, ocr_cache))
     document = _without(old, change) if change.remove else old

@@ -21,7 +21,7 @@ def replacing(destination: Path, *, is_durable: bool = True) -> Iterator[BinaryI
     Without `is_durable`, the file survives a crash of the process, but perhaps not a power cut.
     """
     destination = Path(os.path.realpath(destination))
-    temporary = destination.with_name(f"{destination.name[:50]}.{os.getpid()}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
+    temporary = _temporary_beside(destination)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
@@ -37,6 +37,20 @@ def replacing(destination: Path, *, is_durable: bool = True) -> Iterator[BinaryI
         raise
     if is_durable:
         sync_folder(destination.parent)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A name for a file that is removed after the block, or by `sweep` after a crash."""
+    temporary = _temporary_beside(path)
+    try:
+        yield temporary
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _temporary_beside(path: Path) -> Path:
+    return path.with_name(f"{path.name[:50]}.{os.getpid()}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
 
 
 def sync_folder(path: Path) -> None:

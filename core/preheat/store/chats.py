@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import msgspec
 
@@ -22,6 +23,7 @@ from preheat.store.edits import checked_name
 
 SOURCES_CHANGED = "The cache’s text changed here. The replies above may be out of date; a new chat leaves them out."
 LOST_TURN = "A question and its reply were damaged on disk here, and are left out."
+_STARRED = b'"is_starred":true'
 _SELECT = f"SELECT * FROM chats WHERE {is_not_deleted('chats')} AND"
 
 
@@ -59,6 +61,7 @@ class Turn:
     consulted: Consulted | None = None
     sources: tuple[str, ...] = ()
     together: tuple[str, ...] = ()
+    is_starred: bool = False
 
     @property
     def caches(self) -> set[str]:
@@ -92,6 +95,12 @@ class Turn:
     def replacing(self, old: "Turn") -> "Turn":
         return replace(self, earlier=tuple(turn for turn in old.versions if turn.reply or turn.reasoning))
 
+    def with_star(self, version: "Turn", is_starred: bool) -> "Turn":
+        """The version is found by its content, since it may have become an earlier one, or be in another turn."""
+        own = replace(self, earlier=tuple(each.with_star(version, is_starred) for each in self.earlier))
+        traits = attrgetter("question", "reply", "first_token_seconds")
+        return replace(own, is_starred=is_starred) if traits(own) == traits(version) else own
+
     def with_version(self, number: int) -> "Turn":
         """Make one of the versions the current one, from which the chat continues."""
         versions = list(self.versions)
@@ -121,6 +130,13 @@ class Revision:
     base: float | None = None
 
 
+@dataclass(frozen=True)
+class StarredReply:
+    chat: Chat
+    position: int
+    turn: Turn
+
+
 class Chats:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -146,22 +162,23 @@ class Chats:
         ]
 
     def save(self, revision: Revision) -> None:
+        self._catalogue.write(lambda database: self.save_into(database, revision))
+
+    @staticmethod
+    def save_into(database: sqlite3.Connection, revision: Revision) -> None:
+        """Save it within the caller's transaction."""
         chat, blobs = revision.chat, map(msgspec.json.encode, revision.turns)
         rows = [(chat.id, number, blob, seal_of(blob)) for number, blob in enumerate(blobs, revision.position)]
-
-        def work(database: sqlite3.Connection) -> None:
-            database.execute(
-                "INSERT INTO chats VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated",
-                (chat.id, chat.cache, chat.title, chat.updated),
-            )
-            database.execute("DELETE FROM turns WHERE chat = ? AND position >= ?", (chat.id, revision.position))
-            database.executemany("INSERT INTO turns VALUES (?, ?, ?, ?)", rows)
-            database.execute(
-                "INSERT INTO edits (id, last_used) VALUES (:id, :now) ON CONFLICT DO UPDATE SET last_used = :now",
-                {"id": chat.cache, "now": time.time()},
-            )
-
-        self._catalogue.write(work)
+        database.execute(
+            "INSERT INTO chats VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET updated = excluded.updated",
+            (chat.id, chat.cache, chat.title, chat.updated),
+        )
+        database.execute("DELETE FROM turns WHERE chat = ? AND position >= ?", (chat.id, revision.position))
+        database.executemany("INSERT INTO turns VALUES (?, ?, ?, ?)", rows)
+        database.execute(
+            "INSERT INTO edits (id, last_used) VALUES (:id, :now) ON CONFLICT DO UPDATE SET last_used = :now",
+            {"id": chat.cache, "now": time.time()},
+        )
 
     def rename(self, chat: str, title: str) -> None:
         self._catalogue.execute("UPDATE chats SET title = ? WHERE id = ?", checked_name(title), chat)
@@ -184,6 +201,21 @@ class Chats:
         sql = """SELECT * FROM chats WHERE EXISTS (SELECT 1 FROM items WHERE items.id = chats.cache)
             OR EXISTS (SELECT 1 FROM turns WHERE chat = chats.id AND instr(turn, ?))"""
         return [Chat(*row) for row in self._catalogue.query(sql, b'"together":["')]
+
+    def set_starred(self, chat: str, turn: Turn, is_starred: bool) -> None:
+        self.rewrite(chat, lambda own: own.with_star(turn, is_starred))
+
+    def starred(self) -> list[StarredReply]:
+        """Those of the latest chats first."""
+        has_star = "EXISTS (SELECT 1 FROM turns WHERE chat = chats.id AND instr(turn, ?))"
+        chats = (Chat(*row) for row in self._catalogue.query(f"{_SELECT} {has_star} ORDER BY updated DESC", _STARRED))
+        return [
+            StarredReply(chat, position, version)
+            for chat in chats
+            for position, turn in enumerate(self.turns(chat.id))
+            for version in turn.versions
+            if version.is_starred
+        ]
 
     def rewrite(self, chat: str, change: Callable[[Turn], Turn]) -> None:
         """Change the turns in place. A turn that is added meanwhile is not lost."""

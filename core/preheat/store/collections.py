@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from preheat import phrases
 from preheat.errors import BadInputError, NotFoundError
 from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Document, Selection
@@ -20,6 +21,7 @@ from preheat.store.paths import new_id
 from preheat.store.privacy import Privacy
 from preheat.store.record import Recipe
 from preheat.store.target import Target, TargetKind
+from preheat.store.upkeep import Upkeeps
 
 MAX_DOCUMENTS = 5000
 
@@ -37,6 +39,7 @@ class StoredCollection:
     part_tokens: int | None = None
     created: float = 0
     notices: tuple[str, ...] = ()
+    note: str = ""
 
     def is_one_document(self, target: str) -> bool:
         """`target` is the id of this collection, or of one of its documents."""
@@ -49,6 +52,7 @@ class Collections:
         self.members = Members(catalogue)
         self.privacy = Privacy(catalogue, self.members)
         self._index, self._edits, self._deletions = index, Edits(catalogue), Deletions(catalogue)
+        self._upkeep = Upkeeps(catalogue)
 
     def listed(self, caches: Sequence[Cache]) -> list[Target]:
         """Returns the collections, the newest first. `caches` are all the library's caches.
@@ -60,11 +64,12 @@ class Collections:
         for member in sorted(self.members.all(), key=lambda member: member.position):
             if member.id not in deleted and not (member.caches and all(id in deleted for id in member.caches)):
                 documents.setdefault(member.collection, []).append(_document(member, by_id))
-        listed, kind = [], TargetKind.COLLECTION
+        listed, kind, kept = [], TargetKind.COLLECTION, {each.id for each in self._upkeep.all()}
         for stored in sorted(self.stored.all(), key=lambda stored: -stored.created):
             own = tuple(documents.get(stored.id, ()))
             if stored.id not in deleted or any(document.caches for document in own):
-                listed.append(Target(stored.id, stored.name, kind, stored.model, own, stored.created, stored.notices))
+                target = Target(stored.id, stored.name, kind, stored.model, own, stored.created, stored.notices)
+                listed.append(replace(target, note=stored.note, kept_current=stored.id in kept))
         return listed
 
     def holding(self, id: str) -> StoredCollection:
@@ -93,8 +98,8 @@ class Collections:
         """The changes in a document's files. If all of them are gone, an update keeps it, so that is no change."""
         manifest = self.manifest(caches)
         found = find_changes(manifest, ocr_cache, patience_seconds)
-        is_gone = len(found.vanished) == len(manifest.spans) and not found.appeared
-        return Changes(missing=found.missing) if is_gone else found
+        is_gone = found.vanished and len(found.vanished) == len(manifest.spans) and not found.appeared
+        return Changes(missing=found.missing, received=found.received) if is_gone else found
 
     def newcomers(self, id: str, ocr_cache: Path, patience_seconds: float = math.inf) -> Changes:
         """The new files that an update would add to a collection as documents."""
@@ -115,6 +120,13 @@ class Collections:
                 self._edits.rename(member.caches[0], name)
         else:
             self._edits.rename(id, name)
+
+    def set_note(self, id: str, note: str) -> None:
+        """Set the note of a cache or a collection."""
+        if self.stored.get(id):
+            self.stored.change({id: lambda stored: stored and replace(stored, note=phrases.well_formed(note))})
+        else:
+            self._edits.set_note(id, note)
 
     def begin(self, name: str, like: Cache, recipe: Recipe) -> str:
         """Create an empty collection whose documents will be read with the model of `like`."""
@@ -171,4 +183,6 @@ def _document(member: Member, caches: Mapping[str, Cache]) -> CollectedDocument:
     if not problem and (missing := len(member.caches) - len(parts)):
         what = f"{missing} of its {len(member.caches)} parts" if len(member.caches) > 1 else "Its cache"
         problem = f"{what} {'is' if missing == 1 else 'are'} missing from the library. Update to read that again."
-    return CollectedDocument(member.id, member.name, parts, problem, update_paused=member.update is not None)
+    return CollectedDocument(
+        member.id, member.name, parts, problem, update_paused=bool(member.update or member.rebuild)
+    )

@@ -1,12 +1,16 @@
 """What the user has changed about a cache since its file was written."""
 
+import time
+from contextlib import suppress
 from dataclasses import replace
 
 from preheat import phrases
-from preheat.errors import BadInputError
+from preheat.errors import BadInputError, PreheatError
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.listing import Cache
 from preheat.store.record import Record
+
+_USE_NOTED_EVERY_SECONDS = 600
 
 
 class Edits:
@@ -23,6 +27,12 @@ class Edits:
 
     def set_note(self, id: str, note: str) -> None:
         self._set(id, note=phrases.well_formed(note))
+
+    def note_use(self, cache: Cache) -> None:
+        """This only decides which caches are freed first, so it is written seldom, and may fail."""
+        if (now := time.time()) - cache.last_used > _USE_NOTED_EVERY_SECONDS:
+            with suppress(PreheatError):
+                self._set(cache.id, last_used=now)
 
     def relocate_model(self, id: str, model: str, adapter: str | None) -> None:
         self._set(id, model=model, adapter=adapter)

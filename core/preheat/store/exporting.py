@@ -1,46 +1,62 @@
-"""Strips from an exported record whatever describes the sender's computer, or files that are not in the text."""
+"""Strips from what is exported whatever describes the sender's computer, or files that are not in the text."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from preheat.sources.document import Document, Selection
-from preheat.sources.moves import is_under, moved_document
-from preheat.store.record import Record
-
-# An exported cache lists its sources under this folder, which does not exist. Locate links them to real files.
-EXPORTED_SOURCES = "/Exported"
+from preheat.sources.document import RECEIVED, Document, Selection
+from preheat.sources.moves import moved_document, moved_selection, outermost
+from preheat.store.record import Recipe, Record
 
 
-def as_exported(record: Record, *, is_private: bool) -> Record:
-    """The model stays as it is, since stock mlx-lm loads it by that name."""
-    adapter = record.recipe.adapter
-    if adapter and Path(adapter).is_relative_to(Path.home()):
-        adapter = str("~" / Path(adapter).relative_to(Path.home()))
-    recipe = replace(record.recipe, adapter=adapter)
-    return replace(record, note="", recipe=recipe, document=_anonymous(record.document), is_private=is_private)
+class Anonymiser:
+    """It gives the sources of some documents their places under `RECEIVED`.
 
+    `collection` is the selection of the documents' collection. Its files from one folder stay together, so that the
+    receiver can locate them at once.
+    """
 
-def as_imported(record: Record) -> Record:
-    adapter = record.recipe.adapter
-    return replace(record, recipe=replace(record.recipe, adapter=adapter and os.path.expanduser(adapter)))
-
-
-def _anonymous(document: Document) -> Document:
-    """Files that were chosen but could not be read are counted, so that the receiver knows of the gap."""
-    paths, old = {span.path for span in document.spans}, document.selection
-    holders = paths | {str(folder) for path in paths for folder in Path(path).parents}
-    roots = tuple(root for root in old.roots if root in holders)
-    included = tuple(path for path in old.included if path in holders)
-    selection = Selection(roots, included, labels=tuple(label for label in old.labels if label[0] in roots))
-    moves: dict[str, str] = {}
-    for number, root in enumerate(sorted({*roots, *(span.path for span in document.spans if not span.is_pasted)}), 1):
-        if not any(is_under(root, top) for top in moves):
+    def __init__(self, documents: Sequence[Document], collection: Selection | None = None) -> None:
+        files = {span.path for document in documents for span in document.spans if not span.is_pasted}
+        self._holders = files | {str(folder) for path in files for folder in Path(path).parents}
+        selections = (*(document.selection for document in documents), collection or Selection())
+        tops = outermost([*files, *(root for each in selections for root in each.roots if root in self._holders)])
+        folders = Counter(map(os.path.dirname, tops) if collection else ())
+        shared = (folder for folder, count in folders.items() if count > 1 and folder not in ("/", RECEIVED))
+        places: dict[str, str] = {}
+        for number, top in enumerate(outermost([*tops, *shared]), 1):
             # The name of a home folder is that of its user.
-            name = "Home" if Path(root) == Path.home() else Path(root).name
-            place = f"{EXPORTED_SOURCES}/{name}"
-            moves[root] = f"{EXPORTED_SOURCES}/{number}/{name}" if place in moves.values() else place
-    spans = tuple(replace(span, modified_ns=0, changed_ns=0) for span in document.spans)
-    unread = sum(item.is_failure for item in document.skipped)
-    bare = replace(document, spans=spans, selection=selection, skipped=(), more_skipped=unread)
-    return moved_document(bare, list(moves.items()))
+            name = "Home" if Path(top) == Path.home() else Path(top).name
+            places[f"{RECEIVED}/{number} {name}" if f"{RECEIVED}/{name}" in places else f"{RECEIVED}/{name}"] = top
+        self._moves = [(top, place) for place, top in places.items()]
+
+    def record(self, record: Record, *, is_private: bool) -> Record:
+        """The model stays as it is, since stock mlx-lm loads it by that name.
+
+        Files that were chosen but could not be read are counted, so that the receiver knows of the gap.
+        """
+        old = record.document
+        spans = tuple(replace(span, modified_ns=0, changed_ns=0) for span in old.spans)
+        unread = sum(item.is_failure for item in old.skipped)
+        bare = replace(old, spans=spans, selection=self._of_the_text(old.selection), skipped=(), more_skipped=unread)
+        document = moved_document(bare, self._moves)
+        return replace(record, note="", recipe=sent(record.recipe), document=document, is_private=is_private)
+
+    def selection(self, selection: Selection) -> Selection:
+        return moved_selection(self._of_the_text(selection), self._moves)
+
+    def _of_the_text(self, old: Selection) -> Selection:
+        roots, included = (tuple(path for path in own if path in self._holders) for own in (old.roots, old.included))
+        return Selection(roots, included, (), tuple(each for each in old.labels if each[0] in roots), old.is_ordered)
+
+
+def sent(recipe: Recipe) -> Recipe:
+    if recipe.adapter and Path(recipe.adapter).is_relative_to(Path.home()):
+        return replace(recipe, adapter=str("~" / Path(recipe.adapter).relative_to(Path.home())))
+    return recipe
+
+
+def received(recipe: Recipe) -> Recipe:
+    return replace(recipe, adapter=recipe.adapter and os.path.expanduser(recipe.adapter))

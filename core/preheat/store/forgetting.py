@@ -46,6 +46,7 @@ class Forgetting:
         library.catalogue.write(self._delete_rows)
         library.tables.forget(self.ids)
         library.summaries.forget(self.ids)
+        library.upkeep.remove(each for each in library.upkeep.all() if each.id in self.ids)
         for keeps_replies in (True, False):
             caches = {each.id for each in self.caches if each.keeps_replies == keeps_replies} - spared
             if caches:

@@ -26,7 +26,8 @@ from preheat.store.record import FORMAT, Record
 SHORTEST_SHARED_PREFIX = 32
 _LISTING = f"""SELECT id, coalesce(edits.name, files.name), coalesce(edits.model, files.model), problem, offset,
     total_tokens, bytes, coalesce(edits.note, files.note), created, updated, max(coalesce(last_used, 0), updated),
-    lineage != '', has_text, mlx_lm FROM files LEFT JOIN edits USING (id) WHERE {is_not_deleted("files")}"""
+    lineage != '', has_text, mlx_lm, EXISTS (SELECT 1 FROM items WHERE items.id = 'upkeep/' || files.id)
+    FROM files LEFT JOIN edits USING (id) WHERE {is_not_deleted("files")}"""
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,12 @@ class FileIndex:
         rows = self._catalogue.query(sql, msgspec.json.encode(ids).decode())
         return {id: edition(_decoded(manifest) or self.manifest(id), *traits) for id, manifest, *traits in rows}
 
+    def digests(self, ids: Sequence[str]) -> dict[str, list[str]]:
+        """For each cache, the digests of its sources. Those of a part are of its whole files."""
+        sql = "SELECT id, manifest FROM manifests WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self._catalogue.query(sql, msgspec.json.encode(ids).decode())
+        return {id: [span.digest for span in (_decoded(own) or self.manifest(id)).spans] for id, own in rows}
+
     def instructions(self) -> list[str]:
         """The distinct instructions of all caches, the newest first."""
         sql = """SELECT instructions FROM files JOIN manifests USING (id) WHERE instructions != ''
@@ -142,7 +149,7 @@ class FileIndex:
             self._catalogue.derive(store)
 
     def _listed(self, row: tuple[Any, ...], has_draft: bool) -> Cache:
-        id, name, model, problem, offset, total, size, note, created, updated, used, lineage, text, mlx_lm = row
+        id, name, model, problem, offset, total, size, note, created, updated, used, lineage, text, mlx_lm, kept = row
         return Cache(
             id=id,
             name=name,
@@ -161,6 +168,7 @@ class FileIndex:
             has_text=bool(text),
             update_paused=has_draft,
             mlx_lm=mlx_lm,
+            kept_current=bool(kept),
         )
 
 

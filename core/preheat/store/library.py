@@ -1,6 +1,8 @@
 """One library folder: finds its caches, opens their files, and gives access to its chats, collections and tables."""
 
+import math
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -8,9 +10,11 @@ from pathlib import Path
 
 from preheat.errors import BadInputError, DamagedError, Fix, NotFoundError, UnsupportedError
 from preheat.sources.changes import Changes, find_changes
-from preheat.sources.document import Document, header_for
+from preheat.sources.document import Document, header_for, is_received
+from preheat.sources.moves import outermost
 from preheat.sources.parts.excerpts import Rejoined
 from preheat.store import atomic
+from preheat.store.arrivals import Arrivals
 from preheat.store.cachefile import CacheFile, open_cache, write_unread
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.chats import Chats
@@ -35,6 +39,7 @@ from preheat.store.summaries import Summaries
 from preheat.store.tables import Tables
 from preheat.store.target import Target, TargetKind
 from preheat.store.trash import Trash
+from preheat.store.upkeep import Upkeeps
 from preheat.tables.cells import Row, StoredTable
 from preheat.tables.questions import Question
 
@@ -58,6 +63,8 @@ class Library:
         self.privacy: Privacy = self.collections.privacy
         self.staging = Staging(self.paths, self.catalogue, self.index)
         self.tables = Tables(self.catalogue, self.index)
+        self.upkeep = Upkeeps(self.catalogue)
+        self.arrivals = Arrivals(self.catalogue, self.paths)
         self.summaries = Summaries(self.catalogue)
         self.search = SearchFile(root)
         self.trash = Trash(self.paths, self.catalogue)
@@ -77,6 +84,7 @@ class Library:
             library.paths.withdraw_abandonment_marks()
             library.catalogue.check()
             library.staging.finish_switches()
+            library.arrivals.end_interrupted()
             library.trash.finish()
             library.trash.take_back()
             library.catalogue.back_up()
@@ -184,6 +192,39 @@ class Library:
             for cache in document.caches:
                 if document.update_paused or cache.update_paused:
                     self.discard_update(cache)
+        if waiting := [
+            each.id for each in self.collections.members.among([d.id for d in target.documents]) if each.rebuild
+        ]:
+            self.collections.members.edit_all(waiting, rebuild=None)
+        if target.kind is TargetKind.COLLECTION and target.update_paused and target.caches:
+            self._take_back_model(target)
+
+    def _take_back_model(self, collection: Target) -> None:
+        """If a change of model is discarded before any document has it, new documents do not get it either."""
+        if all(cache.model != collection.model for cache in collection.caches):
+            with suppress(DamagedError):
+                record = self.record(collection.caches[0])
+                self.collections.stored.change(
+                    {collection.id: lambda old: old and replace(old, model=record.model, recipe=record.recipe)}
+                )
+
+    def keep_current(self, target: Target, is_on: bool, *, fills_tables: bool = False) -> None:
+        if not is_on:
+            self.upkeep.discard_of(target.id)
+            return
+        if member := self.collections.members.get(target.id) or self.collections.members.with_cache(target.id):
+            name = self.collections.holding(member.id).name
+            raise BadInputError(f"“{target.name}” is in the collection “{name}”.", "Keep the collection up to date.")
+        if not self.roots(target):
+            cause = f"“{target.name}” was not read from files on this computer, so there is nothing to follow."
+            raise BadInputError(cause, "Add or locate its sources first.")
+        self.upkeep.start(target.id, fills_tables=fills_tables)
+
+    def roots(self, target: Target) -> list[str]:
+        """The files and folders on this computer that the target is read from."""
+        chosen = [self.index.manifest(each.caches[0].id).selection for each in target.documents if each.caches]
+        chosen += [stored.selection for stored in self.collections.stored.among([target.id])]
+        return outermost(root for selection in chosen for root in selection.roots if not is_received(root))
 
     def set_private(self, ids: Sequence[str], is_private: bool) -> None:
         for id in ids:
@@ -210,6 +251,13 @@ class Library:
         caches = self.caches()
         return self.tables.rows(table, caches, self.collections.listed(caches))
 
+    def tables_about(self, target: Target) -> list[StoredTable]:
+        """The tables that have a row for any of the target's documents."""
+        ids = target.ids
+        members = [member for member in self.collections.members.all() if not ids.isdisjoint(member.caches)]
+        ids.update(id for member in members for id in (member.id, member.collection))
+        return [table for table in self.tables.all() if not ids.isdisjoint(table.targets)]
+
     def text(self, target: Target) -> str:
         if target.cache:
             return self.record(target.cache).document.text
@@ -226,12 +274,13 @@ class Library:
         manifests = (self.collections.manifest([cache.id for cache in each.caches]) for each in target.documents)
         return (*(notice for manifest in manifests for notice in manifest.notices()), *target.notices)
 
-    def changes(self, target: Target, ocr_cache: Path) -> Changes:
+    def changes(self, target: Target, ocr_cache: Path, patience_seconds: float = math.inf) -> Changes:
         """Compare the target with its source files. For a collection, this includes new files in its folders."""
         if target.cache:
-            return find_changes(self.index.manifest(target.id), ocr_cache)
-        found = [self.collections.changes([cache.id for cache in each.caches], ocr_cache) for each in target.documents]
-        return Changes.of_all([*found, self.collections.newcomers(target.id, ocr_cache)])
+            return find_changes(self.index.manifest(target.id), ocr_cache, patience_seconds)
+        deadline, documents = time.monotonic() + patience_seconds, ([c.id for c in d.caches] for d in target.documents)
+        found = [self.collections.changes(caches, ocr_cache, deadline - time.monotonic()) for caches in documents]
+        return Changes.of_all([*found, self.collections.newcomers(target.id, ocr_cache, deadline - time.monotonic())])
 
     def documents_of(self, caches: Sequence[str]) -> dict[str, Document]:
         """Returns each cache's document by its id. Caches that are missing, damaged or without text are left out."""

@@ -34,6 +34,7 @@ class Cache:
     update_paused: bool = False
     mlx_lm: str = ""
     reused_tokens: int | None = None
+    kept_current: bool = False
 
     @property
     def is_unfinished(self) -> bool:
@@ -79,6 +80,8 @@ class Collection:
     documents: tuple[CollectedDocument, ...] = ()
     created: float = 0
     notices: tuple[str, ...] = ()
+    note: str = ""
+    kept_current: bool = False
 
     @property
     def caches(self) -> list[Cache]:

@@ -1,5 +1,6 @@
 """The documents of collections, as they are stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -39,12 +40,23 @@ class StagedUpdate:
     copies: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class RebuildChoice:
+    """What a rebuild changes. None keeps the stored value, and `kv_bits` is `FULL_PRECISION` to end quantisation."""
+
+    model: str | None = None
+    kv_bits: int | None = None
+    thinking: bool | None = None
+    reasoning_effort: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member:
     """The stored record of a document in a collection. `caches` are the ids of its parts, in order.
 
     It `is_pending`, and cannot be asked, until a job has saved all its parts. `spare` has the parts that an unfinished
     update is adding or has yet to delete, and `dropped` has all the parts that updates have taken out.
+    `rebuild` is one that has yet to be staged.
     """
 
     id: str = field(default_factory=new_id)
@@ -59,6 +71,7 @@ class Member:
     has_pasted_text: bool = False
     dropped: tuple[str, ...] = ()
     update: StagedUpdate | None = None
+    rebuild: RebuildChoice | None = None
 
     @property
     def all_caches(self) -> tuple[str, ...]:
@@ -91,4 +104,7 @@ class Members(Items[Member]):
 
     def edit(self, id: str, **fields: Any) -> None:
         """Set only these fields, since another job may have renamed or erased the document."""
-        self.change({id: lambda stored: stored and replace(stored, **fields)})
+        self.edit_all([id], **fields)
+
+    def edit_all(self, ids: Sequence[str], **fields: Any) -> None:
+        self.change(dict.fromkeys(ids, lambda stored: stored and replace(stored, **fields)))

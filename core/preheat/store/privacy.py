@@ -62,7 +62,10 @@ class Privacy:
         files = [path.name for path in paths.folder.glob("[!.]*")]
         caches = {name.partition(SUFFIX)[0] for name in files if SUFFIX in name and name.isprintable()}
         collections = [id for (id,) in database.execute("SELECT id FROM items WHERE kind = 'collection'")]
-        self._marks.put_into(database, map(_Mark, (*caches, *(id for id, _ in paths.named_files()), *collections)))
+        self.mark_in(database, (*caches, *(id for id, _ in paths.named_files()), *collections))
+
+    def mark_in(self, database: sqlite3.Connection, ids: Iterable[str]) -> None:
+        self._marks.put_into(database, map(_Mark, ids))
 
     def mark(self, ids: Iterable[str]) -> None:
         self._marks.put(*map(_Mark, ids))

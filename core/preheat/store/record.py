@@ -12,6 +12,7 @@ from preheat.sources.document import Document, digest
 from preheat.store.tensors import damaged
 
 FORMAT = 1
+FULL_PRECISION = 16
 _SEAL = ',"seal":"{}"}}'
 _SEAL_LENGTH = len(_SEAL.format("0" * 32))
 
@@ -30,6 +31,10 @@ class Recipe:
     max_kv_size: int | None = None
     thinking: bool | None = None
     reasoning_effort: str | None = None
+
+    def with_precision(self, bits: int | None) -> "Recipe":
+        """None changes nothing."""
+        return self if bits is None else replace(self, kv_bits=None if bits == FULL_PRECISION else bits)
 
 
 @dataclass(frozen=True, kw_only=True)

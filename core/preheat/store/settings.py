@@ -39,6 +39,7 @@ class Settings:
     allowed_origins: tuple[str, ...] = ()
     abandoned: dict[str, float] = field(default_factory=dict)
     rebuild_offered: tuple[str, ...] = ()
+    space_limit_bytes: int | None = None
 
 
 @dataclass(frozen=True)

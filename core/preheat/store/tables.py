@@ -1,11 +1,14 @@
 """Tables and their cells, kept in the catalogue."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import partial
 
 from preheat import phrases
 from preheat.errors import BadInputError, NotFoundError
+from preheat.sources.document import digest
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.deletions import Deletion, DeletionKind, Deletions
 from preheat.store.index import FileIndex
@@ -52,6 +55,12 @@ class Tables:
     def create(self, targets: Sequence[str], questions: Sequence[Question]) -> StoredTable:
         self._tables.put(table := StoredTable(new_id(), tuple(targets), tuple(questions), time.time()))
         return table
+
+    def put_into(
+        self, database: sqlite3.Connection, tables: Sequence[StoredTable], cells: Sequence[StoredCell]
+    ) -> None:
+        self._tables.put_into(database, tables)
+        self._cells.put_into(database, cells)
 
     def add_questions(self, id: str, questions: Sequence[Question]) -> None:
         def longer(table: StoredTable | None) -> StoredTable | None:
@@ -100,8 +109,19 @@ class Tables:
         """`caches` and `collections` are all that the library has."""
         found = (with_id(id, caches, collections) for id in table.targets)
         documents = {document.id: document for target in found if target for document in target.documents}
-        editions = self._index.editions([cache.id for document in documents.values() for cache in document.caches])
-        return tuple(row_for(document, editions) for document in documents.values())
+        ids = [cache.id for document in documents.values() for cache in document.caches]
+        editions, digests = self._index.editions(ids), self._index.digests(ids)
+        return tuple(row_for(document, editions, digests) for document in documents.values())
+
+    def settle_on_text(self, table: StoredTable, rows: Sequence[Row]) -> None:
+        """Let the ticks and corrections that name only their parts' editions outlast a change of model."""
+        by_id, changes = {row.id: row for row in rows}, dict[tuple[str, str], Change]()
+        for cell in self._cells.of(table.id):
+            row = by_id.get(cell.row)
+            if row and cell.is_settled and not cell.settled_text and cell.was_settled_on(row):
+                changes[cell.row, cell.question] = partial(replace, settled_text=row.text)
+        if changes:
+            self.change_cells(table.id, changes)
 
     def grid(self, table: StoredTable, rows: tuple[Row, ...]) -> Grid:
         return Grid(table, rows, {(cell.row, cell.question): cell for cell in self._cells.of(table.id)})
@@ -126,9 +146,10 @@ class Tables:
         self._cells.change(dict(wanted))
 
 
-def row_for(document: CollectedDocument, editions: Mapping[str, str]) -> Row:
+def row_for(document: CollectedDocument, editions: Mapping[str, str], digests: Mapping[str, Sequence[str]]) -> Row:
     parts = (Part(cache.id, editions.get(cache.id, ""), skip_reason(cache, document)) for cache in document.caches)
-    return Row(document.id, document.name, tuple(parts), document.problem)
+    text = digest(" ".join(sorted({each for cache in document.caches for each in digests.get(cache.id, ())})))
+    return Row(document.id, document.name, tuple(parts), document.problem, text=text)
 
 
 def skip_reason(cache: Cache, document: CollectedDocument) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -32,11 +32,14 @@ class Target:
     created: float = 0
     notices: tuple[str, ...] = ()
     members: tuple["Target", ...] = ()
+    note: str = ""
+    kept_current: bool = False
 
     @classmethod
     def of_cache(cls, cache: Cache) -> "Target":
         document = CollectedDocument(cache.id, cache.name, (cache,))
-        return cls(cache.id, cache.name, TargetKind.CACHE, cache.model, (document,), cache.created)
+        traits = (cache.id, cache.name, TargetKind.CACHE, cache.model, (document,), cache.created)
+        return cls(*traits, note=cache.note, kept_current=cache.kept_current)
 
     @classmethod
     def of_document(cls, document: CollectedDocument, collection: "Target") -> "Target":
@@ -44,7 +47,7 @@ class Target:
 
     @classmethod
     def of_collection(cls, each: Collection) -> "Target":
-        return cls(each.id, each.name, TargetKind.COLLECTION, each.model, each.documents, each.created, each.notices)
+        return cls(kind=TargetKind.COLLECTION, **vars(each))
 
     def together_with(self, others: Sequence["Target"]) -> "Target":
         """No cache is in it twice, and documents of one name are told apart by their targets' names."""
@@ -67,6 +70,11 @@ class Target:
     @property
     def caches(self) -> list[Cache]:
         return [cache for document in self.documents for cache in document.caches]
+
+    @property
+    def ids(self) -> set[str]:
+        """Its own id, with those of its documents and their parts."""
+        return {self.id, *(document.id for document in self.documents), *(cache.id for cache in self.caches)}
 
     @property
     def cache(self) -> Cache | None:
@@ -148,7 +156,13 @@ class Target:
         return self.cache or self.as_collection()
 
     def as_collection(self) -> Collection:
-        return Collection(self.id, self.name, self.model, self.documents, self.created, self.notices)
+        return Collection(**{field.name: getattr(self, field.name) for field in fields(Collection)})
+
+
+def top_level(caches: Sequence[Cache], collections: Sequence[Target]) -> list[Target]:
+    """The collections, and the caches that are in none."""
+    collected = {cache.id for each in collections for cache in each.caches}
+    return [*collections, *(Target.of_cache(cache) for cache in caches if cache.id not in collected)]
 
 
 def list_targets(caches: Sequence[Cache], collections: Sequence[Target]) -> tuple[dict[str, Target], dict[str, str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from preheat.models import downloaded
 from preheat.store.library import Library
 from preheat.store.paths import rewind_path
-from preheat.store.target import Target
+from preheat.store.target import Target, top_level
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ class Usage:
 
 def usage(library: Library) -> Usage:
     caches = library.caches()
-    collections = library.collections.listed(caches)
-    collected = {cache.id for each in collections for cache in each.caches}
-    targets = [*collections, *(Target.of_cache(cache) for cache in caches if cache.id not in collected)]
+    targets = top_level(caches, library.collections.listed(caches))
     models = [
         ModelUse(
             model,

@@ -38,13 +38,17 @@ class Part:
 
 @dataclass(frozen=True)
 class Row:
-    """A document in its current state. `has_changed` means that its file has changed since it was read."""
+    """A document in its current state. `has_changed` means that its file has changed since it was read.
+
+    `text` is a digest of its sources, which neither a change of model nor other cuts between its parts change.
+    """
 
     id: str
     name: str
     parts: tuple[Part, ...]
     problem: str = ""
     has_changed: bool = False
+    text: str = ""
 
     @property
     def editions(self) -> tuple[str, ...]:
@@ -55,7 +59,8 @@ class Row:
 class StoredCell:
     """`closest` has the passages closest to the question, over all parts together.
 
-    No run changes a settled cell, one that a person corrected or checked. `settled_on` has its parts' editions then.
+    No run changes a settled cell, one that a person corrected or checked. `settled_text` is its row's text then.
+    A cell from catalogue 4 has only its parts' editions, in `settled_on`.
     """
 
     table: str
@@ -66,6 +71,7 @@ class StoredCell:
     correction: str | None = None
     is_checked: bool = False
     settled_on: tuple[str, ...] = ()
+    settled_text: str = ""
 
     @property
     def id(self) -> str:
@@ -74,6 +80,9 @@ class StoredCell:
     @property
     def is_settled(self) -> bool:
         return self.is_checked or self.correction is not None
+
+    def was_settled_on(self, row: Row) -> bool:
+        return self.settled_text == row.text if self.settled_text else self.settled_on == row.editions
 
     def lacks(self, part: Part) -> bool:
         answered = (finding for finding in self.findings if not finding.problem)
@@ -85,11 +94,11 @@ class StoredCell:
     def corrected(self, row: Row, text: str) -> "StoredCell":
         """An empty text brings the model's answer back."""
         return replace(
-            self, correction=phrases.well_formed(text).strip() or None, is_checked=False, settled_on=row.editions
+            self, correction=phrases.well_formed(text).strip() or None, is_checked=False, settled_text=row.text
         )
 
     def checked(self, row: Row, is_checked: bool) -> "StoredCell":
-        return replace(self, is_checked=is_checked, settled_on=row.editions)
+        return replace(self, is_checked=is_checked, settled_text=row.text)
 
     def emptied(self) -> "StoredCell":
         """Drop the findings so that the cell is asked again, unless it is settled."""
@@ -215,7 +224,7 @@ def _value(differing: list[Finding]) -> Value | None:
 
 def _is_out_of_date(cell: StoredCell, row: Row) -> bool:
     if cell.is_settled:
-        return row.has_changed or cell.settled_on != row.editions
+        return row.has_changed or not cell.was_settled_on(row)
     current = {(part.cache, part.edition) for part in row.parts}
     answered = [(finding.cache, finding.edition) for finding in cell.findings if not finding.problem]
     return bool(answered) and (row.has_changed or not current.issuperset(answered))

@@ -153,6 +153,20 @@ class ChatController(QObject):
         self._state.io_queue.run(partial(self._state.store.choose_version, self.chat, number), self)
         self.reload()
 
+    def set_starred(self, turn: Turn, is_starred: bool) -> None:
+        """The turns on screen are changed too, so that loading them again does not draw them again."""
+        self.turns, chat, outbox = (
+            [each.with_star(turn, is_starred) for each in self.turns],
+            self.chat,
+            self._state.store.outbox,
+        )
+
+        def star(library: Library) -> None:
+            outbox.send(library)
+            library.chats.set_starred(chat, turn, is_starred)
+
+        self._change(star)
+
     def save_again(self) -> None:
         self._change(self._state.store.outbox.send)
 

@@ -179,6 +179,7 @@ class ChatPane(QWidget):
         actions.regenerate_clicked.connect(self.regenerate)
         actions.approach_chosen.connect(self.regenerate)
         actions.version_chosen.connect(controller.choose_version)
+        actions.star_clicked.connect(controller.set_starred)
         controller.opened.connect(self._show_turns)
         controller.reply_started.connect(self._show_pending_reply)
         controller.reply_event.connect(self._show_event)
@@ -301,8 +302,9 @@ class ChatPane(QWidget):
             return
         controller, traits, is_usable = self.controller, self.traits, target.state is not State.DAMAGED
         is_one_cache = target.cache is not None and not controller.together
-        subject = "them all" if controller.together else phrases.one_line(target.name, 18)
+        subject = "them all" if controller.together else phrases.one_line(target.name, 28)
         self.composer.field.setPlaceholderText(f"Ask about {subject}")
+        self.composer.field.viewport().update()  # Qt does not draw a new placeholder by itself.
         self._middle.setCurrentIndex(int(bool(self.turns or controller.pending or not controller.is_open)))
         if target.is_unread:
             self.empty.show_message("chat", "Nothing to ask yet", "The model has to read the text first.")

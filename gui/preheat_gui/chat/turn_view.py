@@ -44,6 +44,7 @@ class TurnActions(QObject):
     version_chosen = Signal(int)
     approach_chosen = Signal(object, bool)
     column_wanted = Signal(str)
+    star_clicked = Signal(object, bool)
     cited = Signal(Citation)
 
 
@@ -56,6 +57,8 @@ class TurnView(QWidget):
         self.edit = IconButton("edit", "Edit the question", lambda: actions.edit_clicked.emit(position))
         self._copy = IconButton("copy", "Copy the reply", lambda: QGuiApplication.clipboard().setText(self._copied))
         self.continue_button = IconButton("right", "Continue", actions.continue_clicked.emit, labelled=True)
+        self.star = IconButton("star", "Star the reply", self._toggle_star)
+        self._actions, self._version = actions, 0
         self._copied, self.passages = "", PassageList(actions.cited.emit)
         self._question = TextBlock("Question", "bubble", _BUBBLE_PADDING)
         self._show_question(question)
@@ -72,7 +75,14 @@ class TurnView(QWidget):
         self._frame = delayed(self, _FRAME_MILLISECONDS, self._draw_growing_end)
         self.reply.cited.connect(actions.cited)
         footer = row(
-            (self.figures, 1), self.continue_button, self.versions, self._copy, self.edit, self.regenerate, spacing=0
+            (self.figures, 1),
+            self.continue_button,
+            self.versions,
+            self.star,
+            self._copy,
+            self.edit,
+            self.regenerate,
+            spacing=0,
         )
         footer.addStrut(28)
         reasoning = (row(self._disclosure, None), self._reasoning)
@@ -83,6 +93,7 @@ class TurnView(QWidget):
             self._reasoning,
             self.reply,
             self._copy,
+            self.star,
             self.edit,
             self.regenerate,
             self.continue_button,
@@ -136,7 +147,8 @@ class TurnView(QWidget):
 
     def _show_version(self, number: int) -> None:
         assert self._turn
-        turn = self._turn.versions[number]
+        turn, self._version = self._turn.versions[number], number
+        self._show_star(turn.is_starred)
         self._show_question(turn.question)
         self._fit_question()
         self._notices.show_warnings(*turn.notices)
@@ -147,7 +159,7 @@ class TurnView(QWidget):
         self.reply.set_markdown(turn.reply, turn)
         self.passages.show_turn(turn)
         self._copied = cited(turn)
-        for widget in (self.reply, self._copy):
+        for widget in (self.reply, self._copy, self.star):
             widget.setVisible(bool(turn.reply.strip()))
         self.edit.show()
         figures = phrases.reply_figures(
@@ -155,6 +167,16 @@ class TurnView(QWidget):
         )
         ending = _ENDINGS.get(turn.ending, "" if turn.reply.strip() else "The model gave no reply")
         self.figures.setText(" · ".join(filter(None, [ending, figures if turn.new_tokens else ""])))
+
+    def _toggle_star(self) -> None:
+        assert self._turn
+        turn = self._turn.versions[self._version]
+        self._turn = self._turn.with_star(turn, not turn.is_starred)
+        self._show_star(not turn.is_starred)
+        self._actions.star_clicked.emit(turn, not turn.is_starred)
+
+    def _show_star(self, is_starred: bool) -> None:
+        self.star.show_as(*(("starred", "Remove the star") if is_starred else ("star", "Star the reply")))
 
     def _show_question(self, question: str) -> None:
         shown = question if len(question) <= _SHOWN_QUESTION else question[:_SHOWN_QUESTION] + "…"

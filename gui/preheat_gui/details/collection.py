@@ -11,10 +11,12 @@ from preheat import phrases
 from preheat.models.folder import title
 from preheat.store.library import Library
 from preheat.store.listing import Cache, State, describe_tokens
-from preheat.store.target import Target
+from preheat.store.target import Target, TargetKind
 from preheat_gui.commands import Commands
 from preheat_gui.details.model_facts import model_facts
+from preheat_gui.details.note import NoteField
 from preheat_gui.details.sources import NoticeBox, SourceRow, SourceTable, sources_heading
+from preheat_gui.details.upkeep import UpkeepSwitches
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets.column_list import ColumnList
 from preheat_gui.widgets.labels import Label, caption, tooltip
@@ -39,11 +41,16 @@ class CollectionDetails(QWidget):
         self.sources, self.notices, self.models = SourceTable(commands), NoticeBox(), caption("", wrap=True)
         self._sources = panel(column(Label("Sources", bold=True), self.sources))
         heading = sources_heading("Documents", commands, lambda: self._target)
-        below = (self._sources, self.models, self.notices)
+        self.note, self.upkeep = NoteField(state, 52), UpkeepSwitches(state, commands)
+        below = (self.upkeep, self._sources, self.models, self.notices, self.note)
         self.setLayout(column(heading, (self.documents, 1), *below, margins=(24, 12, 24, 16)))
 
     def show_target(self, target: Target | None) -> None:
         self._target = target
+        self.note.setVisible(target is not None and target.kind is TargetKind.COLLECTION)
+        if target:
+            self.note.show_target(target)
+            self.upkeep.show_target(target)
         if target and target != self._shown and self.isVisible():
             self._fill(target)
 

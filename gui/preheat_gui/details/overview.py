@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
@@ -15,15 +15,15 @@ from preheat.tables.findings import extent_of
 from preheat_gui.commands import Commands
 from preheat_gui.details.contents import CacheContents
 from preheat_gui.details.model_facts import model_facts
+from preheat_gui.details.note import NoteField
 from preheat_gui.details.sources import NoticeBox, SourceRow, SourceTable, sources_heading
 from preheat_gui.details.token_map import TokenMap
+from preheat_gui.details.upkeep import UpkeepSwitches
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import LatestJob
-from preheat_gui.triggers import delayed
 from preheat_gui.widgets.dates import format_time
 from preheat_gui.widgets.labels import Label, LineLabel
 from preheat_gui.widgets.layout import column, form, panel, scrolling
-from preheat_gui.widgets.text_viewer import editing_box
 
 
 class Overview(QWidget):
@@ -36,20 +36,14 @@ class Overview(QWidget):
         self._facts: dict[str, str] = {}
         self._model_facts: dict[str, str] = {}
         self._job = LatestJob(state.jobs)
-        self._saved_note = ""
         self._previewed: object = None
         self._form, self._map = form(), TokenMap()
         self.changes, self.update_cost = Label(wrap=True), Label(wrap=True, quiet=True)
-        self.note = editing_box("Note", "Add a note")
-        self.note.setFixedHeight(72)
-        self.note.setAcceptDrops(False)
-        self._save_soon = delayed(self, 800, self.save_note)
-        self.note.textChanged.connect(self._save_soon.start)
+        self.note, self.upkeep = NoteField(state, 72), UpkeepSwitches(state, commands)
         self.sources, self.notices = SourceTable(commands), NoticeBox()
         heading = sources_heading("Sources", commands, lambda: self._target)
-        self._sources = panel(column(heading, self._map, self.sources, self.changes, self.update_cost))
-        note = column(Label("Note", bold=True), self.note)
-        body = column(self._sources, self.notices, self._form, note, None, spacing=24, margins=(24, 8, 24, 16))
+        self._sources = panel(column(heading, self._map, self.sources, self.changes, self.update_cost, self.upkeep))
+        body = column(self._sources, self.notices, self._form, self.note, None, spacing=24, margins=(24, 8, 24, 16))
         self.setLayout(column(scrolling(body, "Overview")))
         state.sources.found.connect(self._show_changes)
 
@@ -60,12 +54,8 @@ class Overview(QWidget):
     def show_target(self, target: Target, contents: CacheContents | None) -> None:
         cache, record = target.caches[0], contents.record if contents else None
         is_other = not self._cache or cache.id != self._cache.id
-        if is_other:
-            self.save_note()
-        # The note that is being typed is newer than the one in the library's listing.
-        if is_other or (self._cache and cache.note not in (self._cache.note, self._saved_note)):
-            self.note.setPlainText(cache.note)
-            self.note.document().setModified(False)
+        self.note.show_target(target)
+        self.upkeep.show_target(target)
         is_new = record is not self._record
         self._target, self._record = target, record
         self._sources.setVisible(bool(record and record.document.spans))
@@ -81,17 +71,8 @@ class Overview(QWidget):
         self._state.library.run(partial(model_facts, cache.id), self, partial(self._show_facts, cache.id))
         self._show_changes()
 
-    def save_note(self) -> None:
-        if (cache := self._cache) and self._state.library.is_open and self.note.document().isModified():
-            self.note.document().setModified(False)
-            note = self._saved_note = self.note.toPlainText()
-            self._state.library.edit(lambda library: library.edits.set_note(cache.id, note))
-
     def showEvent(self, event: QShowEvent) -> None:
         self._show_changes()
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self.save_note()
 
     def _show_facts(self, id: str, of_model: dict[str, str]) -> None:
         if not self._cache or self._cache.id != id:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
 from preheat.ingest.requests import Update
-from preheat.sources.document import Span
+from preheat.sources.document import Span, is_received
 from preheat.sources.gather import absolute
 from preheat.store.library import Library
 from preheat.store.target import Target
@@ -24,8 +24,13 @@ class EditCommands:
         changes = self._state.sources.changes.get(target.id)
         return changes.missing[0] if changes is not None and changes.missing else ""
 
+    def locatable(self, target: Target) -> str:
+        """As `missing`, but it may also be a source that was received from another computer."""
+        changes = self._state.sources.changes.get(target.id)
+        return next(iter(changes.missing + changes.received), "") if changes is not None else ""
+
     def locate_sources(self, target: Target) -> None:
-        old, ids = self.missing(target), [each.id for each in target.caches]
+        old, ids = self.locatable(target), [each.id for each in target.caches]
 
         def is_file(library: Library) -> bool:
             return any(span.path == old for id in ids for span in library.index.manifest(id).spans)
@@ -39,7 +44,8 @@ class EditCommands:
 
         def relink(new: str) -> None:
             update = Update(target.id, relink=((old, absolute([new])[0]),))
-            self._open(target, update, "Locate Sources", f"Old location: {old}\nNew location: {new}", "Use This")
+            before = f"Received as: {os.path.basename(old)}" if is_received(old) else f"Old location: {old}"
+            self._open(target, update, "Locate Sources", f"{before}\nNew location: {new}", "Use This")
 
         self._state.library.run(is_file, self._window, choose)
 

@@ -17,8 +17,11 @@ from preheat.ingest.requests import Building, Create, Resume
 from preheat.ingest.save_again import DiscardUnsaved, SaveAgain
 from preheat.jobs.request import Cancelled, Failed, Finished, Outcome, Request
 from preheat.manage.delete import Delete
+from preheat.manage.export_archive import ExportArchive
+from preheat.manage.import_archive import ImportArchive
 from preheat.manage.inspection import Verify
 from preheat.manage.transfer import Export, Import
+from preheat.results import Archive
 from preheat.store.deletions import KEEP_DAYS
 from preheat.waiting import WaitingJob
 from preheat_gui.commands import Commands
@@ -54,6 +57,7 @@ class JobBar(QWidget):
         state.jobs.job_ended.connect(self._dismiss_fixed)
         state.notice_posted.connect(lambda text: self.show_message("", text))
         state.status_posted.connect(self._show_status)
+        state.hint_posted.connect(self._show_hint)
         state.undo.deleted.connect(self._offer_undo)
 
     def show_message(
@@ -84,6 +88,11 @@ class JobBar(QWidget):
 
     def _show_status(self, text: str, path: Path | None = None) -> None:
         self.show_message("", text, [(REVEAL, partial(reveal, path))] if path else ()).dismiss_later()
+
+    def _show_hint(self, text: str) -> None:
+        message = self.show_message("", text)
+        message.dismiss_later()
+        message.dismiss_unless(lambda: False, self._state.page_left)
 
     def _offer_undo(self, what: str, ids: list[str]) -> None:
         undo = self._state.undo
@@ -124,9 +133,9 @@ class JobBar(QWidget):
             target = self._state.library.targets.get(job.cache)
             model = ", and its model has not changed" if target and all(c.verified for c in target.caches) else ""
             self._show_status(f"“{outcome.result.name}” is undamaged{model}.")
-        elif isinstance(job.request, Export) and isinstance(outcome, Finished):
+        elif isinstance(job.request, Export | ExportArchive) and isinstance(outcome, Finished):
             path = Path(outcome.result.path)
-            self._show_status(f"Exported “{path.name}”.", path)
+            self._show_status(f"Exported “{path.name}”.{_gaps(outcome.result)}", path)
         elif isinstance(job.request, ExportTable) and isinstance(outcome, Finished):
             self._show_status(f"Exported “{job.request.path.name}”.", job.request.path)
         elif notices:
@@ -164,7 +173,7 @@ class JobBar(QWidget):
         if is_unsaved:
             self.unsaved.add(error.subject)
         buttons = self._commands.remedies(error, cache, retry)
-        if not buttons and not isinstance(request, Import):
+        if not buttons and not isinstance(request, Import | ImportArchive):
             buttons = [("Try Again", retry)]
         message = self.show_message(
             title, str(error), buttons, failed=True, on_close=ask_to_discard if is_unsaved else None
@@ -198,3 +207,8 @@ class JobBar(QWidget):
             tray.show()
             tray.showMessage(title, text)
             QTimer.singleShot(15_000, tray, tray.deleteLater)
+
+
+def _gaps(exported: object) -> str:
+    names = exported.left_out if isinstance(exported, Archive) else ()
+    return f" It lacks what could not be read: {phrases.listing(list(names))}." if names else ""

@@ -67,11 +67,17 @@ class LibraryModel(QAbstractListModel):
             return ("Reading", "link") if is_reading else ("Waiting", "quiet")
         if target.state is State.DAMAGED:
             return "Damaged", "danger"
+        upkeep = self._state.library.upkeep_of(target.id)
+        is_behind = target.is_unfinished or self._state.sources.changes.get(target.id)
+        if upkeep and upkeep.is_updating and is_behind and not (upkeep.pause or upkeep.wait):
+            return "Updating", "link"
         if target.state is State.PARTIAL:
             return ("Partial", "warning") if target.offset else ("Text only", "quiet")
         if target.problem:
             return "Not read", "danger"
-        if target.is_unfinished or self._state.sources.changes.get(target.id):
+        if upkeep and upkeep.pause and upkeep.id == target.id:
+            return "Paused", "warning"
+        if is_behind:
             return "Changed", "warning"
         if target.cache and not target.cache.verified:
             return "Unverified", "quiet"
@@ -110,6 +116,5 @@ class LibraryModel(QAbstractListModel):
             facts = [target.name, self.badge(target)[0], self.summary(target), self.privacy(target)]
             return ", ".join(filter(None, [*facts, title(target.model_in_use), expansion]))
         if role == Qt.ItemDataRole.ToolTipRole:
-            note = target.cache.note[:300] if target.cache else ""
-            return tooltip("\n".join(filter(None, [target.name, note, target.problem])))
+            return tooltip("\n".join(filter(None, [target.name, target.note[:300], target.problem])))
         return None

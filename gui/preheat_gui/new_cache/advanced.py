@@ -13,8 +13,8 @@ from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import Label, caption
 from preheat_gui.widgets.layout import column, named, panel, row
 
-_PRECISIONS = {"Full": None, "8-bit": 8, "4-bit": 4}
-_FEWER_BITS = "Fewer bits make the cache about two or four times smaller, and replies a little less exact."
+PRECISIONS = {"Full": None, "8-bit": 8, "4-bit": 4}
+FEWER_BITS = "Fewer bits make the cache about two or four times smaller, and replies a little less exact."
 _LIMIT = "Keeps only this many tokens. The model forgets all earlier text, and cannot answer about it."
 
 
@@ -24,13 +24,13 @@ class AdvancedOptions(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.precision = named(QComboBox(), "KV precision")
-        self.precision.addItems(list(_PRECISIONS))
+        self.precision.addItems(list(PRECISIONS))
         self.max_size = _number("Maximum KV size", "No limit", 10_000_000, 1024)
         self.chunk = _number("Chunk size", "Automatic", 65_536, 64)
         self.adapter = named(QLineEdit(placeholderText="None", clearButtonEnabled=True), "LoRA adapter")
         choose_adapter = partial(dialogs.choose_folder, self, "Choose an Adapter", self._set_adapter)
         choose = IconButton("more", "Choose an adapter", choose_adapter)
-        self._precision_part, self._size_part = _option(self.precision, _FEWER_BITS), _option(self.max_size, _LIMIT)
+        self._precision_part, self._size_part = _option(self.precision, FEWER_BITS), _option(self.max_size, _LIMIT)
         chunk_part = _option(self.chunk, "Larger chunks can be faster, but take more memory and are slower to stop.")
         adapter_part = column(Label("LoRA adapter"), row((self.adapter, 1), choose, spacing=4), spacing=4)
         self.setLayout(column(self._precision_part, self._size_part, chunk_part, adapter_part, spacing=12))
@@ -42,7 +42,7 @@ class AdvancedOptions(QWidget):
 
     def recipe(self, instructions: str) -> Recipe:
         adapter = absolute([self.adapter.text().strip()])[0] if self.adapter.text().strip() else None
-        bits = _PRECISIONS[self.precision.currentText()]
+        bits = PRECISIONS[self.precision.currentText()]
         return Recipe(instructions, adapter, self.chunk.value() or None, bits, self.max_size.value() or None)
 
     def show_supported(self, estimate: Estimate | None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from preheat import phrases
 from preheat.errors import PreheatError
@@ -55,7 +55,8 @@ class NewCacheSheet(Sheet):
         self.name = named(QLineEdit(maxLength=200), "Name")
         self.instructions = editing_box("Instructions", "Optional. For example: Answer briefly, and quote the clause.")
         self.reasoning, self.advanced, self.forecast = ReasoningOptions(), AdvancedOptions(), ForecastStrip()
-        self.grouping = GroupingOptions()
+        self.grouping, self.keep_current = GroupingOptions(), QCheckBox("Keep up to date as the files change")
+        self.keep_current.hide()
         self._timer = delayed(self, _PAUSE_MILLISECONDS, self._submit_next)
         self._lay_out()
         self.sources.model.reselected.connect(self._reselect)
@@ -79,9 +80,11 @@ class NewCacheSheet(Sheet):
         if self.estimate and self._forecast:
             request = self._forecast
             given = (request.document, request.model, phrases.one_line(self.name.text()) or self.name.placeholderText())
-            is_one = request.together is None
+            keeps = self.keep_current.isChecked() and not self.keep_current.isHidden()
             self.submitted.emit(
-                Create(*given, request.recipe) if is_one else Collect(*given, request.recipe, bool(request.together))
+                Create(*given, request.recipe, keeps_current=keeps)
+                if request.together is None
+                else Collect(*given, request.recipe, request.together, keeps_current=keeps)
             )
             super().accept()
             self._state.preferences.change(last_model=request.model)
@@ -131,7 +134,7 @@ class NewCacheSheet(Sheet):
         self.advanced.hide()
         bar = side.verticalScrollBar()
         disclosure.toggled.connect(lambda on: on and QTimer.singleShot(30, self, lambda: bar.setValue(disclosure.y())))
-        top = row((column((self.sources, 1), self.grouping), 1), side, spacing=20)
+        top = row((column((self.sources, 1), self.grouping, self.keep_current), 1), side, spacing=20)
         self.set_body(column((top, 1), self.forecast, spacing=16), 840, 540)
         self.sources.setFocus()
 
@@ -152,6 +155,8 @@ class NewCacheSheet(Sheet):
         else:
             document = model.document()
             self.grouping.suggest_for(document.sources())
+            files = {span.path for span in document.spans}
+            self.keep_current.setVisible(bool(files) and not files.issuperset(document.selection.roots))
             together = self.grouping.together
             self.name.setPlaceholderText(collection_name(document) if together is False else suggested_name(document))
             recipe = self.advanced.recipe(phrases.well_formed(self.instructions.toPlainText()).strip())

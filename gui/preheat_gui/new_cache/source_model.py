@@ -130,6 +130,7 @@ class SourceModel(QAbstractListModel):
         moved, self.sources[row : row + count] = self.sources[row : row + count], []
         at = before - count if before > row else before
         self.sources[at:at] = moved
+        self.selection = replace(self.selection, is_ordered=True)
         self.endMoveRows()
         self.edited.emit()
         return True

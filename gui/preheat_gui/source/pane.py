@@ -34,6 +34,7 @@ _KINDS = {
 }
 _ABSENT = {
     Presence.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
+    Presence.RECEIVED: "This came from another computer, so this is its stored text. Locate Sources can link its file.",
     Presence.GONE: "The file is no longer there. This is the text as it was stored.",
 }
 _ZOOM_STEP = 1.3
@@ -95,7 +96,7 @@ class SourcePane(QWidget):
         if number != self._request_count:
             return
         if located is None:
-            self._state.notice_posted.emit("That passage is no longer in the sources.")
+            self._state.hint_posted.emit("That passage is no longer in the sources.")
             self.dismiss()
             return
         if self._located and self._located.span != located.span:

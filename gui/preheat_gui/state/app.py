@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QObject, QSettings, Signal
 
+from preheat.manage.keeper import Keeper
 from preheat.store.settings import Home, Settings
 from preheat.store.store import Store
 from preheat_gui.state.drafts import Drafts
@@ -18,11 +19,13 @@ class AppState(QObject):
     """Use `store` only on an I/O queue. `ui_state` holds the window's size, selection and similar choices.
 
     A `notice_posted` message stays until it is dismissed. A `status_posted` message, which can name a file to reveal,
-    disappears by itself.
+    disappears by itself. So does a `hint_posted` message, which is about the page, and also goes at `page_left`.
     """
 
     notice_posted = Signal(str)
     status_posted = Signal(str, object)
+    hint_posted = Signal(str)
+    page_left = Signal()
 
     def __init__(self, home: Home, ui_state: QSettings, parent: QObject) -> None:
         super().__init__(parent)
@@ -44,6 +47,9 @@ class AppState(QObject):
         self.library.first_listed.connect(self.jobs.resume_waiting)
         self.preferences.written.connect(self.library.refresh)
         self.preferences.changed.connect(self._set_idle_time)
+        self._keeper: Keeper | None = None
+        self._is_closed = False
+        self.library.changed.connect(self._start_keeper)
         self._set_idle_time()
 
     @property
@@ -51,6 +57,9 @@ class AppState(QObject):
         return self.preferences.settings
 
     def shut_down(self) -> None:
+        self._is_closed = True
+        if self._keeper:
+            self._keeper.close()
         self.serving.shut_down()
         self.jobs.shut_down()
         self.drafts.save()
@@ -58,6 +67,10 @@ class AppState(QObject):
         self.source_queue.shut_down(wait=False)
         self.io_queue.shut_down()
         self._input_queue.shut_down()
+
+    def _start_keeper(self) -> None:
+        if self.library.upkeep and not (self._keeper or self._is_closed):
+            self._keeper = Keeper(self.jobs.scheduler, self.jobs.worker.start)
 
     def _set_idle_time(self) -> None:
         self.jobs.scheduler.unload_after(self.settings.idle_minutes * 60 or None)

@@ -3,6 +3,7 @@
 import logging
 import time
 import traceback
+from bisect import bisect_left
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from preheat.answers.chat import Ask
 from preheat.answers.fill import Fill
-from preheat.events import CellsSaved, Event, Progress
+from preheat.events import CellsSaved, Event, Progress, Stage
 from preheat.ingest.requests import Building
 from preheat.jobs.request import Cancelled, Failed, Finished, Outcome, Request
 from preheat.jobs.scheduler import Scheduler
@@ -41,6 +42,9 @@ class Job(QObject):
         self.request = request
         self.title = title
         self.progress: Progress | None = None
+        # A build's stage, while it is doing something other than reading, and the offsets at which its chunks ended.
+        self.stage: Stage | None = None
+        self.chunk_ends: list[int] = []
         self.waiting: WaitingJob | None = None
         self.is_abandoned = self.is_stopped = self._has_started = False
         self.submitted = time.monotonic()
@@ -50,6 +54,14 @@ class Job(QObject):
     @property
     def cache(self) -> str:
         return str(getattr(self.request, "cache", ""))
+
+    def note_progress(self, event: Progress | Stage) -> None:
+        if isinstance(event, Stage):
+            self.stage = event
+            return
+        self.progress, self.stage = event, None
+        del self.chunk_ends[bisect_left(self.chunk_ends, event.offset) :]  # A build can go back to a checkpoint.
+        self.chunk_ends += [event.offset] if event.offset else []
 
     def mark_started(self) -> None:
         if not self._has_started:
@@ -144,6 +156,7 @@ class JobTracker(QObject):
         self._save_waiting(job, waiting)
         report, end = partial(self._reported.emit, self._count), partial(self._ended.emit, self._count)
         submitted = self.scheduler.submit(request, report, end)
+        job.stopping.connect(self.progressed)
         job.cancel, job.stop_for_result = submitted.cancel, submitted.stop
         if request.uses_model:
             self.worker.start()
@@ -176,8 +189,8 @@ class JobTracker(QObject):
 
     def _report(self, number: int, event: Event) -> None:
         if (job := self._running.get(number)) and not job.is_abandoned:
-            if isinstance(event, Progress) and isinstance(job.request, Building):
-                job.progress = event
+            if isinstance(event, Progress | Stage) and isinstance(job.request, Building):
+                job.note_progress(event)
                 self.progressed.emit()
             elif isinstance(event, CellsSaved):
                 self.cells_saved.emit()

@@ -16,6 +16,7 @@ from preheat.store.listing import Cache
 from preheat.store.settings import Settings
 from preheat.store.store import Store
 from preheat.store.target import Target, TargetKind, list_targets
+from preheat.store.upkeep import Upkeep
 from preheat.tables.cells import StoredTable
 from preheat_gui.state.io_queue import IoQueue
 from preheat_gui.state.jobs import Job, JobTracker
@@ -39,6 +40,7 @@ class _Listing:
     parents: dict[str, str]
     tables: list[StoredTable]
     private: frozenset[str]
+    upkeep: dict[str, Upkeep]
     total_bytes: int
     notices: list[str]
     seconds: float
@@ -65,6 +67,7 @@ class LibraryState(QObject):
         self.parents: dict[str, str] = {}
         self.tables: list[StoredTable] = []
         self.private: frozenset[str] = frozenset()
+        self.upkeep: dict[str, Upkeep] = {}
         self.total_bytes = 0
         self.error: PreheatError | None = None
         self.is_listed = False
@@ -98,6 +101,10 @@ class LibraryState(QObject):
         is_done = id in self.targets and not self.targets[id].is_unfinished
         return next(filter(None, map(self._jobs.build_of, [id] if is_done else self.lineage(id))), None)
 
+    def upkeep_of(self, id: str) -> Upkeep | None:
+        """Returns the setting that keeps the target up to date, which may be its collection's."""
+        return next((self.upkeep[each] for each in self.lineage(id) if each in self.upkeep), None)
+
     def tables_of(self, id: str) -> list[StoredTable]:
         return [table for table in self.tables if id in table.targets]
 
@@ -125,12 +132,13 @@ class LibraryState(QObject):
         folders = [str(path) for path in (home.path, paths.root, paths.folder)]
         collections, tables = library.collections.listed(caches), library.tables.all()
         private, size, notices = library.privacy.hidden(), paths.total_bytes(), list(self._store.take_notices())
+        upkeep = {each.id: each for each in library.upkeep.all()}
         contents = (caches, collections, *list_targets(caches, collections), tables)
-        return _Listing(home.settings(), folders, *contents, private, size, notices, time.monotonic() - started)
+        return _Listing(home.settings(), folders, *contents, private, upkeep, size, notices, time.monotonic() - started)
 
     def _apply_listing(self, listing: _Listing) -> None:
         before, self.caches = self.caches, {cache.id: cache for cache in listing.caches}
-        self.tables, self.private = listing.tables, listing.private
+        self.tables, self.private, self.upkeep = listing.tables, listing.private, listing.upkeep
         self.collections, self.targets, self.parents = listing.collections, listing.targets, listing.parents
         pause = int(1000 * listing.seconds * _PAUSE_FACTOR)
         self._timer.setInterval(min(_LONGEST_PAUSE_MILLISECONDS, max(_SHORTEST_PAUSE_MILLISECONDS, pause)))

@@ -18,6 +18,7 @@ from preheat.store.usage import CacheUse, ModelUse, Usage, usage
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
 from preheat_gui.storage.commands import StorageCommands
+from preheat_gui.storage.limit_sheet import LimitSheet
 from preheat_gui.widgets.buttons import SegmentedControl, button
 from preheat_gui.widgets.column_list import ColumnList
 from preheat_gui.widgets.dates import day
@@ -27,7 +28,7 @@ from preheat_gui.widgets.layout import column, panel, row
 
 TABS = ("Caches", "Models", "Recently Deleted")
 _ABOUT = (
-    "Free Space keeps the text, chats and tables. Rewind points make updates quick. Nothing is removed automatically.",
+    "Free Space keeps the text, chats and tables. Rewind points make updates quick.",
     "These models are in the Hugging Face cache, which other apps may share.",
     f"The text of what you delete is kept here for {KEEP_DAYS} days, even after the Trash is emptied.",
 )
@@ -50,7 +51,14 @@ class StorageSheet(Sheet):
             view.itemSelectionChanged.connect(self._enable)
         self.tabs.changed.connect(pages.setCurrentIndex)
         self.tabs.choose(TABS.index(tab))
-        self.set_body(column(self.summary, row(None, self.tabs, None), (pages, 1), self._problem, spacing=12), 720, 500)
+        self.limit = button("", self._choose_limit)
+        self.set_body(
+            column(
+                row((self.summary, 1), self.limit), row(None, self.tabs, None), (pages, 1), self._problem, spacing=12
+            ),
+            720,
+            500,
+        )
         views[self.tabs.current].setFocus()
         self._problem.hide()
         state.library.changed.connect(self._reload)
@@ -83,6 +91,9 @@ class StorageSheet(Sheet):
     def _targets_of(self, uses: list[CacheUse]) -> list[Target]:
         targets = self._state.library.targets
         return [targets[use.id] for use in uses if use.id in targets]
+
+    def _choose_limit(self) -> None:
+        LimitSheet(self, self._state).open()
 
     def _deleted_ids(self) -> list[str]:
         return [each.id for each in self.deleted.selected()]
@@ -122,6 +133,8 @@ class StorageSheet(Sheet):
             "Free on the library’s disk": used.free_bytes,
         }
         self.summary.setText(" · ".join(f"{name} {size(total)}" for name, total in totals.items() if total))
+        limit = self._state.settings.space_limit_bytes
+        self.limit.setText(f"Limit: {size(limit)}…" if limit else "Set a Limit…")
         self.caches.show_rows((use, _of_cache(use)) for use in used.caches)
         self.models.show_rows((use, _of_model(use)) for use in used.models)
         self.deleted.show_rows((each, _of_deletion(each)) for each in deleted)

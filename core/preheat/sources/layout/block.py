@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from preheat.sources import notation
+from preheat.sources.boxes import Box
 from preheat.sources.layout import cues
-from preheat.sources.layout.boxes import Box
 from preheat.sources.layout.words import Word
 
 # A column's left and right edges.

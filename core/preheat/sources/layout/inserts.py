@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preheat.sources import notation
+from preheat.sources.boxes import Box, around, gaps_between
 from preheat.sources.layout import cues
 from preheat.sources.layout.block import Block
-from preheat.sources.layout.boxes import Box, around, gaps_between
 from preheat.sources.layout.pieces import Piece, Row, rows_of
 from preheat.sources.layout.words import Word
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box
+from preheat.sources.boxes import Box
 from preheat.sources.notation import TextStyle
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")

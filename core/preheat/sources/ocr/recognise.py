@@ -9,8 +9,8 @@ from PIL import Image
 
 from preheat import phrases
 from preheat.events import Stage
+from preheat.sources.boxes import Box
 from preheat.sources.file import File
-from preheat.sources.layout.boxes import Box
 from preheat.sources.layout.ruled import Rules, joined
 from preheat.sources.layout.words import Word
 from preheat.sources.ocr import engine

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from preheat.sources.layout.boxes import Box, around, gaps_between
+from preheat.sources.boxes import Box, around, gaps_between
 
 # Lengths are shares of the picture's longest side.
 _SHORTEST_RUN = 1 / 70

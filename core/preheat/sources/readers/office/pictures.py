@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from preheat.sources.boxes import Box
 from preheat.sources.file import Embedded
-from preheat.sources.layout.boxes import Box
 from preheat.sources.readers.office.theme import POINT, A
 from preheat.sources.readers.package import RELATED, Element, Package, whole_number
 

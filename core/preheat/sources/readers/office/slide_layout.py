@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box, area, holds_middle, overlap
+from preheat.sources.boxes import Box, area, holds_middle, overlap
 from preheat.sources.layout.inserts import is_ornament
 from preheat.sources.readers.colours import Colour
 from preheat.sources.readers.package import Element

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box
+from preheat.sources.boxes import Box
 from preheat.sources.readers import colours
 from preheat.sources.readers.colours import Colour
 from preheat.sources.readers.office.slide_layout import Shape

@@ -8,7 +8,7 @@ from typing import Any
 from pypdfium2 import raw
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box, holds_middle
+from preheat.sources.boxes import Box, holds_middle
 from preheat.sources.layout.words import Word
 from preheat.sources.readers.pdf.geometry import shown_matrix
 

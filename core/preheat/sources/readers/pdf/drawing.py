@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from preheat.sources.layout.boxes import Box, area, around, gaps_between, overlap
+from preheat.sources.boxes import Box, area, around, gaps_between, overlap
 from preheat.sources.layout.ruled import Line
 from preheat.sources.readers.pdf.geometry import shown_matrix
 from preheat.sources.readers.pdf.strips import Placed, copies_of

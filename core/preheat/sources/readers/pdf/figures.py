@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from preheat.sources.boxes import Box, area, around, gaps_between, holds_middle
 from preheat.sources.layout import cues
-from preheat.sources.layout.boxes import Box, area, around, gaps_between, holds_middle
 from preheat.sources.layout.inserts import FURTHEST_CAPTION_POINTS, is_caption_of, is_ornament
 from preheat.sources.layout.pieces import Piece
 from preheat.sources.readers.pdf.drawing import Drawing, Raster

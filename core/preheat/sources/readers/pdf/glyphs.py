@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pypdfium2 import raw
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box, around, overlap
+from preheat.sources.boxes import Box, around, overlap
 from preheat.sources.layout.words import RIGHT_TO_LEFT, Word
 from preheat.sources.readers.office import symbols
 from preheat.sources.readers.pdf.accents import MOVED, with_accents_on_letters

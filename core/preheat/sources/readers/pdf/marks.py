@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from preheat.sources import notation
-from preheat.sources.layout.boxes import Box, area, holds_middle, overlap
+from preheat.sources.boxes import Box, area, holds_middle, overlap
 from preheat.sources.layout.ruled import Line
 from preheat.sources.layout.words import Word
 from preheat.sources.readers.pdf.drawing import Drawing

@@ -14,8 +14,8 @@ import pypdfium2
 from PIL import Image
 
 from preheat.sources import notation
+from preheat.sources.boxes import Box, area, gaps_between, holds_middle, overlap
 from preheat.sources.file import File
-from preheat.sources.layout.boxes import Box, area, gaps_between, holds_middle, overlap
 from preheat.sources.layout.inserts import Picture, lines_in
 from preheat.sources.layout.margins import Page, without_line_numbers
 from preheat.sources.layout.pieces import evened, pieces_of

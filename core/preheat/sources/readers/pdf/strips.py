@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from preheat.sources.layout.boxes import Box, area, overlap
+from preheat.sources.boxes import Box, area, overlap
 
 _NEAR = 1.0
 _MOST_IN_A_LINE = 500

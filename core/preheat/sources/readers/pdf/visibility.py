@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pypdfium2 import raw
 
-from preheat.sources.layout.boxes import Box, area
+from preheat.sources.boxes import Box, area
 from preheat.sources.readers.pdf.drawing import NO_COLOUR, Drawing, Fill, Text, set_active
 from preheat.sources.readers.pdf.geometry import shown_matrix
 

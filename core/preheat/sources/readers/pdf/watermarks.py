@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import pairwise
 from statistics import median
 
-from preheat.sources.layout.boxes import holds_middle
+from preheat.sources.boxes import holds_middle
 from preheat.sources.layout.words import Word
 from preheat.sources.readers.pdf.glyphs import SLANTED
 

@@ -1,0 +1,110 @@
+"""Collects from a library what an archive of some targets holds, without anything of other documents."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from preheat.errors import BadInputError
+from preheat.store.archive.contents import Contents, as_sent
+from preheat.store.chats import Revision, Turn
+from preheat.store.exporting import Anonymiser, sent
+from preheat.store.library import Library
+from preheat.store.listing import NOT_OPENED, Cache, State
+from preheat.store.members import Member
+from preheat.store.redaction import without_replies
+from preheat.store.target import Target
+from preheat.tables.cells import StoredCell, StoredTable
+
+
+class Packing:
+    """A document of a collection is sent in a collection of the same name, so that it keeps its row in the tables.
+
+    `left_out` has the names of the documents that could not be read, and so have nothing to send.
+    """
+
+    def __init__(self, library: Library, targets: Sequence[Target], *, with_chats: bool) -> None:
+        self._library = library
+        members, caches = library.collections.members.all(), {cache.id: cache for cache in library.caches()}
+        chosen = {id for target in targets for id in target.ids}
+        wanted = [member for member in members if not chosen.isdisjoint([member.id, *member.caches])]
+        self.left_out = [member.name for member in wanted if not member.caches]
+        self._members = sorted((member for member in wanted if member.caches), key=lambda member: member.position)
+        held = [id for member in self._members for id in member.caches]
+        lone = list(dict.fromkeys(target.id for target in targets if target.cache and target.id not in set(held)))
+        for member in self._members:
+            if member.is_pending or not caches.keys() >= set(member.caches):
+                why = NOT_OPENED if member.is_pending else "Update it, which reads it again."
+                raise BadInputError(f"Some of the text of “{member.name}” is not in the library.", why)
+        self.caches = [_exportable(caches[id]) for id in (*lone, *held)]
+        if not self.caches:
+            raise BadInputError("There is nothing to export.", "Choose something that has been read.")
+        self.anonymisers = {id: Anonymiser([library.index.manifest(id)]) for id in lone}
+        stored = library.collections.stored.among(list({member.collection for member in self._members}))
+        collections, documents = [], []
+        for collection in stored:
+            own = [member for member in self._members if member.collection == collection.id]
+            ids = [id for member in own for id in member.caches]
+            anonymiser = Anonymiser(list(map(library.index.manifest, ids)), collection.selection)
+            self.anonymisers |= dict.fromkeys(ids, anonymiser)
+            selection, recipe = anonymiser.selection(collection.selection), sent(collection.recipe)
+            collections.append(replace(collection, selection=selection, recipe=recipe, notices=(), note=""))
+            documents += [as_sent(member, anonymiser.selection(member.selection)) for member in own]
+        contents = Contents(
+            targets=(*(each.id for each in collections), *lone),
+            caches=tuple(cache.id for cache in self.caches),
+            collections=tuple(collections),
+            members=tuple(documents),
+        )
+        self._ids = set(contents.askable)
+        tables, cells = self._tables()
+        self.contents = replace(
+            contents,
+            tables=tuple(tables),
+            cells=tuple(cells),
+            chats=tuple(self._chats(members)) if with_chats else (),
+            private=tuple(sorted(library.privacy.hidden() & self._ids)),
+        )
+
+    def _tables(self) -> tuple[list[StoredTable], list[StoredCell]]:
+        library, tables, cells = self._library, [], list[StoredCell]()
+        for table in library.tables.all():
+            if targets := tuple(id for id in table.targets if id in self._ids):
+                library.tables.settle_on_text(table, library.rows(table))
+                tables.append(replace(table, targets=targets))
+                cells += (cell for cell in library.tables.grid(table, ()).cells.values() if cell.row in self._ids)
+        return tables, cells
+
+    def _chats(self, members: Sequence[Member]) -> Iterator[Revision]:
+        """A reply that may repeat a document which is not sent is left out, as if that document had been erased."""
+        own = self._ids.union(*(member.all_caches for member in self._members))
+        incomplete = {member.collection for member in members if member.id not in self._ids and member.caches}
+        for id in sorted(self._ids):
+            for chat in self._library.chats.of(id):
+                turns = []
+                for turn in self._library.chats.turns(chat.id):
+                    others = {cache for version in turn.versions for cache in _cited(version)} - own
+                    is_shared = bool(others) or id in incomplete or not own.issuperset(turn.together)
+                    turns.append(
+                        _without_names(without_replies(turn, others, is_their_collection=True)) if is_shared else turn
+                    )
+                yield Revision(chat, 0, tuple(map(_without_notices, turns)))
+
+
+def _exportable(cache: Cache) -> Cache:
+    if cache.state is State.DAMAGED:
+        raise BadInputError(f"“{cache.name}” is damaged. {cache.problem}", "Rebuild it first.")
+    return cache
+
+
+def _cited(turn: Turn) -> set[str]:
+    return {*turn.caches, *(passage.cache for passage in turn.passages or ()), *(q.cache for q in turn.quotes)} - {""}
+
+
+def _without_names(turn: Turn) -> Turn:
+    return replace(
+        turn, consulted=turn.consulted and turn.consulted.unnamed(), earlier=tuple(map(_without_names, turn.earlier))
+    )
+
+
+def _without_notices(turn: Turn) -> Turn:
+    """A notice can name the sender's folders, and files that are not sent."""
+    return replace(turn, notices=(), earlier=tuple(map(_without_notices, turn.earlier)))

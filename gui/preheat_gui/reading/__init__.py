@@ -1,0 +1,1 @@
+"""Shows a cache or a collection being read."""
