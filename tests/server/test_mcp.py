@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shlex
+import tomllib
 
 import psutil
 import pytest
@@ -114,6 +115,17 @@ def test_the_settings_to_copy_keep_a_name_as_text(served, preheat, llama, name, 
         json.loads(texts["Zed"])["language_models"]["openai_compatible"]["Preheat"]["available_models"][0]["name"]
         == name
     )
+
+
+def test_each_agents_settings_hold_the_command_in_its_own_format(tmp_path):
+    home = Home(tmp_path / 'It\'s "$(mine)" 契約\\')
+    texts, command = {setup.client: setup.text for setup in setups(home, "", "", [])}, mcp_command(home)
+    *words, added = shlex.split(texts["Claude Code"])
+    assert words == ["claude", "mcp", "add-json", "--scope", "user", "preheat"]
+    assert json.loads(added) == (typed := command | {"type": "stdio"})
+    assert json.loads(texts["Cursor"]) == {"mcpServers": {"preheat": typed}}
+    assert json.loads(texts["VS Code"]) == {"servers": {"preheat": typed}}
+    assert tomllib.loads(texts["Codex"]) == {"mcp_servers": {"preheat": command}}
 
 
 def tiny_talker(llama, folder):

@@ -41,6 +41,7 @@ class Mac:
 
     def __init__(self, monkeypatch, folder):
         self.pressure, self.usable_bytes, self.trash_refusal = 1, None, ""
+        self.is_low_power = False
         self.working_set, self.wired_bytes, self.wired_limits = 16 << 30, 2 << 30, []
         self._log = folder / "commands"
         monkeypatch.setattr(macos, "IS_MAC", True)
@@ -81,10 +82,12 @@ class Mac:
                 return False, None, SimpleNamespace(localizedDescription=lambda: self.trash_refusal)
             return True, url(move_to_trash(item.path())), None
 
+        process = SimpleNamespace(isLowPowerModeEnabled=lambda: self.is_low_power)
         manager = SimpleNamespace(trashItemAtURL_resultingItemURL_error_=trash)
         return SimpleNamespace(
             NSURL=SimpleNamespace(fileURLWithPath_=url),
             NSFileManager=SimpleNamespace(defaultManager=lambda: manager),
+            NSProcessInfo=SimpleNamespace(processInfo=lambda: process),
             **{key: key},
         )
 

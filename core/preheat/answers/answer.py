@@ -100,7 +100,7 @@ def with_notices(runtime: Runtime, target: Target, answered: Answered, options: 
     """Add the cautions, and report every notice. The sources are compared last, so that this delays no token."""
     notices, record, store = answered.answer.notices, answered.record, runtime.store
     if target.cache and record:
-        changes = functools.partial(changed_sources, target.name, record.document, store.home.ocr_cache)
+        changes = functools.partial(changed_sources, target, record.document, store.home.ocr_cache)
     else:
         changes = functools.partial(changed_documents, store, target, store.home.ocr_cache)
     with suppress(Stop):

@@ -18,6 +18,7 @@ from preheat.store.target import Target
 
 # An answer does not wait for a large document to be read again.
 _PATIENCE_SECONDS = 1.0
+_KEPT = "The window or the server updates it when it can."
 
 
 def unread_text(cache: Cache, record: Record) -> tuple[str, ...]:
@@ -33,7 +34,8 @@ def unread_text(cache: Cache, record: Record) -> tuple[str, ...]:
     return ()
 
 
-def changed_sources(name: str, document: Document, ocr_cache: Path) -> tuple[str, ...]:
+def changed_sources(target: Target, document: Document, ocr_cache: Path) -> tuple[str, ...]:
+    name = target.name
     try:
         changes = find_changes(document, ocr_cache, _PATIENCE_SECONDS)
     except PreheatError as error:
@@ -46,7 +48,7 @@ def changed_sources(name: str, document: Document, ocr_cache: Path) -> tuple[str
         return (f"“{gone}” is missing or empty, so the reply is from the text as “{name}” read it.",)
     return (
         f"The sources of “{name}” have changed since they were read, and the reply is from the old text. "
-        f"{changes.describe()} Update the cache to follow them.",
+        f"{changes.describe()} {_KEPT if target.kept_current else 'Update the cache to follow them.'}",
     )
 
 
@@ -75,7 +77,7 @@ def _changed_in(library: Library, target: Target, ocr_cache: Path) -> tuple[str,
     with suppress(PreheatError):
         if new := library.collections.newcomers(target.id, ocr_cache, _PATIENCE_SECONDS).appeared:
             notices.append(f"The reply knows nothing of {phrases.count(len(new), 'new file')} among the sources.")
-    notices += [f"Update “{target.name}” to follow them."] if notices else []
+    notices += [_KEPT if target.kept_current else f"Update “{target.name}” to follow them."] if notices else []
     if paused := [each.name for each in target.documents if each.update_paused]:
         notices.append(f"An update or rebuild of {phrases.listing(paused)} is half done, and may change the reply.")
     if gone := [each.name for each in target.documents if found[each.id].missing and not found[each.id]]:

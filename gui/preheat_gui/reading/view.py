@@ -38,8 +38,8 @@ class ReadingView(QWidget):
         self.figures, self.saved = LineLabel(scale=1 if is_large else 0.92), LineLabel(quiet=True, scale=0.92)
         self.about, self._buttons = caption(wrap=True), ButtonRow()
         top, figures = row((self.place, 1), self.share), column(self.figures, self.saved, spacing=2)
-        bottom = row((self.about, 1), self._buttons, spacing=16)
         if is_large:
+            bottom = row((self.about, 1), self._buttons, spacing=16)
             self.setLayout(column(top, self.strip, figures, 8, self.excerpt, 8, bottom, margins=margins))
         else:
             figures.addWidget(self.about)

@@ -17,8 +17,11 @@ from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.labels import Label
 from preheat_gui.widgets.layout import column, named
 
-_FORMATS = {"Preheat archive": None, "File for mlx-lm 0.32 or later": Layout.CURRENT}
-_FORMATS["File for mlx-lm 0.31 or earlier"] = list(Layout)[1]
+_FORMATS = {
+    "Preheat archive": None,
+    "File for mlx-lm 0.32 or later": Layout.CURRENT,
+    "File for mlx-lm 0.31 or earlier": Layout.OLD,
+}
 
 
 class ExportSheet(dialogs.Sheet):
