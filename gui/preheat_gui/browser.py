@@ -219,15 +219,14 @@ class LibraryBrowser(QStackedWidget):
             page.source.dismiss()
 
     def _show_restored(self, id: str, parent: str) -> None:
-        def show(_: None) -> None:
+        def show() -> None:
             if (page := self._go_to(parent)) and any(table.id == id for table in self._state.library.tables):
                 page.show_tab("Table")
                 page.table.reveal(id)
             elif page and id != parent and parent not in self._state.library.lineage(id):
                 page.chat.controller.choose(id)
 
-        self._state.library.refresh()
-        self._state.io_queue.run(lambda: None, self, show)
+        self._state.library.when_listed(self, show)
 
     def _enter_page(self) -> None:
         if page := self.page():

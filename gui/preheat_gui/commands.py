@@ -230,7 +230,7 @@ class Commands(QObject):
         job = self._state.jobs.submit(
             ImportArchive(path) if is_archive(path) else Import(path), f"Importing {path.name}"
         )
-        job.finished.connect(lambda cache: self.chosen.emit(cache.id))
+        job.finished.connect(lambda new: self._state.library.when_listed(self, partial(self.chosen.emit, new.id)))
 
     def _choose_model(self, cache: str, then: Callable[[Locate], object]) -> None:
         dialogs.choose_folder(self._window, "Locate the Model’s Folder", lambda folder: then(Locate(cache, folder)))

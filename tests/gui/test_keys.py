@@ -67,14 +67,14 @@ def test_each_key_in_the_manual_does_what_it_says(start, preheat, cache, llama, 
     user.settles()
     for key, title in {"⌘N": "New Cache", "⌘O": "Open", "⌘E": "Export", "⌘,": "Settings", "⇧⌘S": "Storage"}.items():
         opens(key, title)
-    check("⌘2", user.page.details.isVisible)
+    check("⌘3", user.page.details.isVisible)
     check("⌘1", user.chat.isVisible)
     check("⌘]", lambda: user.chat.controller.chat == "Earlier")
     check("⌘[", lambda: user.chat.controller.chat == "Later")
     check("⌘R", lambda: user.chat.turns[-1].earlier)
     check("⌘F", user.chat.finder.field.hasFocus)
     check("⌘L", user.chat.picker.chats.hasFocus)
-    user.press("Ctrl+2")
+    user.press("Ctrl+3")
     check("⇧⌘N", lambda: user.chat.isVisible() and not user.chat.turns)
     check("⌘U", lambda: "Update" in jobs)
     check("⇧⌘F", browser.search.hasFocus)
@@ -91,7 +91,7 @@ def test_each_key_in_the_manual_does_what_it_says(start, preheat, cache, llama, 
     check("⌘.", lambda: not user.state.jobs.builds() and browser.chosen_cache().is_unfinished)
     browser.sidebar.choose(papers.id)
     user.press("Ctrl+1")
-    check("⌘3", lambda: browser.ensure_page().table.can_answer)
+    check("⌘2", lambda: browser.ensure_page().table.can_answer)
     check("⌘Return", lambda: "Fill" in jobs)
     opens("⌘T", "Questions")
     assert pressed == set(re.findall(r"⇧?⌘(?:Return|\S)", MANUAL.partition("## Keys")[2].partition("|")[2]))
@@ -172,7 +172,7 @@ def test_only_the_chosen_tab_has_the_focus(user):
     tabs = user.page.tabs.findChildren(QToolButton)
     user.press("Ctrl+1")
     tabs[0].setFocus()
-    for key in ("Ctrl+2", "Left"):
+    for key in ("Ctrl+3", "Left"):
         user.press(key)
         assert [tab.hasFocus() for tab in tabs] == [tab.isChecked() for tab in tabs]
     assert user.chat.isVisible()

@@ -24,6 +24,7 @@ from preheat.runtime import plan
 from preheat.store.settings import Home
 from preheat.waiting import WaitingList
 from preheat_gui import theme
+from preheat_gui.storage.export_sheet import ExportSheet
 from preheat_gui.widgets.dialogs import Sheet
 from tests.support import tiny
 from tests.support.driving import flip_byte, library_of, stop_after
@@ -50,7 +51,7 @@ def test_sort_rename_note_and_delete_several(start, preheat, cache, models):
     user.showing(Sheet).findChild(QLineEdit).setText("Guide")
     user.click("Rename")
     user.choose_menu("Details")
-    user.page.details.overview.note.insertPlainText("Für später")
+    user.page.details.overview.note.box.insertPlainText("Für später")
     user.until("the note", lambda: user.workspace.browser.chosen_cache().note)
     user.workspace.browser.sidebar.view.selectAll()
     user.click("Move to Trash…")
@@ -97,6 +98,7 @@ def test_details_show_text_tokens_layers_and_metadata(start, preheat, models, fo
 def test_a_cache_file_is_exported_and_dropped_back_in(start, cache, tmp_path):
     user = start()
     user.choose_menu("Export…")
+    user.showing(ExportSheet).formats.setCurrentText("File for mlx-lm 0.32 or later")
     user.sees("contains the full text")
     user.click("Export…")
     user.answer_file_dialog(tmp_path / "copy")

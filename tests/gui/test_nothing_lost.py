@@ -186,7 +186,7 @@ def test_neither_the_window_nor_the_engine_ever_opens_the_catalogue(start, cache
     user.ask("Why?")
     user.workspace.browser.search.setText("lease")
     user.choose_menu("Details")
-    user.page.details.overview.note.insertPlainText("A note")
+    user.page.details.overview.note.box.insertPlainText("A note")
     user.choose_menu("Delete Chat")
     user.until("the hits", user.workspace.browser.results.hits.count)
     user.open_sheet([str(folder)], str(llama)).accept()

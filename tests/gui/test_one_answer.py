@@ -81,7 +81,7 @@ def test_caches_are_asked_together_and_the_question_becomes_a_column(start, preh
     user.sees("2 selected")
     user.pause(50)
     buttons = [each for each in user.showing(Placeholder).findChildren(QPushButton) if each.isVisible()]
-    assert len(buttons) == 4 and all(each.width() >= each.sizeHint().width() for each in buttons)
+    assert len(buttons) == 5 and all(each.width() >= each.sizeHint().width() for each in buttons)
     user.click("Ask Together")
     user.sees("together.")
     for question in (COMPARE, "And who paid?"):

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from preheat.manage.delete import Free
 from preheat.store.chats import Turn
-from preheat_gui.editing.reuse import ReuseButton
 from preheat_gui.editing.sheet import EditSheet
+from preheat_gui.new_cache.reuse import ReuseButton
 from preheat_gui.new_cache.sheet import NewCacheSheet
 from preheat_gui.storage.sheet import StorageSheet
 from tests.support import tiny
@@ -92,7 +92,7 @@ def test_find_keeps_to_the_chat_or_the_text_that_has_the_focus(start, preheat, c
     assert user.until("the first", lambda: marked(user)) == ["Yak"] and user.sees("1 of 3")
     user.press("Return", "Return")
     user.until("the last", lambda: marked(user) == ["YAK"])
-    user.press("Esc", "Ctrl+2")
+    user.press("Esc", "Ctrl+3")
     user.page.details.sections.choose(1)
     user.page.details.text.box.setFocus()
     user.press("Ctrl+F")
@@ -184,7 +184,7 @@ def test_a_renamed_folder_is_located_and_a_file_removed(start, preheat, cache, f
     confirm_edit(user, "Nothing has to be read again")
     assert not spy.fed and search(user, "walrus") == ["text"]
 
-    user.press("Esc", "Ctrl+2")
+    user.press("Esc", "Ctrl+3")
     sources = user.page.details.overview.sources
     user.until("the sources", lambda: sources.view.values and str(new) in sources.view.values[0].span.path)
     user.press("Return", "End", "Backspace")
@@ -207,7 +207,7 @@ def test_instructions_are_changed_at_a_known_cost_and_used_again(start, preheat,
 def test_every_one_of_many_sources_opens(start, preheat, llama, tmp_path):
     preheat.create(write(tmp_path / "many", {f"{n:02}.txt": f"Number {n}." for n in range(20)}), model=llama)
     user = start()
-    user.press("Ctrl+2")
+    user.press("Ctrl+3")
     user.until("the sources", lambda: user.page.details.overview.sources.view.values)
     user.press("Return", "End", "Return")
     user.until("the source", user.page.source.isVisible)

@@ -42,7 +42,7 @@ def test_drop_stop_quit_resume_ask_and_delete(start, qtbot, models, spy, tmp_pat
     user.until("a third", lambda: job.progress and job.progress.offset > job.progress.total_tokens / 3)
     assert all(words in row.figures.text() for words in ("chunk", " of ", "tok/s", "left"))
     row.stop.click()
-    user.sees("has been read, as far as Lease.txt line")
+    user.sees("Stopped at Lease.txt line")
     partial = user.workspace.browser.chosen_cache()
     assert (partial.name, partial.state, partial.offset) == ("Lease", "partial", spy.fed)
     user.quit()

@@ -125,7 +125,7 @@ def test_a_selection_keeps_its_rows_and_its_privacy_beside_the_originals(preheat
     request = ImportArchive(path)
     received, again = preheat._run(request), preheat._run(request)
     assert received == again and (received.name, len(received.documents)) == ("Papers (2)", 1)
-    (table,) = (each for each in library_of(preheat).tables.all() if each.target == received.id)
+    (table,) = (each for each in library_of(preheat).tables.all() if each.targets == (received.id,))
     assert shown(preheat, table) == before[:2] and len(preheat.caches()) == 8
     assert preheat.find("Lone (2)").id in library_of(preheat).privacy.hidden()
 
@@ -152,6 +152,7 @@ def with_contents(change):
             "checksum",
         ),
         (lambda path: repack(path, entries(path) | {"more": bytes(250_000_000)}), "100 times its size"),
+        (with_contents(lambda own: own.update(more=[{}] * 1_000_000)), "100 times its size"),
         (with_contents(lambda own: own.update(format=2)), "newer"),
         (with_contents(lambda own: own["cells"][0].update(table="another")), "does not fit together"),
         (
@@ -202,3 +203,20 @@ def test_an_export_replaces_no_other_file_and_keeps_to_the_limits(preheat, colle
     monkeypatch.setattr(file, "MAX_CACHES", 4)
     with pytest.raises(PreheatError, match="at most 4 caches"):
         preheat.export(collection, tmp_path / "b.preheat")
+
+
+def test_a_reply_for_each_document_names_none_that_is_not_sent(preheat, collection, tmp_path):
+    ask(preheat, collection, each=True)
+    preheat.export(collection.caches[0], path := tmp_path / "a.preheat", with_chats=True, text_only=True)
+    assert b"When is the rent due?" in (sent := b"".join(entries(path).values())) and b"part1" not in sent
+
+
+def test_the_sender_is_told_of_private_text_and_the_receiver_of_gaps(preheat, llama, folder, receiver, tmp_path):
+    (folder / "unread.pdf").write_bytes(b"%PDF-1.7 cut short")
+    reviewed_table(preheat, collection := preheat.collect(folder, model=llama))
+    preheat.set_private(collection.documents[1].id)
+    preheat.on_event = (events := []).append
+    preheat.export(collection, path := tmp_path / "a.preheat")
+    assert "“part1.txt”, which you marked as private" in events[-1].message
+    received = receiver.update(receiver.import_file(path))
+    assert "not read" in received.documents[-1].problem and shown(receiver)[-1] == ("corrected", "In May")

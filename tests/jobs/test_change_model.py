@@ -1,6 +1,7 @@
 """A change of model keeps what people have entered, and can be stopped at any point."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,23 @@ def test_a_selection_has_one_forecast_and_changes_its_precision(preheat, collect
     preheat.rebuild(list(ids), kv_bits=8)
     assert spy.fed == preheat._run(ForecastRebuild(ids, str(llama), 8, skips_same=True)).total_tokens == 0
     assert library.record(preheat.rebuild(cache, kv_bits=16)).recipe.kv_bits is None
+
+
+def test_a_change_to_a_relative_path_is_resumed_from_another_folder(preheat, collection, other, monkeypatch):
+    monkeypatch.chdir(Path(other).parent)
+    preheat.on_event = lambda event: isinstance(event, Stage) and "Preparing part2" in event.label and preheat.stop()
+    preheat.rebuild(collection, model=f"./{Path(other).name}")
+    monkeypatch.chdir("/")
+    assert {cache.model for cache in Preheat().resume(collection).caches} == {other}
+
+
+def test_a_discarded_precision_does_not_hold_for_new_files(preheat, collection):
+    stop_after(preheat, 1, Progress)
+    preheat.rebuild(collection, kv_bits=4)
+    (library := library_of(preheat)).discard_updates(library.resolve(collection.id))
+    assert library.collections.holding(collection.id).recipe.kv_bits is None
+
+
+def test_the_forecast_leaves_out_a_document_without_text(preheat, collection, llama, other):
+    preheat.update(collection, add_caches=[preheat.create(token_ids=range(9, 60), model=llama)])
+    assert preheat._run(ForecastRebuild((collection.id,), other, 16, skips_same=True)).caches == 5

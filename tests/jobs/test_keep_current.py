@@ -227,3 +227,33 @@ def test_only_what_has_files_of_its_own_can_be_kept_and_an_erasure_ends_it(prehe
             preheat.keep_current(target)
     preheat.delete(collection, erase=True)
     assert not library_of(preheat).upkeep.all()
+
+
+@pytest.mark.parametrize(
+    "files", [{".gitignore": "part*"}, {f"part{number}.txt": "" for number in range(4)}, {}], ids=str
+)
+def test_it_pauses_when_files_are_ignored_or_emptied_or_a_folder_is_left_empty(preheat, llama, folder, files):
+    cache = preheat.keep_current(preheat.create(write(folder, {"disk/a.txt": "Below."}), model=llama))
+    text = preheat.text(cache)
+    write(folder, files) if files else (folder / "disk" / "a.txt").unlink()
+    preheat._run(Follow(cache.id))
+    assert preheat.text(cache) == text and state_of(preheat, cache).pause
+
+
+def test_a_document_that_cannot_be_read_is_named(preheat, llama, folder):
+    collection = preheat.keep_current(preheat.collect(folder, model=llama))
+    (folder / "part1.txt").write_bytes(b"%PDF-1.7 cut short")
+    preheat._run(Follow(collection.id))
+    assert "“part1.txt” stays as it was read" in value("show", collection.id)["not_updated_because"]
+
+
+@pytest.mark.parametrize("then", ["free", "rebuild"])
+def test_what_the_user_stops_after_an_interrupted_update_is_not_resumed(preheat, cache, folder, spy, then):
+    edit(folder, "part0.txt")
+    stop_after(preheat, 2)
+    preheat._run(Follow(cache.id))
+    stop_after(preheat, 1)
+    getattr(preheat, then)(cache)
+    spy.reset()
+    Preheat()._run(Follow(cache.id))
+    assert spy.fed == 0 and "Resume it" in state_of(preheat, cache).pause

@@ -1,6 +1,6 @@
 import time
 
-from preheat import Notice
+from preheat import Notice, Preheat
 from preheat.ingest.space import KeepWithinLimit
 from preheat.store.settings import Home
 from tests.support import tiny
@@ -34,3 +34,12 @@ def test_what_is_kept_current_in_use_or_without_its_text_is_never_freed(preheat,
     with library_of(preheat).locks.cache(busy.id, busy.name):
         preheat._run(KeepWithinLimit())
     assert unread(preheat) == ["Old"] and "over the limit" in events[-1].message
+
+
+def test_what_was_just_imported_is_not_freed_for_its_old_dates(preheat, llama, tmp_path):
+    sent = [preheat.create(text=f"About {name}.", model=llama, name=name) for name in ("Sent", "Also sent")]
+    preheat.export(sent, path := tmp_path / "a.preheat")
+    (receiver := Preheat(tmp_path / "receiver")).create(text="Its own.", model=llama, name="Own")
+    Home(tmp_path / "receiver").change(space_limit_bytes=1)
+    receiver.import_file(path)
+    assert unread(receiver) == ["Own"]

@@ -80,7 +80,7 @@ def test_a_document_with_a_missing_part_is_named_and_the_others_are_rebuilt(preh
 
 def test_a_document_of_one_part_is_exported_by_its_id(preheat, papers, tmp_path):
     assert preheat.export(papers.documents[0].id, tmp_path / "copy").id == papers.caches[0].id
-    with pytest.raises(NotFoundError, match="is a document, and this needs one cache"):
+    with pytest.raises(NotFoundError, match="holds only one cache"):
         preheat.export(papers.documents[1].id, tmp_path / "copy")
 
 

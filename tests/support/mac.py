@@ -124,7 +124,11 @@ class _Handler(_Allocated):
         return self
 
     def performRequests_error_(self, requests, error):
-        lines = finish(tesseract.recognise(self._png, Image.open(io.BytesIO(self._png)).size, Stage("Reading")))
+        lines = finish(
+            tesseract.recognise(
+                self._png, Image.open(io.BytesIO(self._png)).size, tesseract.Content.PAGE, Stage("Reading")
+            )
+        )
         least = requests[0].minimum_text_height
         lines = [line for line in lines if any(word.box[3] - word.box[1] >= least for word in line)]
         requests[0].lines = [SimpleNamespace(topCandidates_=lambda count, own=own: [_Line(own)]) for own in lines]

@@ -9,7 +9,7 @@ from preheat import phrases
 from preheat.ingest.requests import PreviewUpdate, Update
 from preheat.results import UpdatePreview
 from preheat.store.target import Target
-from preheat_gui.editing.reuse import ReuseButton
+from preheat_gui.new_cache.reuse import ReuseButton
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import LatestJob
 from preheat_gui.triggers import delayed

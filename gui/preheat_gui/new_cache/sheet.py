@@ -17,12 +17,12 @@ from preheat.results import Estimate
 from preheat.sources.document import Source, suggested_name
 from preheat.sources.each import collection_name
 from preheat.sources.gather import absolute, pasted
-from preheat_gui.editing.reuse import ReuseButton
 from preheat_gui.new_cache.advanced import AdvancedOptions
 from preheat_gui.new_cache.forecast_strip import ForecastStrip
 from preheat_gui.new_cache.grouping import GroupingOptions
 from preheat_gui.new_cache.model_picker import ModelPicker
 from preheat_gui.new_cache.reasoning import ReasoningOptions
+from preheat_gui.new_cache.reuse import ReuseButton
 from preheat_gui.new_cache.source_list import SourceList
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import LatestJob

@@ -111,6 +111,11 @@ class LibraryState(QObject):
     def refresh(self) -> None:
         self.run(self._read, self, self._apply_listing, self._fail)
 
+    def when_listed(self, owner: QObject, then: Callable[[], object]) -> None:
+        """Lists the library again, and calls `then` once that listing is in place."""
+        self.refresh()
+        self._io_queue.run(lambda: None, owner, lambda _: then())
+
     def run(
         self,
         work: Callable[[Library], T],

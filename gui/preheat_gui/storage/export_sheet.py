@@ -31,7 +31,7 @@ class ExportSheet(dialogs.Sheet):
         self.formats, self.about = named(QComboBox(), "Format"), Label(quiet=True, wrap=True)
         self.formats.addItems(list(_FORMATS))
         self.text_only, self.with_chats = QCheckBox("Text only"), QCheckBox("Include the chats")
-        self.about.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
+        self.about.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
         self.set_body(column(self.formats, self.text_only, self.with_chats, self.about), 460)
         self.formats.setVisible(len(targets) == 1 and targets[0].cache is not None)
         for signal in (self.formats.currentIndexChanged, self.text_only.toggled, self.with_chats.toggled):
@@ -64,4 +64,7 @@ class ExportSheet(dialogs.Sheet):
             "the tables with their ticks and corrections"
         ] * is_archive
         holds += ["the chats"] * (is_archive and self.with_chats.isChecked())
+        caches = (cache for each in self._targets for cache in each.caches)
+        if private := [f"“{cache.name}”" for cache in caches if cache.id in self._state.library.private]:
+            cost += f" It includes what you marked as private: {phrases.listing(private, 3)}."
         self.about.setText(f"It contains {phrases.listing(holds)}, but not your notes. {cost}" if holds else cost)
