@@ -24,6 +24,7 @@ from tests.benchmarks import (
     serving,
     sharing,
     two_hops,
+    upkeep,
     window,
 )
 from tests.benchmarks.harness import Benchmark
@@ -47,6 +48,7 @@ PARTS = {
     "release": release.against_the_release,
     "collection": collection.against_the_release,
     "overviews": overviews.choice,
+    "upkeep": upkeep.watching,
     "start": window.start,
     "window": window.responsiveness,
     "grid": grid.large_table,

@@ -124,7 +124,7 @@ def test_a_selection_keeps_its_rows_and_its_privacy_beside_the_originals(preheat
     preheat.export([collection.caches[0], lone], path := tmp_path / "b.preheat")
     request = ImportArchive(path)
     received, again = preheat._run(request), preheat._run(request)
-    assert received == again and (received.name, len(received.documents)) == ("Papers (2)", 1)
+    assert received.id == again.id and (received.name, len(received.documents)) == ("Papers (2)", 1)
     (table,) = (each for each in library_of(preheat).tables.all() if each.targets == (received.id,))
     assert shown(preheat, table) == before[:2] and len(preheat.caches()) == 8
     assert preheat.find("Lone (2)").id in library_of(preheat).privacy.hidden()
@@ -152,7 +152,7 @@ def with_contents(change):
             "checksum",
         ),
         (lambda path: repack(path, entries(path) | {"more": bytes(250_000_000)}), "100 times its size"),
-        (with_contents(lambda own: own.update(more=[{}] * 1_000_000)), "100 times its size"),
+        (with_contents(lambda own: own.update(more=[{}] * 2_000_000)), "2,000,000 records"),
         (with_contents(lambda own: own.update(format=2)), "newer"),
         (with_contents(lambda own: own["cells"][0].update(table="another")), "does not fit together"),
         (

@@ -87,10 +87,12 @@ class CollectionJob:
     """Chooses the documents that change, and has their next versions staged. The model reads nothing here.
 
     `id` is that of the collection or of one of its documents. `stay_freed` has the caches that are not to be read.
+    `unreadable` has a notice for each document that stays as it was, since its files could not be read.
     """
 
     def __init__(self, runtime: Runtime, stored: StoredCollection, id: str) -> None:
         self.stay_freed: set[str] = set()
+        self.unreadable: list[str] = []
         self._runtime, self._library, self._stored, self._id = runtime, runtime.store.library(), stored, id
         self._writer = PartWriter(runtime, stored)
 
@@ -305,7 +307,8 @@ class CollectionJob:
             if member.needs_plan:
                 library.staging.discard(member)
             if member.caches and not member.is_pending:
-                yield Notice(f"“{member.name}” stays as it was read. {error}")
+                self.unreadable.append(f"“{member.name}” stays as it was read. {error}")
+                yield Notice(self.unreadable[-1])
             else:
                 problem = str(error).replace(f"“{os.path.basename(member.name)}”", "It", 1)
                 library.collections.members.edit(member.id, problem=problem, is_pending=bool(member.caches))

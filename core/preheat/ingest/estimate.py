@@ -55,6 +55,8 @@ def estimate_rebuild(
         entries, recipe = list[Entry](), Recipe()
         for number, document in enumerate(target.documents):
             yield Stage(f"Looking at {document.name}", number, len(target.documents))
+            if not (target.cache or all(cache.has_text for cache in document.caches)):
+                continue  # The rebuild leaves it as it is.
             records = [library.record_with_text(cache) for cache in document.caches]
             is_same = all(
                 (r.model, r.recipe) == (handle.folder.model, r.recipe.with_precision(kv_bits)) for r in records

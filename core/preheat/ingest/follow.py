@@ -81,21 +81,27 @@ class Follower:
                 library.upkeep.count_written(id, event.bytes)
             return event
 
+        def update_documents(job: CollectionJob) -> Steps[None]:
+            yield from job.update(change, tells_cost=False)
+            unreadable.extend(job.unreadable)
+
         cache, change, edits = library.resolve(id).cache, self._change(), self._edits()
+        was_updating, unreadable = self.upkeep.is_updating, list[str]()
         library.upkeep.edit(id, pause="", wait="", is_updating=True, tables_are_due=True)
         work: Steps[object] = (
             run_on_cache(runtime, cache, partial(update_cache, change=change, tells_cost=False))
             if cache
-            else run_on_collection(runtime, id, partial(CollectionJob.update, change=change, tells_cost=False))
+            else run_on_collection(runtime, id, update_documents)
         )
         try:
             yield from followed(work, count)
         except BusyError:
+            library.upkeep.edit(id, is_updating=was_updating)
             raise
         except PreheatError as error:
             library.upkeep.edit(id, pause=str(error))
         else:
-            library.upkeep.edit(id, is_updating=False, edits=edits)
+            library.upkeep.edit(id, is_updating=False, edits=edits, wait=" ".join(unreadable[:3]))
 
     def _change(self) -> SourceChange:
         return SourceChange(is_automatic=True, often_edited=frozenset(self.upkeep.edits))

@@ -45,6 +45,7 @@ class Building(Request[T | None]):
     cache: str
 
     def run(self, runtime: Runtime) -> Steps[T | None]:
+        runtime.store.library().take_over_update(self.cache)
         result = yield from self.build(runtime)
         yield from keep_within_limit(runtime)
         return result

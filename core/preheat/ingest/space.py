@@ -1,5 +1,6 @@
 """Frees the least recently used caches while the library is larger than the limit that the user has set."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -23,22 +24,26 @@ class KeepWithinLimit(Request[None]):
         return keep_within_limit(runtime)
 
 
-def keep_within_limit(runtime: Runtime) -> Steps[None]:
-    """Neither a stop nor a failure here affects the result of the job that ran before."""
+def keep_within_limit(runtime: Runtime, *, arrived: Sequence[str] = (), is_automatic: bool = False) -> Steps[None]:
+    """Caches that have just `arrived` count as used now. No stop or failure here affects the job that ran before."""
     freed = []
     with suppress(Stop, PreheatError):
         library, limit = runtime.store.library(), runtime.store.home.settings().space_limit_bytes
+        library.edits.note_arrival(arrived)
         if not limit or (before := library.paths.total_bytes()) <= limit:
             return
         caches = library.caches()
         targets = (each for each in top_level(caches, library.collections.listed(caches)) if each.offset)
+        filling = (table for table in library.tables.all() if runtime.locks.is_taken(Resource.TABLE, table.id))
+        spared = {*arrived, *(id for table in filling for id in table.targets)}
         # The one that was used last counts as in use, which also spares what has just been read.
         for target in sorted(targets, key=lambda each: each.last_used)[:-1]:
-            if library.paths.total_bytes() > limit and _may_be_freed(runtime, target):
+            if library.paths.total_bytes() > limit and spared.isdisjoint(target.ids) and _may_be_freed(runtime, target):
                 with suppress(PreheatError):  # Another process is working on it.
                     yield from _free(runtime, library, target)
                     freed.append(f"“{target.name}”")
-        library.catalogue.tell(_outcome(freed, limit, before, library.paths.total_bytes()))
+        if freed or not is_automatic:
+            library.catalogue.tell(_outcome(freed, limit, before, library.paths.total_bytes()))
 
 
 def _may_be_freed(runtime: Runtime, target: Target) -> bool:

@@ -105,6 +105,7 @@ class RebuildOptions:
         choice = self.choice
         if choice.model and not self._folder:
             self._folder = yield from abandonable(fetch(choice.model))
+            self.choice = replace(choice, model=self._folder.model)  # It may be stored, so no path stays relative.
         folder = self._folder or on_disk(model, revision)
         if folder.model != model:
             if recipe not in self._for_new_model:

@@ -92,6 +92,7 @@ class Free(Request[Cache | Collection]):
         library = runtime.store.library()
         target = library.resolve(self.cache)
         caches = Library.freeable(target)
+        library.take_over_update(target.id)
         for number, cache in enumerate(caches):
             yield Stage(f"Freeing {cache.name}", number, len(caches))
             with (yield from unused(runtime, [cache.id])):

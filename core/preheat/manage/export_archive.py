@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from preheat import phrases
 from preheat.errors import BadInputError
 from preheat.events import Notice, Stage, as_stage
 from preheat.jobs.request import Request
@@ -48,6 +49,8 @@ class ExportArchive(Request[Archive]):
                     yield from followed(self._add(library, archive, packing, cache, path), partial(as_stage, stage))
         contents, models = packing.contents, {cache.model for cache in packing.caches}
         yield from map(Notice, notices_of_export(models, has_text=True))
+        if private := [f"“{cache.name}”" for cache in packing.caches if cache.id in contents.private]:
+            yield Notice(f"The archive has the text of {phrases.listing(private, 5)}, which you marked as private.")
         documents = len(contents.targets) - len(contents.collections) + len(contents.members)
         counts = documents, len(contents.tables), len(contents.chats)
         return Archive(str(path), path.stat().st_size, *counts, tuple(packing.left_out))

@@ -53,7 +53,7 @@ class ImportArchive(Request[Cache | Collection]):
                     yield from _Import(runtime, archive, self).run()
         except DamagedError as error:
             raise DamagedError(f"“{self.path.name}” cannot be imported. {error.cause}", "Ask for it again.") from error
-        yield from keep_within_limit(runtime)
+        yield from keep_within_limit(runtime, arrived=archive.contents.caches)
         return library.resolve(archive.contents.targets[0]).as_result()
 
 
@@ -129,7 +129,9 @@ class _Import:
         """A collection gets a name of its own, and the model that the user gave for its caches."""
         contents, collections = self._contents, []
         for stored in contents.collections:
-            own = (self._records[member.caches[0]][1] for member in contents.members if member.collection == stored.id)
+            own = (
+                self._records[id][1] for each in contents.members if each.collection == stored.id for id in each.caches
+            )
             model = next(own, stored.model) if self._request.model else stored.model
             collections.append(replace(stored, name=(yield from self._reserved(stored.name)), model=model))
         return replace(contents, collections=tuple(collections))

@@ -75,7 +75,7 @@ class Import(Request[Cache]):
                     yield from _copy(library, replace(record, name=name), layers)
             if library.deletions.about(record.id):
                 library.trash.restore([record.id])
-            yield from keep_within_limit(runtime)
+            yield from keep_within_limit(runtime, arrived=[record.id])
             return library.find(record.id)
         except DamagedError as error:
             cause = f"“{self.path.name}” cannot be imported. {error.cause}"

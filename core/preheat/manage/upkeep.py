@@ -39,14 +39,14 @@ class Follow(Request[float | None]):
             upkeeps.edit(self.cache, pause="", wait=f"The update waits while {reason}.")
             return POWER_SECONDS
         if is_due and (seconds := upkeep.seconds_until_it_may_write):
-            limit = f"automatic updates write at most {phrases.size(BYTES_PER_HOUR)} an hour"
+            limit = f"its automatic updates are held to {phrases.size(BYTES_PER_HOUR)} of writing an hour"
             upkeeps.edit(self.cache, pause="", wait=f"The update waits for a while, since {limit}.")
             return seconds
         try:
             if is_due:
                 with (yield from runtime.locks.take(Resource.FOLLOWING)):
                     yield from followed(follower.update(), _unless_power_is_low)
-                yield from keep_within_limit(runtime)
+                yield from keep_within_limit(runtime, is_automatic=True)
             if upkeep.fills_tables and not follower.upkeep.pause:
                 yield from self._fill_tables(runtime)
         except BusyError:

@@ -7,23 +7,27 @@ from pathlib import Path
 from preheat.errors import NotFoundError
 from preheat.sources.document import Document, assemble
 from preheat.sources.moves import is_under
-from preheat.sources.versions import out_of_reach, refreshed
+from preheat.sources.versions import is_missing_or_empty, out_of_reach, refreshed
 from preheat.steps import Steps
 
 
 def followed_by_itself(old: Document, often_edited: Set[str], ocr_cache: Path) -> Steps[Document]:
     """The files are checked after they have been read, since a disk can go at any moment."""
     new = yield from refreshed(old, ocr_cache, reread=False)
-    if reason := reason_to_pause(old):
+    if reason := reason_to_pause(old, new):
         raise NotFoundError(reason, "Update it yourself if that is intended.")
     return _with_edited_last(old, new, often_edited)
 
 
-def reason_to_pause(old: Document) -> str:
-    """Why it looks like an accident, an unplugged disk or a change of branch that some of the files have gone."""
+def reason_to_pause(old: Document, new: Document | None = None) -> str:
+    """Why it looks like an accident, an unplugged disk or a change of branch that some of the files have gone.
+
+    A file that the `new` version lacks has gone too, as when it was emptied or is now ignored.
+    """
     files = [span.path for span in old.spans if span.has_file]
-    gone = [path for path in files if not os.path.lexists(path)]
-    folders = (folder for folder in sorted(set(map(os.path.dirname, gone))) if not os.path.isdir(folder))
+    kept = {span.path for span in (new or old).spans}
+    gone = [path for path in files if path not in kept or not os.path.lexists(path)]
+    folders = (folder for folder in sorted(set(map(os.path.dirname, gone))) if is_missing_or_empty(folder))
     if place := (out_of_reach(old) or next(folders, None)) if gone else None:
         return f"“{place}” is missing or empty."
     if 2 * len(gone) > len(files):

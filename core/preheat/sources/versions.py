@@ -7,7 +7,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from preheat.errors import NotFoundError
-from preheat.sources.document import Document, Skipped, Source, assemble
+from preheat.sources.document import Document, Skipped, Source, assemble, is_received
 from preheat.sources.gather import Gathering, gather, report
 from preheat.steps import Steps
 
@@ -29,7 +29,9 @@ def refreshed(old: Document, ocr_cache: Path, *, reread: bool = True) -> Steps[D
     # Files that a rule skips were already reported when the cache was made.
     news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)
     yield from report(replace(gathering, skipped=news), required=unreadable & holders)
-    return assemble(gathering.sources, old.selection, old, gathering.skipped)
+    new = assemble(gathering.sources, old.selection, old, gathering.skipped)
+    # What another computer skipped is known only by its number.
+    return replace(new, more_skipped=old.more_skipped) if any(map(is_received, old.selection.roots)) else new
 
 
 def out_of_reach(old: Document) -> Path | None:
@@ -38,12 +40,12 @@ def out_of_reach(old: Document) -> Path | None:
     folders = {folder for file in files for folder in file.parents}
     gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
     for root in map(Path, old.selection.roots):
-        if (root in folders and _is_missing_or_empty(root)) or (root in files and _is_missing_or_empty(root.parent)):
+        if (root in folders and is_missing_or_empty(root)) or (root in files and is_missing_or_empty(root.parent)):
             gone.append(root)
     return next(iter(gone), None)
 
 
-def _is_missing_or_empty(folder: Path) -> bool:
+def is_missing_or_empty(folder: str | Path) -> bool:
     try:
         return all(name.startswith(".") for name in os.listdir(folder))
     except PermissionError:  # The scan reports this itself.

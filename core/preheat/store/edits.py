@@ -1,6 +1,7 @@
 """What the user has changed about a cache since its file was written."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -33,6 +34,12 @@ class Edits:
         if (now := time.time()) - cache.last_used > _USE_NOTED_EVERY_SECONDS:
             with suppress(PreheatError):
                 self._set(cache.id, last_used=now)
+
+    def note_arrival(self, ids: Sequence[str]) -> None:
+        """An imported file has the dates of the library that it came from."""
+        sql = "INSERT INTO edits (id, last_used) VALUES (?, ?) ON CONFLICT DO UPDATE SET last_used = excluded.last_used"
+        if ids:
+            self._catalogue.write(lambda database: database.executemany(sql, [(id, time.time()) for id in ids]))
 
     def relocate_model(self, id: str, model: str, adapter: str | None) -> None:
         self._set(id, model=model, adapter=adapter)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from preheat.errors import BadInputError, DamagedError, Fix, NotFoundError, UnsupportedError
+from preheat.errors import BadInputError, DamagedError, Fix, NotFoundError, PreheatError, UnsupportedError
 from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Document, header_for, is_received
 from preheat.sources.moves import outermost
@@ -18,7 +18,7 @@ from preheat.store.arrivals import Arrivals
 from preheat.store.cachefile import CacheFile, open_cache, write_unread
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.chats import Chats
-from preheat.store.collections import Collections, no_such_collection
+from preheat.store.collections import Collections, StoredCollection, no_such_collection
 from preheat.store.deletions import Deletions
 from preheat.store.edits import Edits
 from preheat.store.index import FileIndex, stamp
@@ -200,9 +200,13 @@ class Library:
             self._take_back_model(target)
 
     def _take_back_model(self, collection: Target) -> None:
-        """If a change of model is discarded before any document has it, new documents do not get it either."""
-        if all(cache.model != collection.model for cache in collection.caches):
-            with suppress(DamagedError):
+        """If a change of model or options is discarded before any document has it, new ones do not get it either."""
+
+        def choice(each: Record | StoredCollection) -> tuple[object, ...]:
+            return each.model, each.recipe.kv_bits, each.recipe.thinking, each.recipe.reasoning_effort
+
+        with suppress(DamagedError):
+            if choice(self.collections.holding(collection.id)) not in map(choice, map(self.record, collection.caches)):
                 record = self.record(collection.caches[0])
                 self.collections.stored.change(
                     {collection.id: lambda old: old and replace(old, model=record.model, recipe=record.recipe)}
@@ -219,6 +223,13 @@ class Library:
             cause = f"“{target.name}” was not read from files on this computer, so there is nothing to follow."
             raise BadInputError(cause, "Add or locate its sources first.")
         self.upkeep.start(target.id, fills_tables=fills_tables)
+
+    def take_over_update(self, reference: str) -> None:
+        """Call this before the user's own work on a target, so that no automatic update resumes what the user stops."""
+        for upkeep in self.upkeep.all():
+            with suppress(PreheatError):
+                if upkeep.is_updating and not self.resolve(upkeep.id).ids.isdisjoint(self.resolve(reference).ids):
+                    self.upkeep.edit(upkeep.id, is_updating=False)
 
     def roots(self, target: Target) -> list[str]:
         """The files and folders on this computer that the target is read from."""

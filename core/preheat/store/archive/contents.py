@@ -1,7 +1,8 @@
 """The list of an archive's contents, and the checks that make it safe to put into a library."""
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -82,7 +83,7 @@ def _refers_only_to_itself(contents: Contents) -> bool:
         len(set(held)) == len(held)
         and set(held) <= set(contents.caches)
         and sorted(contents.targets) == sorted(own_collections | set(contents.caches).difference(held))
-        and all(member.collection in own_collections and member.caches for member in contents.members)
+        and all(member.collection in own_collections for member in contents.members)
         and all(table.targets and askable.issuperset(table.targets) for table in contents.tables)
         and all(cell.table in own_tables and cell.row in askable for cell in contents.cells)
         and askable.issuperset([*contents.private, *(each.chat.cache for each in contents.chats)])
@@ -105,11 +106,9 @@ def _checked(contents: Contents) -> Contents:
         together = tuple(id for id in turn.together if id in askable)
         return replace(turn, together=together, earlier=tuple(map(own, turn.earlier)))
 
-    for collection in contents.collections:
-        collections.check_size(sum(member.collection == collection.id for member in contents.members))
-    for table in contents.tables:
-        check_count(len(table.questions))
-        tables.check_size(sum(cell.table == table.id for cell in contents.cells), 1)
+    collections.check_size(max(Counter(member.collection for member in contents.members).values(), default=0))
+    tables.check_size(max(Counter(cell.table for cell in contents.cells).values(), default=0), 1)
+    check_count(max((len(table.questions) for table in contents.tables), default=0))
     return replace(
         contents,
         collections=tuple(
@@ -118,7 +117,7 @@ def _checked(contents: Contents) -> Contents:
             )
             for each in contents.collections
         ),
-        members=tuple(as_sent(each, _checked_selection(each.selection)) for each in contents.members),
+        members=tuple(as_sent(each, _checked_selection) for each in contents.members),
         chats=tuple(
             Revision(replace(each.chat, title=_name(each.chat.title)), 0, tuple(map(own, each.turns)))
             for each in contents.chats
@@ -126,15 +125,16 @@ def _checked(contents: Contents) -> Contents:
     )
 
 
-def as_sent(member: Member, selection: Selection) -> Member:
-    """A document without the state of any unfinished work."""
+def as_sent(member: Member, convert: Callable[[Selection], Selection]) -> Member:
+    """A document without the state of any unfinished work. The cause of a problem could name the sender's files."""
     return Member(
         id=member.id,
         collection=member.collection,
         name=_name(member.name),
         position=member.position,
-        selection=selection,
+        selection=convert(member.selection) if member.caches else Selection(),
         caches=member.caches,
+        problem="" if member.caches else "It was not read on the computer that it came from.",
         has_pasted_text=member.has_pasted_text,
     )
 

@@ -22,6 +22,8 @@ MAX_TABLES = 1_000
 MAX_CONTENTS_BYTES = 500_000_000
 # Unpacked, an archive may have this many times its own size, or the allowance if that is more.
 MAX_RATIO, _ALLOWANCE_BYTES = 100, 200_000_000
+# The list of contents is decoded in memory, where a record takes about a kilobyte however few its bytes.
+_CONTENTS_ALLOWANCE_BYTES, MAX_RECORDS = 1_000_000, 2_000_000
 _CONTENTS = "contents.json"
 _BLOCK_BYTES = 16 << 20
 
@@ -45,12 +47,16 @@ class ArchiveWriter:
 @contextmanager
 def writing_archive(path: Path, contents: Contents) -> Iterator[ArchiveWriter]:
     """It replaces an earlier archive, and only once the block has succeeded."""
-    _check_limits(len(data := msgspec.json.encode(contents)), len(contents.caches), len(contents.tables))
+    data = msgspec.json.encode(contents)
+    _check_limits(len(data), len(contents.caches), len(contents.tables), data.count(b"{"))
+    is_too_regular = len(data) > max(_CONTENTS_ALLOWANCE_BYTES, MAX_RATIO * len(zlib.compress(data)) // 2)
     try:
         if path.is_file() and path.stat().st_size and not _has_contents(path):
             raise BadInputError(f"“{path}” exists, and is not an archive of Preheat.", "Choose another name.")
         with atomic.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_CONTENTS), data, zipfile.ZIP_DEFLATED)
+            archive.writestr(
+                zipfile.ZipInfo(_CONTENTS), data, zipfile.ZIP_STORED if is_too_regular else zipfile.ZIP_DEFLATED
+            )
             yield ArchiveWriter(archive)
     except OSError as error:
         cause = f"The archive could not be saved in “{path.parent}”: {reason(error)}."
@@ -62,14 +68,19 @@ class ArchiveReader:
 
     def __init__(self, archive: zipfile.ZipFile, size: int, seed: str) -> None:
         self._archive, entries = archive, archive.infolist()
-        _check_limits(archive.getinfo(_CONTENTS).file_size, len(entries) - 1, 0)
-        if sum(entry.file_size for entry in entries) > max(_ALLOWANCE_BYTES, MAX_RATIO * size):
+        _check_limits(listed := archive.getinfo(_CONTENTS).file_size, len(entries) - 1)
+        unpacked = sum(entry.file_size for entry in entries)
+        if unpacked > max(_ALLOWANCE_BYTES, MAX_RATIO * size) or listed > max(
+            _CONTENTS_ALLOWANCE_BYTES, MAX_RATIO * size
+        ):
             raise damaged(f"It unpacks to more than {MAX_RATIO} times its size.")
         if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
             raise damaged("It is compressed in another way.")
         with archive.open(_CONTENTS) as file:
-            self.contents = decoded(file.read(MAX_CONTENTS_BYTES), seed)
-        _check_limits(0, len(self.contents.caches), len(self.contents.tables))
+            data = file.read(listed)
+        _check_limits(records=data.count(b"{"))
+        self.contents = decoded(data, seed)
+        _check_limits(caches=len(self.contents.caches), tables=len(self.contents.tables))
         self.sizes = [archive.getinfo(_cache_name(at)).file_size for at in range(len(self.contents.caches))]
 
     def unpack(self, number: int, path: Path) -> Steps[None]:
@@ -99,12 +110,13 @@ def _as_damage() -> Iterator[None]:
         raise damaged("It is cut short or damaged, or is not an archive of Preheat.") from error
 
 
-def _check_limits(contents_bytes: int, caches: int, tables: int) -> None:
-    if contents_bytes > MAX_CONTENTS_BYTES or caches > MAX_CACHES or tables > MAX_TABLES:
-        most = (
-            f"{MAX_CACHES:,} caches, {MAX_TABLES:,} tables, and {phrases.size(MAX_CONTENTS_BYTES)} of cells and chats"
+def _check_limits(contents_bytes: int = 0, caches: int = 0, tables: int = 0, records: int = 0) -> None:
+    if contents_bytes > MAX_CONTENTS_BYTES or caches > MAX_CACHES or tables > MAX_TABLES or records > MAX_RECORDS:
+        cause = (
+            f"An archive holds at most {MAX_CACHES:,} caches and {MAX_TABLES:,} tables. Its cells and chats may have "
+            f"{phrases.size(MAX_CONTENTS_BYTES)}, in {MAX_RECORDS:,} records."
         )
-        raise BadInputError(f"An archive holds at most {most}.", "Export fewer things at a time.")
+        raise BadInputError(cause, "Export fewer things at a time.")
 
 
 def _has_contents(path: Path) -> bool:

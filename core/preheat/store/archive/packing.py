@@ -1,8 +1,9 @@
 """Collects from a library what an archive of some targets holds, without anything of other documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
+from preheat.conversation import Ending
 from preheat.errors import BadInputError
 from preheat.store.archive.contents import Contents, as_sent
 from preheat.store.chats import Revision, Turn
@@ -10,15 +11,17 @@ from preheat.store.exporting import Anonymiser, sent
 from preheat.store.library import Library
 from preheat.store.listing import NOT_OPENED, Cache, State
 from preheat.store.members import Member
-from preheat.store.redaction import without_replies
 from preheat.store.target import Target
 from preheat.tables.cells import StoredCell, StoredTable
+
+_SOME_SKIPPED = "Some files of its folders were skipped where it was read."
+_NOT_SENT = "*This reply drew on documents that were not sent.*"
 
 
 class Packing:
     """A document of a collection is sent in a collection of the same name, so that it keeps its row in the tables.
 
-    `left_out` has the names of the documents that could not be read, and so have nothing to send.
+    `left_out` has the names of the documents that could not be read, and so are sent without any text.
     """
 
     def __init__(self, library: Library, targets: Sequence[Target], *, with_chats: bool) -> None:
@@ -27,11 +30,11 @@ class Packing:
         chosen = {id for target in targets for id in target.ids}
         wanted = [member for member in members if not chosen.isdisjoint([member.id, *member.caches])]
         self.left_out = [member.name for member in wanted if not member.caches]
-        self._members = sorted((member for member in wanted if member.caches), key=lambda member: member.position)
+        self._members = sorted(wanted, key=lambda member: member.position)
         held = [id for member in self._members for id in member.caches]
         lone = list(dict.fromkeys(target.id for target in targets if target.cache and target.id not in set(held)))
         for member in self._members:
-            if member.is_pending or not caches.keys() >= set(member.caches):
+            if (member.is_pending and member.caches) or not caches.keys() >= set(member.caches):
                 why = NOT_OPENED if member.is_pending else "Update it, which reads it again."
                 raise BadInputError(f"Some of the text of “{member.name}” is not in the library.", why)
         self.caches = [_exportable(caches[id]) for id in (*lone, *held)]
@@ -46,8 +49,9 @@ class Packing:
             anonymiser = Anonymiser(list(map(library.index.manifest, ids)), collection.selection)
             self.anonymisers |= dict.fromkeys(ids, anonymiser)
             selection, recipe = anonymiser.selection(collection.selection), sent(collection.recipe)
-            collections.append(replace(collection, selection=selection, recipe=recipe, notices=(), note=""))
-            documents += [as_sent(member, anonymiser.selection(member.selection)) for member in own]
+            notices = (_SOME_SKIPPED,) if collection.notices else ()
+            collections.append(replace(collection, selection=selection, recipe=recipe, notices=notices, note=""))
+            documents += [as_sent(member, anonymiser.selection) for member in own]
         contents = Contents(
             targets=(*(each.id for each in collections), *lone),
             caches=tuple(cache.id for cache in self.caches),
@@ -74,19 +78,12 @@ class Packing:
         return tables, cells
 
     def _chats(self, members: Sequence[Member]) -> Iterator[Revision]:
-        """A reply that may repeat a document which is not sent is left out, as if that document had been erased."""
         own = self._ids.union(*(member.all_caches for member in self._members))
-        incomplete = {member.collection for member in members if member.id not in self._ids and member.caches}
+        incomplete = {member.collection for member in members if member.id not in self._ids}
         for id in sorted(self._ids):
             for chat in self._library.chats.of(id):
-                turns = []
-                for turn in self._library.chats.turns(chat.id):
-                    others = {cache for version in turn.versions for cache in _cited(version)} - own
-                    is_shared = bool(others) or id in incomplete or not own.issuperset(turn.together)
-                    turns.append(
-                        _without_names(without_replies(turn, others, is_their_collection=True)) if is_shared else turn
-                    )
-                yield Revision(chat, 0, tuple(map(_without_notices, turns)))
+                turns = self._library.chats.turns(chat.id)
+                yield Revision(chat, 0, tuple(_as_sent(turn, own, id in incomplete) for turn in turns))
 
 
 def _exportable(cache: Cache) -> Cache:
@@ -99,12 +96,11 @@ def _cited(turn: Turn) -> set[str]:
     return {*turn.caches, *(passage.cache for passage in turn.passages or ()), *(q.cache for q in turn.quotes)} - {""}
 
 
-def _without_names(turn: Turn) -> Turn:
-    return replace(
-        turn, consulted=turn.consulted and turn.consulted.unnamed(), earlier=tuple(map(_without_names, turn.earlier))
-    )
-
-
-def _without_notices(turn: Turn) -> Turn:
-    """A notice can name the sender's folders, and files that are not sent."""
-    return replace(turn, notices=(), earlier=tuple(map(_without_notices, turn.earlier)))
+def _as_sent(turn: Turn, own: Set[str], is_incomplete: bool) -> Turn:
+    """Leave out a reply that may repeat or name a document which is not sent. A notice can name the sender's files."""
+    earlier = tuple(_as_sent(each, own, is_incomplete) for each in turn.earlier)
+    has_asked_others = is_incomplete or not own >= set(turn.together)
+    if not own >= _cited(turn) or (has_asked_others and (turn.parts or not turn.sources)):
+        return Turn(turn.question, _NOT_SENT, ending=Ending.FINISHED, earlier=earlier)
+    consulted = turn.consulted.unnamed() if turn.consulted and has_asked_others else turn.consulted
+    return replace(turn, notices=(), consulted=consulted, earlier=earlier)
