@@ -11,12 +11,12 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 from preheat import phrases
 from preheat.answers.chat import Ask
 from preheat.answers.new_table import NewTable
-from preheat.answers.table_files import ReadQuestions
+from preheat.answers.table_files import ReadQuestions, check_not_questions
 from preheat.conversation import ReplyOptions, Sampling, approach_of, check_effort
 from preheat.errors import BadInputError, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText
 from preheat.ingest.read_sources import ReadDocument
-from preheat.ingest.requests import Collect, Create, Forecast, Rebuild, Resume, Update, recipe_from
+from preheat.ingest.requests import Collect, Create, Forecast, Join, Rebuild, Resume, Separate, Update, recipe_from
 from preheat.jobs.caller import Caller
 from preheat.jobs.request import Request
 from preheat.manage.delete import Delete, Free, Restore
@@ -168,9 +168,18 @@ class Preheat:
         remove: PathLike | Iterable[PathLike] = (),
         relink: tuple[PathLike, PathLike] | None = None,
         instructions: str | None = None,
+        join: Target | Iterable[Target] = (),
+        separate: bool = False,
     ) -> Cache | Collection | None:
-        """`add_caches` puts caches that exist into a collection. `relink` is an old path and the new one."""
-        reference = _reference(cache)
+        """`add_caches` puts caches that exist into a collection. `relink` is an old path and the new one.
+
+        `join` reads other documents of its collection together with this one, and `separate` undoes that.
+        """
+        reference, others = _reference(cache), _references(join)
+        if others or separate:
+            if (others and separate) or add or add_caches or remove or relink or instructions is not None:
+                raise BadInputError("Joining or separating cannot be combined with other changes.", "Do one at a time.")
+            return self._run(Join(reference, others) if others else Separate(reference))
         removed = tuple(os.fspath(each) for each in ([remove] if isinstance(remove, str | os.PathLike) else remove))
         moves = ((absolute(relink[:1])[0], absolute(relink[1:])[0]),) if relink else ()
         instructions = instructions and phrases.well_formed(instructions).strip()
@@ -279,8 +288,10 @@ class Preheat:
             (source,) = _inputs([questions], None)
         else:
             source = pasted("\n".join(" ".join(line.split()) for line in questions), "The questions")
-        found = self._run(ReadQuestions(source), is_last=False)
         path = Path(absolute([output])[0]) if output else None
+        if path and isinstance(source, str):
+            check_not_questions(path, source)
+        found = self._run(ReadQuestions(source), is_last=False)
         return self._run(NewTable(_references(targets), found.questions, reply_options, batch, path)) if found else None
 
     def import_file(self, path: PathLike, *, model: PathLike | None = None) -> Cache | Collection | None:

@@ -1,6 +1,7 @@
 """Sizes, counts and times as people read them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 # Inline markup, then an underscore that is not inside a word, an entity, and the hashes that would close a heading.
@@ -74,3 +75,9 @@ def well_formed(text: str) -> str:
 def not_in_the_text(figures: Sequence[str]) -> str:
     names = listing([f"“{figure}”" for figure in figures], 8)
     return f"Not in the text: {names}. The model may have worked that out, or made it up."
+
+
+def natural_order(text: str) -> tuple[str | int, ...]:
+    """A key that sorts “file 2” before “File 10”, and an accented letter beside its plain one."""
+    pieces = re.split(r"([0-9]{1,18})", unicodedata.normalize("NFKD", text).casefold())
+    return tuple(int(piece) if at % 2 else piece for at, piece in enumerate(pieces))

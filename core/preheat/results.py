@@ -7,7 +7,7 @@ from preheat.attribution import Consulted, Mark
 from preheat.conversation import Ending
 from preheat.sources.passages.find import Passage
 from preheat.sources.passages.quotes import Quote
-from preheat.tables.cells import CellState
+from preheat.tables.views import CellState
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import msgspec
 
 from preheat.answers.fill import Fill
 from preheat.errors import DiskError, reason
-from preheat.ingest.requests import Collect, Create, Rebuild, Resume, Update
+from preheat.ingest.requests import Collect, Create, Join, Rebuild, Resume, Separate, Update
 from preheat.jobs.request import Request
 from preheat.manage.export_archive import ExportArchive
 from preheat.manage.import_archive import ImportArchive
@@ -30,6 +30,8 @@ _REQUESTS: dict[str, type[Request[Any]]] = {
     "fill.Fill": Fill,
     "export.Export": Export,
     "import_file.Import": Import,
+    "Join": Join,
+    "Separate": Separate,
     "ExportArchive": ExportArchive,
     "ImportArchive": ImportArchive,
 }

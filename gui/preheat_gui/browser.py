@@ -10,6 +10,7 @@ from preheat.store.chats import StarredReply
 from preheat.store.listing import Cache
 from preheat.store.search.hits import Hit
 from preheat.store.search.words import Query
+from preheat.store.tables import TableUndo
 from preheat.store.target import Target
 from preheat_gui.commands import Commands
 from preheat_gui.library.sidebar import Sidebar
@@ -35,7 +36,7 @@ class LibraryBrowser(QStackedWidget):
     """`changed` is emitted when the set of available commands may have changed."""
 
     changed = Signal()
-    table_menu_wanted = Signal(QPoint)
+    table_menu_wanted = Signal(QPoint, bool)
 
     def __init__(self, state: AppState, commands: Commands) -> None:
         super().__init__()
@@ -152,6 +153,7 @@ class LibraryBrowser(QStackedWidget):
         self.results.entered.connect(self._enter_page)
         self.results.left.connect(self.sidebar.view.setFocus)
         self._state.undo.restored.connect(self._show_restored)
+        self._state.undo.table_changed.connect(self._show_undone)
         self.sidebar.selection_changed.connect(self._show_selection)
         self.search.textChanged.connect(self._follow_search)
         self._commands.chosen.connect(self._choose)
@@ -227,6 +229,17 @@ class LibraryBrowser(QStackedWidget):
                 page.chat.controller.choose(id)
 
         self._state.library.when_listed(self, show)
+
+    def _show_undone(self, undo: TableUndo) -> None:
+        """Shows the table in which a change was undone, and its first cell if the columns did not change."""
+        table, chosen = (
+            next((each for each in self._state.library.tables if each.id == undo.table), None),
+            self.chosen(),
+        )
+        if table and (page := self.page() if chosen and chosen.id in table.targets else self._go_to(table.targets[0])):
+            page.show_tab("Table")
+            cell = next(iter(() if undo.columns else undo.cells), None)
+            page.table.reveal(table.id, *((cell.row, cell.question) if cell else ()))
 
     def _enter_page(self) -> None:
         if page := self.page():

@@ -72,8 +72,11 @@ class Commands(QObject):
     def resume(self, target: Target) -> None:
         self._state.jobs.submit(Resume(target.id), f"Reading {target.name}")
 
-    def update(self, target: Target, add: Sequence[str] = ()) -> None:
-        start = partial(self._state.jobs.submit, Update(target.id, absolute(add)), f"Updating {target.name}")
+    def update(self, target: Target, add: Sequence[str] = (), then: Callable[[], object] = lambda: None) -> None:
+        def start() -> None:
+            job = self._state.jobs.submit(Update(target.id, absolute(add)), f"Updating {target.name}")
+            job.finished.connect(lambda _: then())
+
         changes = self._state.sources.changes.get(target.id)
         if changes and changes.vanished and not add:
             text = (

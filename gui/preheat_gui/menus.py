@@ -16,6 +16,7 @@ from preheat_gui.browser import LibraryBrowser
 from preheat_gui.commands import Commands
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import Job
+from preheat_gui.table.menu import fill_table_menu
 from preheat_gui.triggers import bind_keys
 from preheat_gui.widgets.reveal import REVEAL, reveal
 
@@ -90,9 +91,9 @@ class Menus(QObject):
         menu = self._menu("Edit")
         undo = self._add(menu, "Undo", self._undo, Key.Undo)
         menu.aboutToShow.connect(
-            lambda: undo.setText("Undo Delete" if self._state.undo.is_possible and not _undoable_field() else "Undo")
+            lambda: undo.setText("Undo" if _undoable_field() else f"Undo {self._state.undo.title}".strip())
         )
-        self._add(menu, "Redo", partial(_call_on_focused, "redo"), Key.Redo)
+        self._add(menu, "Redo", self._redo, Key.Redo)
         menu.addSeparator()
         for text, method, key in (
             ("Cut", "cut", Key.Cut),
@@ -107,11 +108,17 @@ class Menus(QObject):
         self._add(menu, "Search the Library", self._browser.focus_search, "Ctrl+Shift+F")
 
     def _undo(self) -> None:
-        """Undoes typing in the focused field, or else the last deletion."""
+        """Undoes typing in the focused field, or else the last deletion or change to a table."""
         if field := _undoable_field():
             field.undo()
         elif not QApplication.activeModalWidget():
             self._state.undo.undo()
+
+    def _redo(self) -> None:
+        if isinstance(field := QApplication.focusWidget(), QPlainTextEdit | QLineEdit):
+            field.redo()
+        elif not QApplication.activeModalWidget():
+            self._state.undo.redo()
 
     def _view_menu(self) -> None:
         browser, menu = self._browser, self._menu("View")
@@ -161,6 +168,13 @@ class Menus(QObject):
         add("Add Sources…", commands.add_files, when=can_build)
         add("Add Folder…", commands.add_folder, when=can_build)
         add("Locate Sources…", commands.edit.locate_sources, "Ctrl+Shift+L", commands.edit.locatable)
+        edit = commands.edit
+        add(
+            "Read Together With…",
+            lambda one: edit.read_together(one.id),
+            when=lambda one: edit.can_read_together(one.id),
+        )
+        add("Read Separately", lambda one: edit.separate(one.id), when=lambda one: edit.can_separate(one.id))
         add("Instructions…", commands.edit.change_instructions, when=can_build)
         self._add(menu, "Change Model…", lambda: commands.rebuild(buildable(), is_change=True), when=buildable)
         menu.addSeparator()
@@ -256,35 +270,19 @@ class Menus(QObject):
 
     def _table_menu(self) -> None:
         browser, menu = self._browser, self._menu("Table")
-        browser.table_menu_wanted.connect(lambda position: self._show_context_menu(menu, position))
 
         def pane() -> "TablePane | None":
             return page.table if (page := browser.page()) and page.table.isVisible() else None
 
-        def add(
-            text: str, run: TableAction, when: TableAction = lambda pane: pane.view.current(), key: str = ""
-        ) -> None:
+        def add(menu: QMenu, text: str, run: TableAction, when: TableAction, key: str = "") -> None:
             self._add(
                 menu, text, lambda: (found := pane()) and run(found), key, lambda: (found := pane()) and when(found)
             )
 
-        def is_corrected(pane: "TablePane") -> bool:
-            return (ref := pane.view.current()) is not None and ref.cell.correction is not None
-
-        add("Add Questions…", lambda pane: pane.add_questions(), bool, "Ctrl+T")
-        add("Answer Remaining Cells", lambda pane: pane.answer(), lambda pane: pane.can_answer, "Ctrl+Return")
-        menu.addSeparator()
-        add("Correct Cell", lambda pane: pane.view.correct())
-        add("Remove Correction", lambda pane: pane.remove_correction(), is_corrected)
-        add("Check or Uncheck Cell", lambda pane: pane.toggle_checked())
-        add("Answer Again", lambda pane: pane.answer_again())
-        add("Ask in a Chat", lambda pane: pane.ask_in_chat())
-        menu.addSeparator()
-        add("Export for Excel or Numbers…", lambda pane: pane.export(".xlsx"), lambda pane: pane.model.questions)
-        add("Export as CSV…", lambda pane: pane.export(".csv"), lambda pane: pane.model.questions)
-        menu.addSeparator()
-        add("Remove Question…", lambda pane: pane.remove_question())
-        add("Delete Table", lambda pane: pane.delete_table(), lambda pane: pane.model.table)
+        columns = fill_table_menu(menu, add, self._commands)
+        browser.table_menu_wanted.connect(
+            lambda position, is_header: self._show_context_menu(columns if is_header else menu, position)
+        )
 
     def _window_and_help_menus(self) -> None:
         window, menu = self._window, self._menu("Window")

@@ -21,6 +21,7 @@ from preheat_gui.reading.view import ReadingView
 from preheat_gui.source.citation import Citation
 from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
+from preheat_gui.table.filter_bar import FilterBar
 from preheat_gui.table.pane import TablePane
 from preheat_gui.widgets.buttons import SegmentedControl
 from preheat_gui.widgets.find_bar import FindBar
@@ -120,10 +121,12 @@ class TargetPage(QFrame):
             view.setFocus()
             view.setCurrentIndex(view.currentIndex())
 
-    def finder(self) -> FindBar | None:
-        """Returns the find bar of the source or chat that has the focus."""
+    def finder(self) -> FindBar | FilterBar | None:
+        """Returns the find bar of the source or chat that has the focus, or the filter of its table."""
         if not self._has_focus():
             return None
+        if self.table.filters.isVisible() and not self.table.panel.isAncestorOf(QApplication.focusWidget() or self):
+            return self.table.filters
         finders = [bar for bar in self.findChildren(FindBar) if bar.isVisible() and bar is not self.chat.finder]
         is_in_chat = self.chat.isAncestorOf(QApplication.focusWidget() or self) and self.chat.turns
         return self.chat.finder if is_in_chat else next(iter(finders), None)

@@ -60,6 +60,8 @@ class PageBanners:
             yield BannerSpec("warning", f"Keep Up to Date is paused. {upkeep.pause}", [*locate, ("Update", update)])
         elif not self._is_reading:
             yield from self._changed_sources(("Update", update))
+        if not (self._is_reading or target.is_unfinished):
+            yield from self._amendments()
         if target.problem not in ("", NOT_OPENED):
             yield BannerSpec("warning", target.problem, [("Try Again", update)])
         if damaged:
@@ -70,6 +72,17 @@ class PageBanners:
         elif old := min(filter(made_by_another_mlx_lm, {c.mlx_lm for c in target.caches if c.has_text}), default=""):
             text = f"This was read with mlx-lm {old}. Rebuild it to get any fixes made since."
             yield BannerSpec("info", text, self._rebuild(target))
+
+    def _amendments(self) -> Iterator[BannerSpec]:
+        edit, names = self._commands.edit, {each.id: each.name for each in self._target.documents}
+        for id, own in list(edit.suggested_joins(self._target).items())[:1]:
+            amendments = phrases.listing([f"“{phrases.one_line(names[each], 60)}”" for each in own], 3)
+            text = f"{amendments} may amend “{phrases.one_line(names[id], 60)}”, but is read apart from it."
+            buttons = [
+                ("Keep Apart", partial(edit.decline_join, own)),
+                ("Read Together…", partial(edit.read_together, id)),
+            ]
+            yield BannerSpec("warning", text, buttons)
 
     def _rebuild(self, target: Target) -> list[ButtonSpec]:
         return [("Rebuild…", partial(self._commands.rebuild, [target]))] if target.has_text else []

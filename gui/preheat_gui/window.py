@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QByteArray, QEvent, QSettings, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QPaintEvent
 from PySide6.QtWidgets import QMainWindow
 
@@ -22,7 +22,7 @@ class MainWindow(QMainWindow):
         self.setMinimumSize(900, 600)
         self.setUnifiedTitleAndToolBarOnMac(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.resize(1080, 720)
+        self.resize(QSize(1240, 820).boundedTo(self.screen().availableSize()))
         if isinstance(geometry := self.ui_state.value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
 

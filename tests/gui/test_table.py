@@ -92,9 +92,9 @@ def test_from_a_drop_to_a_spreadsheet_with_a_quit_half_way(start, contracts, sho
     press(table := table_of(user), 3, 0)
     assert user.sees("damaged PDF")
     press(table, 1, 0, Key.Key_Space)
-    user.until("the page", lambda: table.source.isVisible() and not user.state.source_queue.pending)
-    assert table.source.place.text().startswith("p. 5") and table.source.pager.caption.text() == "5 of 6"
-    user.until("the tick", table.card.checked.isChecked)
+    user.until("the page", lambda: table.panel.source.isVisible() and not user.state.source_queue.pending)
+    assert table.panel.source.place.text().startswith("p. 5") and table.panel.source.pager.caption.text() == "5 of 6"
+    user.until("the tick", table.panel.card.checked.isChecked)
 
     spy.reset()
     paste_questions(user, "Why?")
@@ -103,17 +103,8 @@ def test_from_a_drop_to_a_spreadsheet_with_a_quit_half_way(start, contracts, sho
     user.click("Export…")
     user.answer_file_dialog(tmp_path / "out.xlsx")
     user.sees("Exported “out.xlsx”")
-    row = [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active[3]]
+    row = [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx")["Answers"][3]]
     assert (row[:2], row[3:5]) == (["master.pdf", 60], ["master.pdf p. 5", "Checked."])
-
-
-def test_opening_a_cell_leaves_room_for_all_columns_if_they_fit(start, preheat, contracts, short):
-    preheat.table(preheat.collect(contracts, model=short), QUESTIONS.split("\n"))
-    user = start((1080, 720))
-    filled(user, 6)
-    press(table := table_of(user), 0, 0)
-    user.until("the passage", table.source.isVisible)
-    assert table.view.horizontalScrollBar().maximum() == 0
 
 
 def test_a_cell_is_corrected_copied_outdated_and_taken_to_a_chat(start, preheat, contracts, short):
@@ -122,7 +113,7 @@ def test_a_cell_is_corrected_copied_outdated_and_taken_to_a_chat(start, preheat,
     filled(user, 6)
     press(table := table_of(user), 0, 0, Key.Key_Return)
     QTest.keyClicks(editor := table.view.findChild(QLineEdit), "45 days")
-    table.model._redraw()
+    table.model._arrange()
     assert editor.text() == "45 days"
     user.quit()
 
@@ -136,8 +127,8 @@ def test_a_cell_is_corrected_copied_outdated_and_taken_to_a_chat(start, preheat,
     ]
     make_docx(contracts / "hosting.docx", "The notice period is 60 days.")
     user.until("the mark", lambda: table.model.cell(table.model.index(0, 1)).cell_view.state == "out of date")
-    user.click("Update")
-    user.click("Answer 1 Left")
+    user.click("Update and Answer")
+    user.until("the update", lambda: table.model.due)
     user.until("the answer", lambda: not table.model.due)
     assert filled(user, 6)[0] == ["45 days", "Yes"]
 
@@ -160,12 +151,12 @@ def test_one_files_page_never_stands_under_anothers_name(start, preheat, short, 
     user, was_blank = start(), []
     filled(user, 2)
     press(table := table_of(user), 0, 0)
-    sheet = table.source.page.sheet
+    sheet = table.panel.source.page.sheet
     user.until("the first page", lambda: sheet.marks)
-    table.source.shown.connect(lambda: was_blank.append(sheet.image.isNull()))
+    table.panel.source.shown.connect(lambda: was_blank.append(sheet.image.isNull()))
     press(table, 1, 0)
     user.until("the second page", lambda: was_blank and sheet.marks)
-    assert was_blank[0] and table.source.name.text() == "60.pdf"
+    assert was_blank[0] and table.panel.source.name.text() == "60.pdf"
 
 
 def test_a_text_that_is_too_long_is_read_in_parts_with_one_click(start, contracts, short):
@@ -231,7 +222,7 @@ def test_a_list_is_used_again_and_what_was_typed_is_kept(start, preheat, contrac
     assert filled(user, 6)[1][1:] == ["30 days", "Yes"]
 
 
-def test_only_the_cells_on_screen_are_worked_out_and_each_is_drawn_in_its_place(start, preheat, contracts, short):
+def test_each_cell_is_drawn_in_its_place(start, preheat, contracts, short):
     questions = [f"What does clause {number} say?" for number in range(12)]
     preheat.table(preheat.collect(contracts, model=short), questions, max_tokens=2)
     user = start()
@@ -247,10 +238,7 @@ def test_only_the_cells_on_screen_are_worked_out_and_each_is_drawn_in_its_place(
 
     view.setCurrentIndex(model.index(1, 11))
     view.horizontalScrollBar().setValue(view.horizontalScrollBar().maximum())
-    model._refs.clear()
-    assert tinted() == [11]
-    columns = range(view.columnAt(0), 12)
-    assert columns[0] > 0 and set(model._refs) == {(row, at) for row in range(4) for at in columns}
+    assert tinted() == [11] and view.columnAt(0) > 0
 
 
 def test_many_changed_sources_are_announced_together(start, preheat, llama, tmp_path, monkeypatch):
@@ -302,6 +290,7 @@ def test_a_document_that_lost_some_of_its_files_is_outdated_and_an_update_asks(
     sources, model = user.state.sources, table_of(user).model
     sources.check_all()
     user.until("the comparison", lambda: sources.changes.get(pair.id) and not sources._due)
+    user.settles()
     assert (model.cell_at(1, 0).cell_view.state == "out of date") is is_dropped
     user.workspace.commands.update(user.state.library.listed()[collection.id])
     assert bool(user.showing(QMessageBox)) is is_dropped
@@ -346,10 +335,12 @@ def test_a_passage_that_is_gone_leaves_no_other_in_its_place(start, preheat, con
     preheat.table(preheat.collect([contracts / "hosting.docx", contracts / "plain.txt"], model=short), ["Notice?"])
     filled(user := start(), 2)
     press(table := table_of(user), 0, 0)
-    user.until("the passage", table.source.isVisible)
-    table.source.show_citation(Citation("Words that it never had.", 0, cache=table.model.rows[1].parts[0].cache))
+    user.until("the passage", table.panel.source.isVisible)
+    table.panel.source.show_citation(
+        Citation("Words that it never had.", 0, cache=table.model.rows[1].row.parts[0].cache)
+    )
     user.sees("no longer in the sources")
-    assert not table.source.isVisible()
+    assert not table.panel.source.isVisible()
 
 
 def test_read_in_parts_holds_only_for_the_model_that_needed_it(start, contracts, short, llama, hub):

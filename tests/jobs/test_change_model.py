@@ -35,7 +35,7 @@ def test_chats_ticks_and_corrections_stay_and_new_files_get_the_new_model(
     library, table = library_of(preheat), reviewed_table(preheat, collection)
     if is_from_a_release:
         rows = {row.id: row for row in library.rows(table)}
-        cells = library.tables.grid(table, ()).cells
+        cells = [(cell.row, cell.question) for cell in library.tables.cells_of(table.id)]
         library.tables.change_cells(
             table.id, dict.fromkeys(cells, lambda c: replace(c, settled_text="", settled_on=rows[c.row].editions))
         )

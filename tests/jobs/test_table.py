@@ -12,13 +12,12 @@ import pytest
 from preheat import Notice, PreheatError
 from preheat.answers.fill import ONE_BY_ONE, Fill
 from preheat.answers.pending_cells import PendingCells
-from preheat.answers.table_files import current_grid
+from preheat.answers.table_files import current_rows
 from preheat.conversation import ReplyOptions, Sampling
 from preheat.errors import BadInputError
 from preheat.events import CellsSaved
 from preheat.ingest.requests import Collect
 from preheat.store.record import Recipe
-from preheat.tables.cells import cell_view
 from preheat.tables.question_lists import parse_questions
 from tests.support import tiny
 from tests.support.documents import read, write
@@ -37,8 +36,8 @@ def papers(preheat, tmp_path, llama):
 
 
 def shown(preheat, id):
-    grid = current_grid(preheat._store, id)
-    return [cell_view(grid.cell(row.id, q.id), row, q) for row in grid.rows for q in grid.table.questions]
+    table, rows = current_rows(preheat._store, id)
+    return [row.views[question.id] for row in rows for question in table.questions]
 
 
 def fill(preheat, id):
@@ -47,9 +46,9 @@ def fill(preheat, id):
 
 
 def change(preheat, id, row, how):
-    grid = current_grid(preheat._store, id)
-    (row,) = (each for each in grid.rows if each.id == row.id)
-    library_of(preheat).tables.change_cells(id, {(row.id, grid.table.questions[0].id): lambda cell: how(cell, row)})
+    table, rows = current_rows(preheat._store, id)
+    (row,) = (each.row for each in rows if each.row.id == row.id)
+    library_of(preheat).tables.change_cells(id, {(row.id, table.questions[0].id): lambda cell: how(cell, row)})
 
 
 @pytest.mark.parametrize("style", ["bytes", "sentencepiece"])

@@ -11,12 +11,12 @@ from preheat.store import erasing
 from preheat.store.catalogue import schema
 from preheat.store.public import entries
 from preheat.store.settings import Home
-from preheat.tables.cells import cell_view
 from preheat.waiting import WaitingList
 from tests.support.driving import ask, questions_of
 from tests.support.faults import files_with
 from tests.support.mac import trash_folder
 from tests.support.oracle import check_greedy
+from tests.support.tables import views
 
 DATA = Path(__file__).parents[1] / "data"
 MODEL = DATA / "03f0f09" / "model"
@@ -57,8 +57,7 @@ def test_all_that_862d295_stored_is_there(opened, home):
     assert questions_of(preheat, papers) == [["Who left, the walrus?"]]
     assert questions_of(preheat, preheat.find("Manual")) == [["Unsaved?"]]
     (table,) = library.tables.all()
-    grid = library.tables.grid(table, library.rows(table))
-    cells = [cell_view(grid.cell(grid.rows[0].id, each.id), grid.rows[0], each) for each in table.questions]
+    cells = views(preheat, table)[: len(table.questions)]
     assert [cell.state for cell in cells] == ["corrected", "checked"] and cells[0].text == "900"
     assert schema.is_sound(library.catalogue.path, 0) and not opened.heard
 

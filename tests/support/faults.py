@@ -86,7 +86,10 @@ def contents():
         [(cache.id, cache.name, cache.state, cache.offset) for cache in caches],
         [(each.id, [(d.id, len(d.caches), d.problem) for d in each.documents]) for each in collections],
         [(chat.id, library.chats.turns(chat.id)) for chat in chats],
-        [library.tables.grid(table, library.rows(table)) for table in library.tables.all()],
+        [
+            (table, library.rows(table), sorted(library.tables.cells_of(table.id), key=lambda cell: cell.id))
+            for table in library.tables.all()
+        ],
         sorted((each.id, each.name) for each in preheat.deleted()),
     )
 

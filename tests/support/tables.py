@@ -1,6 +1,8 @@
 """Tables with what a person has entered in them."""
 
-from preheat.tables.cells import StoredCell, cell_view
+from preheat.answers.table_files import current_rows
+from preheat.store.reviews import follow_reviews
+from preheat.tables.cells import StoredCell
 from tests.support.driving import library_of
 
 
@@ -17,10 +19,24 @@ def reviewed_table(preheat, target):
     return table
 
 
+def views(preheat, table=None):
+    """What each cell shows, row by row."""
+    table, rows = current_rows(preheat._store, (table or library_of(preheat).tables.all()[0]).id)
+    return [row.views[question.id] for row in rows for question in table.questions]
+
+
 def shown(preheat, table=None):
-    """The state and the text of each cell, row by row."""
-    library = library_of(preheat)
-    table = table or library.tables.all()[0]
-    grid = library.tables.grid(table, library.rows(table))
-    views = (cell_view(grid.cell(row.id, q.id), row, q) for row in grid.rows for q in table.questions)
-    return [(str(view.state), view.text) for view in views]
+    return [(str(view.state), view.text) for view in views(preheat, table)]
+
+
+def change(preheat, table, row, column, how):
+    """Changes one cell as the window does. `how` takes the cell and its row."""
+    library, (table, rows) = library_of(preheat), current_rows(preheat._store, table.id)
+    row = rows[row].row
+    undo = library.tables.change_cells(table.id, {(row.id, table.questions[column].id): lambda cell: how(cell, row)})
+    follow_reviews(library, table)
+    return undo
+
+
+def tick(cell, row):
+    return cell.checked(row, True)

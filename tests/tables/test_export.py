@@ -5,10 +5,10 @@ from datetime import datetime
 import openpyxl
 
 from preheat.sources.passages.find import Passage, PassageKind
-from preheat.tables.cells import CellState, CellView
 from preheat.tables.export import Sheet, as_csv, as_xlsx, for_pasting
 from preheat.tables.questions import AnswerType, Question
 from preheat.tables.values import value_of
+from preheat.tables.views import CellState, CellView
 
 REPLIES = [
     (AnswerType.NUMBER, "-1,200.5"),
@@ -26,7 +26,7 @@ CELLS = [
     CellView(CellState.ANSWERED, reply, value_of(question, reply), (PASSAGE,))
     for question, (_, reply) in zip(QUESTIONS, REPLIES, strict=True)
 ]
-SHEET = Sheet(QUESTIONS, [("+a.pdf", CELLS)])
+SHEET = Sheet(QUESTIONS, [f"@T{number}" for number in range(len(QUESTIONS))], [("+a.pdf", CELLS)])
 
 
 def test_xlsx_has_real_numbers_and_dates_and_no_formula():
@@ -58,10 +58,34 @@ def test_csv_and_the_clipboard_have_no_formula_either():
 
 def test_a_cell_that_needs_a_look_is_tinted_on_both_sheets():
     cells = [CELLS[0], CellView(CellState.DOUBTFUL, "Yes", CELLS[4].value), CellView(CellState.FAILED)]
-    book = openpyxl.load_workbook(io.BytesIO(as_xlsx(Sheet(QUESTIONS[:3], [("a", cells)]))))
+    book = openpyxl.load_workbook(io.BytesIO(as_xlsx(Sheet(QUESTIONS[:3], "ABC", [("a", cells)]))))
     for row in (book["Answers"][2][1::4], book["Values only"][2][1:]):
         assert [(cell.value, bool(cell.fill.fill_type)) for cell in row] == [
             (-1200.5, False),
             ("Yes", True),
             ("No answer", True),
         ]
+
+
+def first_sheet(*replies):
+    question = Question("How long?", AnswerType.NUMBER)
+    rows = [("a", [CellView(CellState.ANSWERED, reply, value_of(question, reply))]) for reply in replies]
+    return openpyxl.load_workbook(io.BytesIO(as_xlsx(Sheet([question], ["Notice"], rows)))).active
+
+
+def test_the_readable_sheet_comes_first_with_a_filter_and_frozen_headers():
+    page = first_sheet("1 month", "3 months", "Not stated")
+    assert list(page.values) == [("Document", "Notice"), ("a", 1), ("a", 3), ("a", "Not stated")]
+    assert (page.auto_filter.ref, page.freeze_panes) == ("A1:B4", "B2")
+
+
+def test_numbers_in_several_units_have_a_column_of_units():
+    page = first_sheet("3 months", "90 days", "€5", "EUR 6", "$7")
+    assert [line[1:] for line in page.values] == [
+        ("Notice", "Unit 1"),
+        (3, "months"),
+        (90, "days"),
+        (5, "EUR"),
+        (6, "EUR"),
+        (7, "$"),
+    ]

@@ -2,10 +2,11 @@ import re
 
 import pytest
 
-from preheat.tables.cells import CellState, Part, Row, StoredCell, cell_view
+from preheat.tables.cells import Part, Row, StoredCell
 from preheat.tables.findings import Finding
 from preheat.tables.questions import AnswerType, Question
 from preheat.tables.values import value_of
+from preheat.tables.views import CellState, cell_view
 
 NUMBER, DATE, TEXT = Question("How much?", AnswerType.NUMBER), Question("When?", AnswerType.DATE), Question("Who?")
 

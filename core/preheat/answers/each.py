@@ -23,8 +23,9 @@ from preheat.steps import Steps, Stop, followed
 from preheat.store.listing import CollectedDocument
 from preheat.store.record import Record
 from preheat.store.tables import skip_reason
-from preheat.tables.findings import Finding, WholeDocument, best_supported, distinct, passages_of
+from preheat.tables.findings import Finding, best_supported, distinct, passages_of
 from preheat.tables.questions import NOT_STATED, Question
+from preheat.tables.whole_document import WholeDocument
 
 
 def from_each(

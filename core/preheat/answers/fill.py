@@ -24,9 +24,11 @@ from preheat.runtime.submission import Submission
 from preheat.sources.passages.find import Passage
 from preheat.steps import Steps, Stop, Wait, followed
 from preheat.store.library import Library
+from preheat.store.reviews import follow_reviews
 from preheat.tables.cells import Part, Row, StoredCell
-from preheat.tables.findings import Finding, WholeDocument
+from preheat.tables.findings import Finding
 from preheat.tables.questions import Question
+from preheat.tables.whole_document import WholeDocument
 
 ONE_BY_ONE = "This model cannot share a cache between questions, so they are answered one by one."
 
@@ -79,6 +81,7 @@ class _Filling:
 
     def run(self) -> Steps[None]:
         """Questions and documents may be added meanwhile, so it repeats until nothing is due."""
+        follow_reviews(self._library, self._library.tables.get(self._request.table))
         while True:
             parts_read = self._runtime.parts_read
             due = self._pending.look()
@@ -101,7 +104,7 @@ class _Filling:
 
     def _fill_row(self, row: Row, due: Due) -> Steps[None]:
         questions = {question for own in due.values() for question in own}
-        closest = self._closest(row, questions) if len(row.parts) > 1 else {}
+        closest = self._closest(row, questions) if len(row.parts) > 1 or row.joined else {}
         for part, own in due.items():
             if part.skip_reason:
                 continue
@@ -122,7 +125,7 @@ class _Filling:
 
     def _carried_over(self, row: Row, part: Part, questions: Sequence[Question]) -> dict[Question, Finding]:
         """An edit moves the other parts of its file, whose replies still hold."""
-        cells = {cell.question: cell for cell in self._library.tables.cells_in(self._request.table, row.id)}
+        cells = {cell.question: cell.unsettled for cell in self._library.tables.cells_in(self._request.table, row.id)}
         olds = {q: old for q in questions if q.id in cells for old in cells[q.id].findings if old.cache == part.cache}
         if not any(old.basis for old in olds.values()):
             return {}
@@ -134,8 +137,13 @@ class _Filling:
 
     def _closest(self, row: Row, questions: set[Question]) -> dict[Question, tuple[Passage, ...]]:
         documents = self._library.documents_of([part.cache for part in row.parts])
-        whole = WholeDocument(documents) if documents else None
-        return {question: whole.closest(question.text) for question in questions} if whole else {}
+        if not documents:
+            return {}
+        whole = WholeDocument(documents)
+        return {
+            each: (*(whole.closest(each.text) if len(row.parts) > 1 else ()), *whole.closest_in(row.joined, each.text))
+            for each in questions
+        }
 
     def _ask_some(
         self, row: Row, part: Part, questions: Sequence[Question]

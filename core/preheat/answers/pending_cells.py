@@ -46,7 +46,7 @@ class PendingCells:
     def _in(self, row: Row, table: StoredTable) -> Due:
         cells = {cell.question: cell for cell in self._library.tables.cells_in(table.id, row.id)}
         return {
-            part: [q for q in table.questions if q.id not in cells or cells[q.id].lacks(part)] for part in row.parts
+            part: [q for q in table.asked if q.id not in cells or cells[q.id].lacks(part, row)] for part in row.parts
         }
 
     def _without_given_up(self, due: Due) -> Due:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from preheat.answers.table_files import check_not_questions
 from preheat.api import Preheat
 from preheat.cli import new, serve
 from preheat.cli.options import (
@@ -28,6 +29,7 @@ from preheat.cli.options import (
     TopK,
 )
 from preheat.cli.terminal import inputs, run, standard_input
+from preheat.results import Table
 from preheat.store.layouts import Layout
 from preheat.store.listing import Cache, Collection
 from preheat.store.settings import Home
@@ -81,10 +83,16 @@ def update(
         tuple[str, str] | None, typer.Option(metavar="OLD NEW", help="Say where a file or a folder has moved.")
     ] = None,
     instructions: Annotated[str | None, typer.Option(help="Replace the instructions; empty text removes them.")] = None,
+    join: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DOCUMENT", help="Read this document together with it, and last. May be repeated."),
+    ] = None,
+    separate: Annotated[bool, typer.Option("--separate", help="Make documents again of what was joined.")] = False,
     json: Json = False,
 ) -> None:
     """Follow changed sources, reading again from the first changed token. With an option, do only that."""
     edits: dict[str, Any] = {"remove": remove or (), "relink": relink, "instructions": instructions}
+    edits |= {"join": join or (), "separate": separate}
     run(json, lambda preheat: preheat.update(cache, add=inputs(add or []), add_caches=add_cache or [], **edits))
 
 
@@ -243,9 +251,11 @@ def table(
     json: Json = False,
 ) -> None:
     """Ask every document every question. Unless told otherwise, it takes the likeliest reply, without thinking."""
-    run(
-        json,
-        lambda preheat: preheat.table(
+
+    def call(preheat: Preheat) -> Table | None:
+        if output and questions == "-":
+            check_not_questions(output, "/dev/stdin")
+        return preheat.table(
             targets,
             inputs([questions])[0],
             output=output,
@@ -263,8 +273,9 @@ def table(
             max_tokens=max_tokens,
             thinking=thinking,
             reasoning_effort=reasoning_effort,
-        ),
-    )
+        )
+
+    run(json, call)
 
 
 @app.command("import")

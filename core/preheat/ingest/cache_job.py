@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from preheat.store.library import Library
 from preheat.store.listing import Cache, State
 from preheat.store.private_texts import PrivateTexts
 from preheat.store.record import Record, installed_mlx_lm
+from preheat.store.reviews import following_reviews
 
 _Work = Callable[[Runtime, Cache], Steps[Cache | None]]
 
@@ -61,7 +62,8 @@ def run_on_cache(runtime: Runtime, cache: Cache, work: _Work, *, for_collection:
         if not for_collection and library.staging.document_of(cache.id):
             raise BusyError(f"Another job is updating “{cache.name}”.", "Wait for it, or stop it.")
         before = library.index.manifest(cache.id)
-        result = yield from work(runtime, cache)
+        with nullcontext() if for_collection else following_reviews(library, cache.id):
+            result = yield from work(runtime, cache)
         forget_old_text(library, [cache.id], before, library.index.manifest(cache.id))
         return result
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from preheat.errors import BadInputError, NotFoundError, PreheatError
 from preheat.events import Notice, Stage, as_stage
+from preheat.ingest import joining
 from preheat.ingest.effects import Effect, effect_on, resolve_change
 from preheat.ingest.estimate import plan_roughly, preview_target
 from preheat.ingest.part_reader import PartReader
@@ -27,6 +28,7 @@ from preheat.store.library import Library
 from preheat.store.listing import Collection
 from preheat.store.members import Member, RebuildChoice
 from preheat.store.private_texts import mark_renamed, remember_renamed
+from preheat.store.reviews import following_reviews
 
 
 def create_collection(runtime: Runtime, stored: StoredCollection, entries: Sequence[Entry]) -> Steps[Collection | None]:
@@ -57,7 +59,7 @@ def run_on_collection(
     library, reader = runtime.store.library(), PartReader(runtime)
     stored = new or library.collections.holding(id)
     with (yield from writing(runtime, stored.id, stored.name, Resource.COLLECTION)):
-        with suppress(Stop):
+        with following_reviews(library, stored.id), suppress(Stop):
             # The job that held the lock may have changed the collection.
             job = CollectionJob(runtime, library.collections.stored.get(stored.id) or stored, id)
             yield from job.recover()
@@ -65,6 +67,7 @@ def run_on_collection(
                 yield from stage(job)
             yield from job.stage_interrupted()
             yield from reader.run(id, job.stay_freed)
+            yield from joining.finish(runtime, stored.id)
         return _result(library, stored, id, reader.reused)
 
 
@@ -136,6 +139,21 @@ class CollectionJob:
             self._update_collection(change)
             if change.add and not is_one:
                 yield from self._add(change.add)
+
+    def join(self, others: Sequence[Member]) -> Steps[None]:
+        """Add the text of other documents to this one. They are deleted once it has been read."""
+        (member,) = self._members()
+        version = joining.joined(self._library, self._stored, member, others)
+        self._library.collections.members.edit(member.id, absorbs=tuple(other.id for other in others))
+        yield from self._writer.stage(member, version)
+
+    def separate(self, member: Member) -> Steps[None]:
+        """The sources are documents again before they leave this one, so that a crash loses none."""
+        self.stay_freed |= {cache.id for cache in self._library.collection(self._id).caches if cache.is_unread}
+        member = self._library.collections.members.get(member.id) or member
+        if sources := joining.joined_sources(self._library, self._stored, member):
+            yield from self._add_documents(separately(joining.restore(self._library, member, sources), []))
+            yield from self._stage_change(member, SourceChange(remove=tuple(source.path for source in sources)))
 
     def rebuild(self, options: RebuildOptions, *, skips_same: bool) -> Steps[None]:
         """The choice is recorded first, so that Resume finishes it. It also holds for a collection's new documents.

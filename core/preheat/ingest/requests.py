@@ -190,6 +190,37 @@ class Update(Building[Cache | Collection]):
 
 
 @dataclass(frozen=True)
+class Join(Building[Collection]):
+    """Reads the `others` together with the document `cache`, after its own text. The result is that document."""
+
+    cache: str
+    others: tuple[str, ...]
+
+    def build(self, runtime: Runtime) -> Steps[Collection | None]:
+        from preheat.ingest.collection_job import run_on_collection
+        from preheat.ingest.joining import document_named
+
+        member, *others = (document_named(runtime.store.library(), each) for each in (self.cache, *self.others))
+        return (yield from run_on_collection(runtime, member.id, lambda job: job.join(others)))
+
+
+@dataclass(frozen=True)
+class Separate(Building[Collection]):
+    """Makes documents again of all that was joined to the document `cache`. The result is their collection."""
+
+    cache: str
+
+    def build(self, runtime: Runtime) -> Steps[Collection | None]:
+        from preheat.ingest.collection_job import run_on_collection
+        from preheat.ingest.joining import document_named
+
+        member = document_named(runtime.store.library(), self.cache)
+        if not (member.selection.joined or member.update):
+            raise BadInputError(f"Nothing was joined to “{member.name}”.", "Name the document that holds the others.")
+        return (yield from run_on_collection(runtime, member.collection, lambda job: job.separate(member)))
+
+
+@dataclass(frozen=True)
 class PreviewUpdate(Request[UpdatePreview]):
     update: Update
 
@@ -223,9 +254,7 @@ class Rebuild(Building[Cache | Collection]):
         if self.kv_bits not in (None, 4, 8, FULL_PRECISION):
             raise BadInputError(f"A cache cannot have {self.kv_bits} bits.", "Give 4, 8, or 16 for full precision.")
         options = RebuildOptions(runtime, RebuildChoice(self.model, self.kv_bits, thinking, self.reasoning_effort))
-        subject = _subject(library := runtime.store.library(), self.cache)
-        for table in library.tables_about(subject.target):
-            library.tables.settle_on_text(table, library.rows(table))
+        subject = _subject(runtime.store.library(), self.cache)
         if subject.target.cache:
             work = partial(rebuild_cache, options=options, skips_same=self.skips_same)
             return (yield from run_on_cache(runtime, subject.target.cache, work))

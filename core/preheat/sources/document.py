@@ -23,7 +23,8 @@ class Selection:
     """What the user chose: absolute paths, and the files below them that were ticked in or out by hand.
 
     `labels` has the name under which a root was read, if it has been renamed since. That name is part of the text.
-    It `is_ordered` if the user has put the sources in their order.
+    It `is_ordered` if the user has put the sources in their order. `joined` has the names of the sources that were
+    documents of their own, before they were read together with the first.
     """
 
     roots: tuple[str, ...] = ()
@@ -31,6 +32,7 @@ class Selection:
     excluded: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
     is_ordered: bool = False
+    joined: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,6 +202,7 @@ def assemble(
         start = (spans[-1].end if spans else 0) + len(lead)
         pieces += [lead, source.text]
         spans.append(Span(start=start, end=start + len(source.text), digest=digest(source.text), **source.origin()))
+    selection = replace(selection, joined=tuple(span.name for span in spans[1:] if span.name in selection.joined))
     ranked = sorted(skipped, key=lambda item: (not item.is_failure, item.stamp is None, item.path))
     named = tuple(ranked[:_MOST_SKIPPED_NAMED])
     return Document("".join(pieces), tuple(spans), selection, named, len(ranked) - len(named))

@@ -88,9 +88,8 @@ def moved_selection(selection: Selection, moves: Sequence[Move]) -> Selection:
         return tuple(dict.fromkeys(moved(path, moves) for path in paths))
 
     labels = tuple((moved(root, moves), label) for root, label in selection.labels)
-    return Selection(
-        each(selection.roots), each(selection.included), each(selection.excluded), labels, selection.is_ordered
-    )
+    roots, included, excluded = map(each, (selection.roots, selection.included, selection.excluded))
+    return replace(selection, roots=roots, included=included, excluded=excluded, labels=labels)
 
 
 def moved_document(old: Document, moves: Sequence[Move]) -> Document:

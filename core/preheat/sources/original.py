@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from enum import Enum, auto
 from itertools import accumulate
 from pathlib import Path
@@ -45,13 +46,17 @@ class Presence(Enum):
 
 @dataclass(frozen=True)
 class PagePicture:
-    """`pixels` are rows of RGB bytes. The boxes are fractions of the page, and `written` bounds all its text."""
+    """`pixels` are rows of RGB bytes. The boxes are fractions of the page, and `written` bounds all its text.
+
+    `words` has each word's box, with its range in the source's text.
+    """
 
     width: int
     height: int
     pixels: bytes = field(repr=False)
     marks: tuple[Box, ...]
     written: Box
+    words: tuple[tuple[Box, int, int], ...] = field(default=(), repr=False)
 
 
 def presence_of(span: Span, ocr_cache: Path) -> Presence:
@@ -98,7 +103,8 @@ def page_picture(span: Span, text: str, index: int, marked: tuple[int, int], ocr
     def share(box: Box) -> Box:
         return (box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1])
 
-    return PagePicture(image.width, image.height, image.tobytes(), tuple(map(share, marks)), share(written))
+    placed = tuple((share(word.box), *place) for word, place in _in_the_text(words, text, first, last))
+    return PagePicture(image.width, image.height, image.tobytes(), tuple(map(share, marks)), share(written), placed)
 
 
 def embedded_picture(span: Span, text: str, marked: tuple[int, int], ocr_cache: Path) -> PagePicture | None:
@@ -136,6 +142,14 @@ def _drawn(span: Span, index: int, ocr_cache: Path) -> tuple["Page", "Image.Imag
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _in_the_text(words: Sequence[Word], text: str, start: int, end: int) -> list[tuple[Word, tuple[int, int]]]:
+    """Pair the page's words with their ranges in its text, where the two agree."""
+    found = list(re.compile(r"\S+").finditer(text, start, end))
+    matcher = SequenceMatcher(None, [_letters(word.text) for word in words], [_letters(each[0]) for each in found])
+    blocks = matcher.get_matching_blocks()
+    return [(words[own + at], found[other + at].span()) for own, other, length in blocks for at in range(length)]
 
 
 def _words_of(passage: str, before: str, words: Sequence[Word]) -> Sequence[Word]:

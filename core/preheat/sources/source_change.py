@@ -62,12 +62,12 @@ class SourceChange:
         """A removed file or folder inside a chosen folder is excluded, so that no update brings it back."""
         roots = tuple(root for root in selection.roots if not self.removes(root))
         inside = (path for path in self.remove if any(is_under(path, root) for root in roots))
-        return Selection(
-            roots,
-            tuple(path for path in selection.included if not self.removes(path)),
-            tuple(dict.fromkeys([*selection.excluded, *inside])),
-            tuple((root, label) for root, label in selection.labels if root in roots),
-            selection.is_ordered,
+        return replace(
+            selection,
+            roots=roots,
+            included=tuple(path for path in selection.included if not self.removes(path)),
+            excluded=tuple(dict.fromkeys([*selection.excluded, *inside])),
+            labels=tuple((root, label) for root, label in selection.labels if root in roots),
         )
 
 

@@ -183,6 +183,5 @@ def _document(member: Member, caches: Mapping[str, Cache]) -> CollectedDocument:
     if not problem and (missing := len(member.caches) - len(parts)):
         what = f"{missing} of its {len(member.caches)} parts" if len(member.caches) > 1 else "Its cache"
         problem = f"{what} {'is' if missing == 1 else 'are'} missing from the library. Update to read that again."
-    return CollectedDocument(
-        member.id, member.name, parts, problem, update_paused=bool(member.update or member.rebuild)
-    )
+    is_paused = bool(member.update or member.rebuild)
+    return CollectedDocument(member.id, member.name, parts, problem, is_paused, member.selection.joined)

@@ -49,7 +49,8 @@ class Anonymiser:
 
     def _of_the_text(self, old: Selection) -> Selection:
         roots, included = (tuple(path for path in own if path in self._holders) for own in (old.roots, old.included))
-        return Selection(roots, included, (), tuple(each for each in old.labels if each[0] in roots), old.is_ordered)
+        labels = tuple(each for each in old.labels if each[0] in roots)
+        return replace(old, roots=roots, included=included, excluded=(), labels=labels)
 
 
 def sent(recipe: Recipe) -> Recipe:

@@ -14,7 +14,7 @@ import xxhash
 
 from preheat import phrases
 from preheat.errors import PreheatError, reason
-from preheat.sources.document import Document
+from preheat.sources.document import Document, Span
 from preheat.store.atomic import TEMPORARY_SUFFIX
 from preheat.store.cachefile import SUFFIX, open_cache
 from preheat.store.catalogue.database import Catalogue
@@ -102,11 +102,10 @@ class FileIndex:
         rows = self._catalogue.query(sql, msgspec.json.encode(ids).decode())
         return {id: edition(_decoded(manifest) or self.manifest(id), *traits) for id, manifest, *traits in rows}
 
-    def digests(self, ids: Sequence[str]) -> dict[str, list[str]]:
-        """For each cache, the digests of its sources. Those of a part are of its whole files."""
+    def spans(self, ids: Sequence[str]) -> dict[str, tuple[Span, ...]]:
         sql = "SELECT id, manifest FROM manifests WHERE id IN (SELECT value FROM json_each(?))"
         rows = self._catalogue.query(sql, msgspec.json.encode(ids).decode())
-        return {id: [span.digest for span in (_decoded(own) or self.manifest(id)).spans] for id, own in rows}
+        return {id: (_decoded(own) or self.manifest(id)).spans for id, own in rows}
 
     def instructions(self) -> list[str]:
         """The distinct instructions of all caches, the newest first."""

@@ -58,6 +58,11 @@ class Items(Generic[T]):
     def mentioning(self, id: str) -> list[T]:
         return self._select("kind = ? AND instr(body, CAST(? AS BLOB))", self._kind, msgspec.json.encode(id))
 
+    def containing(self, owner: str, *fragments: bytes) -> list[T]:
+        """The owner's values whose JSON has any of these fragments. This saves decoding the others."""
+        condition = " OR ".join(["instr(body, ?)"] * len(fragments)) or "0"
+        return self._select(f"kind = ? AND owner = ? AND ({condition})", self._kind, owner, *fragments)
+
     def changed(self, owner: str, since: int) -> tuple[list[T], int]:
         """The values written after a revision of the catalogue, and the revision to ask for next."""
         ((latest,),) = self._catalogue.query("SELECT coalesce(max(revision), 0) FROM changes")
@@ -83,8 +88,12 @@ class Items(Generic[T]):
         self._catalogue.write(work)
 
     def remove(self, values: Iterable[T]) -> None:
-        if ids := [self._key(value)[:1] for value in values]:
-            self._catalogue.write(lambda database: database.executemany("DELETE FROM items WHERE id = ?", ids))
+        if values := list(values):
+            self._catalogue.write(lambda database: self.remove_from(database, values))
+
+    def remove_from(self, database: sqlite3.Connection, values: Iterable[T]) -> None:
+        """Remove the values within the caller's transaction."""
+        database.executemany("DELETE FROM items WHERE id = ?", [self._key(value)[:1] for value in values])
 
     def discard(self, id: str) -> None:
         if (value := self.get(id)) is not None:

@@ -41,7 +41,6 @@ from preheat.store.target import Target, TargetKind
 from preheat.store.trash import Trash
 from preheat.store.upkeep import Upkeeps
 from preheat.tables.cells import Row, StoredTable
-from preheat.tables.questions import Question
 
 
 class Library:
@@ -246,13 +245,6 @@ class Library:
         id = id or self.collections.begin(distinct_name(name, self.names()), caches[0], self.record(caches[0]).recipe)
         self.collections.take_in(id, caches)
         return id
-
-    def add_questions(self, targets: Sequence[str], table: str | None, questions: Sequence[Question]) -> str:
-        """Returns the table's id. Without a `table`, creates one for the targets."""
-        if table is None:
-            return self.tables.create(targets, questions).id
-        self.tables.add_questions(table, questions)
-        return table
 
     def instructions(self, target: Target) -> str:
         """Returns the instructions that the target's first cache was read with."""

@@ -61,6 +61,7 @@ class CollectedDocument:
     """`caches` are its parts, in order. With a `problem`, they do not cover the whole document.
 
     While `update_paused` is set, an update or a rebuild is unfinished, and the parts still hold one whole version.
+    `joined` has the names of the sources that are read together with it, such as its amendments.
     """
 
     id: str
@@ -68,6 +69,7 @@ class CollectedDocument:
     caches: tuple[Cache, ...] = ()
     problem: str = ""
     update_paused: bool = False
+    joined: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

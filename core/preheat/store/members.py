@@ -56,7 +56,7 @@ class Member:
 
     It `is_pending`, and cannot be asked, until a job has saved all its parts. `spare` has the parts that an unfinished
     update is adding or has yet to delete, and `dropped` has all the parts that updates have taken out.
-    `rebuild` is one that has yet to be staged.
+    `rebuild` is one that has yet to be staged. It `absorbs` the documents that are being joined to it.
     """
 
     id: str = field(default_factory=new_id)
@@ -72,6 +72,7 @@ class Member:
     dropped: tuple[str, ...] = ()
     update: StagedUpdate | None = None
     rebuild: RebuildChoice | None = None
+    absorbs: tuple[str, ...] = ()
 
     @property
     def all_caches(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from functools import partial
 
 from preheat import phrases
 from preheat.errors import BadInputError, NotFoundError
-from preheat.sources.document import digest
+from preheat.sources.document import Span, digest
 from preheat.store.catalogue.database import Catalogue
 from preheat.store.deletions import Deletion, DeletionKind, Deletions
 from preheat.store.index import FileIndex
@@ -19,27 +19,25 @@ from preheat.store.paths import new_id
 from preheat.store.target import Target
 from preheat.tables.cells import MAX_CELLS, Part, Row, StoredCell, StoredTable
 from preheat.tables.questions import Question, check_count
+from preheat.tables.reviews import reworded
 
 Change = Callable[[StoredCell], StoredCell]
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A table's current rows and cells. `cells` is keyed by row id and question id."""
+class TableUndo:
+    """What takes a change back: the `cells` as they were, and the table as it was if its `columns` changed."""
 
-    table: StoredTable
-    rows: tuple[Row, ...]
-    cells: dict[tuple[str, str], StoredCell]
-
-    def cell(self, row: str, question: str) -> StoredCell:
-        return self.cells.get((row, question)) or StoredCell(self.table.id, row, question)
+    table: str
+    cells: tuple[StoredCell, ...]
+    columns: StoredTable | None = None
 
 
 class Tables:
     def __init__(self, catalogue: Catalogue, index: FileIndex) -> None:
         self._tables = Items(catalogue, "table", StoredTable, lambda table: (table.id, ""))
         self._cells = Items(catalogue, "cell", StoredCell, lambda cell: (cell.id, cell.table))
-        self._index, self._deletions = index, Deletions(catalogue)
+        self._catalogue, self._index, self._deletions = catalogue, index, Deletions(catalogue)
 
     def all(self, *, deleted_too: bool = False) -> list[StoredTable]:
         """Newest first."""
@@ -62,20 +60,59 @@ class Tables:
         self._tables.put_into(database, tables)
         self._cells.put_into(database, cells)
 
-    def add_questions(self, id: str, questions: Sequence[Question]) -> None:
-        def longer(table: StoredTable | None) -> StoredTable | None:
-            both = tuple(dict.fromkeys([*(table.questions if table else ()), *questions]))
-            check_count(len(both))
-            return table and replace(table, questions=both)
+    def add_questions(self, id: str, questions: Sequence[Question]) -> TableUndo:
+        table = self.get(id)
+        return self.set_columns(replace(table, questions=tuple(dict.fromkeys([*table.questions, *questions]))))
 
-        self._tables.change({id: longer})
+    def remove_column(self, id: str, question: Question) -> TableUndo:
+        table = self.get(id)
+        return self.set_columns(replace(table, questions=tuple(each for each in table.questions if each != question)))
 
-    def remove_question(self, id: str, question: Question) -> None:
-        def shorter(table: StoredTable | None) -> StoredTable | None:
-            return table and replace(table, questions=tuple(each for each in table.questions if each != question))
+    def move_column(self, id: str, question: Question, position: int) -> TableUndo:
+        table = self._with_column(id, question)
+        others = [each for each in table.questions if each != question]
+        return self.set_columns(replace(table, questions=(*others[:position], question, *others[position:])))
 
-        self._tables.change({id: shorter})
-        self._cells.remove(cell for cell in self._cells.of(id) if cell.question == question.id)
+    def resize_columns(self, id: str, widths: Mapping[str, int]) -> TableUndo:
+        table = self.get(id)
+        return self.set_columns(replace(table, widths={**table.widths, **widths}))
+
+    def edit_column(self, id: str, old: Question, new: Question, title: str) -> TableUndo:
+        """Another title asks nothing again, and another question only this column."""
+        table = self._with_column(id, old)
+        if new != old and any(each.id == new.id for each in table.questions if each != old):
+            raise BadInputError("The table already has that column.", "Choose other words.")
+        cells = [] if new == old else [reworded(cell, old, new) for cell in self._cells_of_columns(id, {old.id})]
+        edited = replace(
+            table,
+            questions=tuple(new if each == old else each for each in table.questions),
+            titles=table.titles | {new.id: phrases.one_line(title)},
+            widths=table.widths | {new.id: table.widths.get(old.id, 0)},
+        )
+        return self.set_columns(edited, list(filter(None, cells)))
+
+    def set_columns(self, new: StoredTable, cells: Sequence[StoredCell] = ()) -> TableUndo:
+        """Give the table the columns of `new`, and these cells. The cells of any other column are deleted."""
+        check_count(len(new.questions))
+        old, ids = self.get(new.id), {question.id for question in new.questions}
+        gone = self._cells_of_columns(old.id, {question.id for question in old.questions} - ids)
+        titles = {id: title for id, title in new.titles.items() if id in ids and title}
+        widths = {id: width for id, width in new.widths.items() if id in ids and width}
+
+        def write(database: sqlite3.Connection) -> None:
+            self._cells.remove_from(database, gone)
+            self.put_into(database, [replace(old, questions=new.questions, titles=titles, widths=widths)], cells)
+
+        self._catalogue.write(write)
+        return TableUndo(old.id, tuple(gone), old)
+
+    def undo(self, undo: TableUndo, rows: Sequence[Row]) -> TableUndo:
+        """Returns what redoes the change. Only the cells of the table's present `rows` come back."""
+        present = {row.id for row in rows}
+        cells = [cell for cell in undo.cells if cell.row in present]
+        if undo.columns:
+            return self.set_columns(undo.columns, cells)
+        return self.change_cells(undo.table, {(cell.row, cell.question): partial(_put_back, cell) for cell in cells})
 
     def delete(self, table: StoredTable) -> None:
         name = phrases.one_line(" ".join(question.text for question in table.questions), 80) or "No questions"
@@ -110,21 +147,16 @@ class Tables:
         found = (with_id(id, caches, collections) for id in table.targets)
         documents = {document.id: document for target in found if target for document in target.documents}
         ids = [cache.id for document in documents.values() for cache in document.caches]
-        editions, digests = self._index.editions(ids), self._index.digests(ids)
-        return tuple(row_for(document, editions, digests) for document in documents.values())
+        editions, spans = self._index.editions(ids), self._index.spans(ids)
+        return tuple(_row_for(document, editions, spans) for document in documents.values())
 
-    def settle_on_text(self, table: StoredTable, rows: Sequence[Row]) -> None:
-        """Let the ticks and corrections that name only their parts' editions outlast a change of model."""
-        by_id, changes = {row.id: row for row in rows}, dict[tuple[str, str], Change]()
-        for cell in self._cells.of(table.id):
-            row = by_id.get(cell.row)
-            if row and cell.is_settled and not cell.settled_text and cell.was_settled_on(row):
-                changes[cell.row, cell.question] = partial(replace, settled_text=row.text)
-        if changes:
-            self.change_cells(table.id, changes)
+    def settled_cells(self, table: str) -> list[StoredCell]:
+        return [
+            cell for cell in self._cells.containing(table, b'"is_checked":true', b'"correction":"') if cell.is_settled
+        ]
 
-    def grid(self, table: StoredTable, rows: tuple[Row, ...]) -> Grid:
-        return Grid(table, rows, {(cell.row, cell.question): cell for cell in self._cells.of(table.id)})
+    def cells_of(self, table: str) -> list[StoredCell]:
+        return self._cells.of(table)
 
     def changed_cells(self, table: str, since: int) -> tuple[list[StoredCell], int]:
         return self._cells.changed(table, since)
@@ -135,21 +167,40 @@ class Tables:
     def cells_among(self, ids: Sequence[str]) -> list[StoredCell]:
         return self._cells.among(ids)
 
-    def change_cells(self, table: str, changes: Mapping[tuple[str, str], Change]) -> None:
+    def change_cells(self, table: str, changes: Mapping[tuple[str, str], Change]) -> TableUndo:
         """`changes` is keyed by row id and question id. Each function gets its cell's latest stored state."""
+        before: dict[str, StoredCell] = {}
 
-        def on_any(empty: StoredCell, change: Change) -> tuple[str, Callable[[StoredCell | None], StoredCell]]:
-            return empty.id, lambda cell: change(cell or empty)
+        def apply(blank: StoredCell, change: Change, stored: StoredCell | None) -> StoredCell:
+            before[blank.id] = stored or blank
+            return change(stored or blank)
 
-        asked = {question.id for question in self.get(table).questions}
-        wanted = (on_any(StoredCell(table, *key), change) for key, change in changes.items() if key[1] in asked)
-        self._cells.change(dict(wanted))
+        columns = {question.id for question in self.get(table).questions}
+        wanted = ((StoredCell(table, *key), change) for key, change in changes.items() if key[1] in columns)
+        self._cells.change({blank.id: partial(apply, blank, change) for blank, change in wanted})
+        return TableUndo(table, tuple(before.values()))
+
+    def _with_column(self, id: str, question: Question) -> StoredTable:
+        if question not in (table := self.get(id)).questions:
+            raise NotFoundError("That column is no longer in the table.", "Add it again.")
+        return table
+
+    def _cells_of_columns(self, table: str, questions: Set[str]) -> list[StoredCell]:
+        fragments = [f'"question":"{id}"'.encode() for id in questions]
+        return [cell for cell in self._cells.containing(table, *fragments) if cell.question in questions]
 
 
-def row_for(document: CollectedDocument, editions: Mapping[str, str], digests: Mapping[str, Sequence[str]]) -> Row:
+def _put_back(old: StoredCell, _: StoredCell) -> StoredCell:
+    return old
+
+
+def _row_for(document: CollectedDocument, editions: Mapping[str, str], spans: Mapping[str, Sequence[Span]]) -> Row:
     parts = (Part(cache.id, editions.get(cache.id, ""), skip_reason(cache, document)) for cache in document.caches)
-    text = digest(" ".join(sorted({each for cache in document.caches for each in digests.get(cache.id, ())})))
-    return Row(document.id, document.name, tuple(parts), document.problem, text=text)
+    own = [span for cache in document.caches for span in spans.get(cache.id, ())]
+    text, files = (digest(" ".join(sorted(each))) for each in ({s.digest for s in own}, {s.name for s in own}))
+    return Row(
+        document.id, document.name, tuple(parts), document.problem, text=text, files=files, joined=document.joined
+    )
 
 
 def skip_reason(cache: Cache, document: CollectedDocument) -> str:

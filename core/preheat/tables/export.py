@@ -11,13 +11,14 @@ from typing import Any
 
 from preheat import phrases
 from preheat.sources.passages.find import PassageKind
-from preheat.tables.cells import CellView
 from preheat.tables.questions import Question
+from preheat.tables.units import has_number, unit_of
 from preheat.tables.values import Value
+from preheat.tables.views import CellState, CellView
 
 SUFFIXES = (".xlsx", ".csv")
-_BESIDE = ("Passage", "Place", "Notes")
-_WIDTHS = (24, 48, 20, 28)
+# The titles and the widths of the columns beside a value.
+_BESIDE = (("Passage", 48), ("Place", 20), ("Notes", 28))
 _TINT = "#FFE9C7"
 _LONGEST_CELL = 32_000
 # Excel's calendar is a day out before this.
@@ -28,44 +29,49 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 @dataclass(frozen=True)
 class Sheet:
-    """Each row is a document's name and its cells."""
+    """Each row is a document's name and its cells. `titles` are the columns' short ones, where they have them."""
 
     questions: Sequence[Question]
+    titles: Sequence[str]
     rows: Sequence[tuple[str, Sequence[CellView]]]
 
 
+@dataclass(frozen=True)
+class _Column:
+    title: str
+    width: int
+    items: Sequence[str | CellView]
+
+
 def as_xlsx(sheet: Sheet) -> bytes:
-    """One sheet has each value with its passage and place. Another has the values alone. Doubtful ones are tinted."""
+    """The first sheet has the values alone, and the second their passages too. Doubtful ones are tinted."""
     import xlsxwriter
 
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         looks: dict[tuple[str, bool], Any] = {}
         bold = book.add_format({"bold": True, "text_wrap": True, "valign": "top", "bottom": 1})
-        for name, has_evidence in (("Answers", True), ("Values only", False)):
-            page = book.add_worksheet(name)
-            for row, line in enumerate(_lines(sheet, has_evidence=has_evidence)):
-                for column, item in enumerate(line):
+        for name, has_evidence in (("Values only", False), ("Answers", True)):
+            page, columns = book.add_worksheet(name), list(_columns(sheet, has_evidence=has_evidence, has_units=True))
+            for at, column in enumerate(columns):
+                page.set_column(at, at, column.width)
+                page.write_string(0, at, _clean(column.title), bold)
+                for row, item in enumerate(column.items, 1):
                     content, code = _typed(_content(item))
                     key = (code, isinstance(item, CellView) and item.needs_a_look)
                     if key not in looks:
                         tint = {"bg_color": _TINT} if key[1] else {}
                         looks[key] = book.add_format({"num_format": code, "text_wrap": True, "valign": "top"} | tint)
-                    write = page.write_string if isinstance(content, str) else page.write
-                    write(row, column, content, looks[key] if row else bold)
-            widths = [28, *_WIDTHS[: 4 if has_evidence else 1] * len(sheet.questions)]
-            for column, width in enumerate(widths):
-                page.set_column(column, column, width)
+                    (page.write_string if isinstance(content, str) else page.write)(row, at, content, looks[key])
             page.freeze_panes(1, 1)
-            page.autofilter(0, 0, len(sheet.rows), len(widths) - 1)
+            page.autofilter(0, 0, len(sheet.rows), len(columns) - 1)
     return file.getvalue()
 
 
 def as_csv(sheet: Sheet) -> bytes:
     """The CSV starts with a byte order mark, or Excel would not read it as UTF-8."""
-    csv.writer(file := io.StringIO()).writerows(
-        map(_plain, map(_content, line)) for line in _lines(sheet, has_evidence=True)
-    )
+    columns = ([each.title, *each.items] for each in _columns(sheet, has_evidence=True, has_units=False))
+    csv.writer(file := io.StringIO()).writerows(map(_plain, map(_content, line)) for line in zip(*columns, strict=True))
     return file.getvalue().encode("utf-8-sig")
 
 
@@ -76,20 +82,25 @@ def for_pasting(lines: Sequence[Sequence[str | CellView]]) -> str:
     return file.getvalue().removesuffix("\n")
 
 
-def _lines(sheet: Sheet, *, has_evidence: bool) -> Iterator[list[str | CellView]]:
-    titles: list[str | CellView] = ["Document"]
-    for number, question in enumerate(sheet.questions, 1):
-        titles += [question.text, *(f"{title} {number}" for title in _BESIDE if has_evidence)]
-    yield titles
-    for name, cells in sheet.rows:
-        line: list[str | CellView] = [name]
-        for cell in cells:
-            line += [cell, *(_evidence(cell) if has_evidence else ())]
-        yield line
+def _columns(sheet: Sheet, *, has_evidence: bool, has_units: bool) -> Iterator[_Column]:
+    """With `has_units`, a column whose numbers have different units gets a column of those beside it."""
+    yield _Column("Document", 28, [name for name, _ in sheet.rows])
+    for at, (question, title) in enumerate(zip(sheet.questions, sheet.titles, strict=True)):
+        cells = [own[at] for _, own in sheet.rows]
+        yield _Column(question.text if has_evidence else title, 24, cells)
+        units = [unit_of(cell.value) if cell.value and has_number(cell.value) else None for cell in cells]
+        if has_units and len({(unit.kind, unit.size) for unit in units if unit}) > 1:
+            yield _Column(f"Unit {at + 1}", 14, [unit.name if unit else "" for unit in units])
+        if has_evidence and not question.is_for_notes:
+            evidence = list(map(_evidence, cells))
+            for number, (name, width) in enumerate(_BESIDE):
+                yield _Column(f"{name} {at + 1}", width, [each[number] for each in evidence])
 
 
 def _content(item: str | CellView) -> str | Value:
-    return item if isinstance(item, str) else item.value or item.text or "No answer"
+    if isinstance(item, str):
+        return item
+    return item.value or item.text or ("" if item.state is CellState.NOTE else "No answer")
 
 
 def _evidence(cell: CellView) -> tuple[str, str, str]:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preheat.sources.document import Document
-from preheat.sources.parts.excerpts import Rejoined
 from preheat.sources.passages.evidence import Presence
-from preheat.sources.passages.find import Passage, PassageKind, find_citations
+from preheat.sources.passages.find import Passage
 from preheat.tables.values import Value
 
 # A part with less than this share of the best part's closeness is assumed to be about something else.
@@ -78,21 +77,3 @@ def extent_of(part: Document) -> str:
     return (
         first if first == last else f"{first}–{number}" if first.rpartition(" ")[0] == start else f"{first} to {last}"
     )
-
-
-class WholeDocument:
-    """Finds passages across the parts of a document, which are given by their caches' ids."""
-
-    def __init__(self, parts: dict[str, Document]) -> None:
-        self._ids, self._parts = list(parts), list(parts.values())
-        self._whole = Rejoined(self._parts)
-
-    def closest(self, question: str) -> tuple[Passage, ...]:
-        document = self._whole.document
-        found = find_citations("", document, len(document.text), question, question).passages
-        return tuple(map(self._in_its_part, found[:1]))
-
-    def _in_its_part(self, passage: Passage) -> Passage:
-        number, start, end = self._whole.in_part(passage.start, passage.end)
-        text = self._parts[number].text[start:end]
-        return Passage(self._ids[number], text, passage.place, start, end, PassageKind.CLOSEST, passage.source)

@@ -11,6 +11,7 @@ _TYPE_WORDS = {
     AnswerType.YES_NO: r"y(es)? ?(/|or|-)? ?no?|bool(ean)?|true ?(/|or) ?false|check ?box|ja ?/ ?nein|oui ?/ ?non",
     AnswerType.NUMBER: "num(ber|eric)?|int(eger)?|decimal|float|amount|currency|money|percent(age)?|duration|zahl",
     AnswerType.DATE: r"date|datum|fecha|[dmy]{2,4}[/.-][dm]{2}[/.-][dmy]{2,4}",
+    AnswerType.NOTES: "my notes",
 }
 _IN_BRACKETS = re.compile(r"(.*?)\s*[\[［]([^\[\]]*)[\]］][\s?.]*")
 # These are taken for a type only if they name one, since a question may well end so.

@@ -23,6 +23,8 @@ class AnswerType(StrEnum):
     NUMBER = "number"
     DATE = "date"
     CHOICE = "choice"
+    # A column that a person fills in, and that the model is never asked.
+    NOTES = "my notes"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Question:
     @cached_property
     def id(self) -> str:
         return digest(self.line)
+
+    @property
+    def is_for_notes(self) -> bool:
+        return self.form is AnswerType.NOTES
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """All that it can be answered with apart from “Not stated”, if that is a closed list."""
+        return ("Yes", "No") if self.form is AnswerType.YES_NO else self.choices
 
     @property
     def line(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from preheat.tables.amounts import Amount, Amounts
-from preheat.tables.dates import find_dates
+from preheat.tables.dates import WrittenDate, find_dates
 from preheat.tables.vocabulary import key
 
 # Digits in these state no fact: code, addresses, the numbers of a list's items, and names such as “H100” or “2nd”.
@@ -26,7 +26,7 @@ def unsupported(reply: str, text: str) -> tuple[str, ...]:
     def is_skipped(start: int, end: int) -> bool:
         return any(first <= start and end <= last for first, last in skipped)
 
-    known = find_dates(text) if dates else []
+    known = dates_of(text) if dates else []
     for said in dates:
         if not is_skipped(said.start, said.end) and not any(each.agrees_with(said) for each in known):
             missing.append((said.start, reply[said.start : said.end]))
@@ -74,6 +74,11 @@ def _has_unit_in_heading(said: Amount, span: Amount, text: str) -> bool:
 
 
 @lru_cache(1)
+def dates_of(text: str) -> Sequence[WrittenDate]:
+    """A table or a chat asks many questions of one text, so the last result is kept."""
+    return find_dates(text)
+
+
+@lru_cache(1)
 def _amounts_of(text: str) -> Amounts:
-    """A table or a chat asks many questions of one text."""
     return Amounts(text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from preheat.tables.amounts import Amount, Amounts
 from preheat.tables.dates import WrittenDate, find_dates
 from preheat.tables.questions import NOT_STATED, AnswerType, Question
-from preheat.tables.support import agrees, spans_for, unsupported
+from preheat.tables.support import agrees, dates_of, spans_for, unsupported
 
 _SOURCE = r"the (?:\w+ )?(?:text|document|agreement|contract|passage)(?: above)?"
 _CLEARLY = "(?:explicitly |clearly |directly )?"
@@ -74,6 +74,21 @@ def value_of(question: Question, reply: str, text: str | None = None, places: _P
     return Value(wording, wording, is_in_the_text=not (text and unsupported(wording, text)), is_hedged=any(silences))
 
 
+def places_of_value(question: Question, wording: str, text: str) -> list[tuple[int, int]]:
+    """Where the text has a person's answer, in any spelling. The place with most of the question's words is first."""
+    dates, amounts = find_dates(wording), Amounts(wording).stated()
+    places = [found.span() for found in re.finditer(_as_pattern(wording), text, re.IGNORECASE)]
+    if len(dates) == 1:
+        places = [(each.start, each.end) for each in dates_of(text) if each.agrees_with(dates[0])]
+    elif len(amounts) == 1 and (question.form is AnswerType.NUMBER or not places):
+        places = [(each.start, each.end) for each in spans_for(amounts[0], text) if agrees(amounts[0], each)]
+    return sorted(places, key=lambda place: -_nearness(question, text, *place))
+
+
+def _as_pattern(wording: str) -> str:
+    return r"(?<!\w)" + r"\s+".join(map(re.escape, wording.split())) + r"(?!\w)"
+
+
 def _says_nothing(sentence: str) -> bool:
     return bool(_SILENCE.fullmatch(sentence.strip("*_\"“”'. "))) and not _MORE_TO_SAY.search(sentence)
 
@@ -89,13 +104,13 @@ def _number(question: Question, wording: str, text: str | None, places: _Places)
     if text is None or not spans:
         return replace(_of_amount(own), is_in_the_text=text is None)
 
-    dates = find_dates(text) if own.bare is not None and own.bare <= _LAST_DAY else []
+    dates = dates_of(text) if own.bare is not None and own.bare <= _LAST_DAY else []
 
     def date_of(span: Amount) -> WrittenDate | None:
         return next((each for each in dates if each.start <= span.start < each.end), None)
 
     def fit(span: Amount) -> tuple[int, ...]:
-        is_same = (span.kind == own.kind, _nearness(question, text, span), span.number == own.number)
+        is_same = (span.kind == own.kind, _nearness(question, text, span.start, span.end), span.number == own.number)
         return not date_of(span), agrees(own, span), _rank(span, places), *is_same
 
     best = max(spans, key=fit)
@@ -111,7 +126,7 @@ def _of_amount(amount: Amount) -> Value:
 def _date(question: Question, wording: str, text: str | None, places: _Places) -> Value:
     said = next((each for each in find_dates(wording) if (each.start, each.end) == (0, len(wording.rstrip(".")))), None)
     if said and text is not None:
-        dates = find_dates(text)
+        dates = dates_of(text)
         spans = [each for each in dates if each.agrees_with(said)]
         spans = spans or [each for each in dates if each.may_be_mistranslated_as(said)]
         if spans:
@@ -121,7 +136,7 @@ def _date(question: Question, wording: str, text: str | None, places: _Places) -
                     key=lambda each: (
                         _rank(each, places),
                         each.wording == wording,
-                        _nearness(question, text, each),
+                        _nearness(question, text, each.start, each.end),
                         bool(each.day),
                     ),
                 )
@@ -141,8 +156,8 @@ def _rank(span: Amount | WrittenDate, places: _Places) -> int:
     return -next((at for at, (start, end) in enumerate(places) if start <= span.start < end), len(places))
 
 
-def _nearness(question: Question, text: str, span: Amount | WrittenDate) -> int:
+def _nearness(question: Question, text: str, start: int, end: int) -> int:
     """How many of the question's longer words are in the span's sentence or table row."""
-    before = re.split(r"\n|[.;] ", text[max(0, span.start - _CONTEXT) : span.start])[-1]
-    around = (before + re.split(r"\n|[.;] ", text[span.start : span.end + _CONTEXT])[0]).casefold()
+    before = re.split(r"\n|[.;] ", text[max(0, start - _CONTEXT) : start])[-1]
+    around = (before + re.split(r"\n|[.;] ", text[start : end + _CONTEXT])[0]).casefold()
     return sum(word in around for word in set(re.findall(r"\w{4,}", question.text.casefold())))

@@ -1,15 +1,18 @@
-"""The commands that remove a source, locate one that has moved, and change the instructions."""
+"""The commands that remove, locate, join or separate sources, and change the instructions."""
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 
 from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
-from preheat.ingest.requests import Update
+from preheat.ingest.requests import Separate, Update
+from preheat.sources.amendments import suggested_joins
 from preheat.sources.document import Span, is_received
 from preheat.sources.gather import absolute
 from preheat.store.library import Library
+from preheat.store.listing import CollectedDocument
 from preheat.store.target import Target
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets import dialogs
@@ -62,7 +65,54 @@ class EditCommands:
 
         self._state.library.run(lambda library: library.instructions(target), self._window, edit)
 
+    def document_of(self, id: str) -> tuple[Target, CollectedDocument] | None:
+        """Returns the collection and the document that a document's id or a part's id stands for."""
+        for collection in self._state.library.collections:
+            for document in collection.documents:
+                if document.caches and id in (document.id, *(cache.id for cache in document.caches)):
+                    return collection, document
+        return None
+
+    def can_read_together(self, id: str) -> bool:
+        return bool((found := self.document_of(id)) and len(found[0].documents) > 1)
+
+    def can_separate(self, id: str) -> bool:
+        return bool((found := self.document_of(id)) and found[1].joined)
+
+    def read_together(self, id: str) -> None:
+        from preheat_gui.editing.join_sheet import JoinSheet
+
+        if found := self.document_of(id):
+            collection, document = found
+            JoinSheet(
+                self._window, self._state, collection, document, _amendments(collection).get(document.id, [])
+            ).open()
+
+    def separate(self, id: str) -> None:
+        if found := self.document_of(id):
+            self._state.jobs.submit(Separate(found[1].id), f"Separating {found[1].name}")
+
+    def suggested_joins(self, collection: Target) -> dict[str, list[str]]:
+        """Returns the ids of the amendments of each document, without those that the user has declined."""
+        declined = str(self._state.ui_state.value("kept apart", "")).split()
+        return {id: own for id, own in _amendments(collection).items() if not set(own).issubset(declined)}
+
+    def decline_join(self, amendments: Sequence[str]) -> None:
+        declined = str(self._state.ui_state.value("kept apart", "")).split()
+        self._state.ui_state.setValue("kept apart", " ".join([*declined, *amendments]))
+        self._state.library.refresh()
+
     def _open(self, target: Target, update: Update, heading: str, about: str, verb: str) -> None:
         from preheat_gui.editing.sheet import EditSheet
 
         EditSheet(self._window, self._state, target, update, (heading, about, verb)).open()
+
+
+def _amendments(collection: Target) -> dict[str, list[str]]:
+    return _amendments_among(tuple((each.id, each.name) for each in collection.documents if each.caches))
+
+
+@lru_cache(1)
+def _amendments_among(names: tuple[tuple[str, str], ...]) -> dict[str, list[str]]:
+    """The page asks at every change of a job, and a collection can have thousands of names."""
+    return suggested_joins(dict(names))

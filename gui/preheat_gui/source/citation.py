@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from preheat.sources.document import Span
 from preheat.sources.original import PagePicture, Presence, embedded_picture, presence_of
@@ -41,6 +42,14 @@ class LocatedCitation:
     reach: int
     presence: Presence
     picture: PagePicture | None = None
+
+
+class SourceRange(NamedTuple):
+    """A range of the text of the source with this name."""
+
+    name: str
+    start: int
+    end: int
 
 
 def citation_of(passage: Passage) -> Citation:

@@ -1,9 +1,10 @@
 """Shows a rendered page with a passage highlighted on it."""
 
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from preheat.sources.boxes import Box
 from preheat.sources.original import PagePicture
 from preheat_gui import theme
 from preheat_gui.widgets.layout import named, styled
@@ -13,19 +14,29 @@ _ZOOMS = (0.5, 4.0)
 
 
 class _PageImage(QWidget):
-    def __init__(self) -> None:
+    """`selected` carries the range of the source's text that the user has clicked, or dragged over."""
+
+    selected = Signal(int, int)
+
+    def __init__(self, is_selectable: bool) -> None:
         super().__init__()
+        self._is_selectable, self._pressed = is_selectable, 0
+        self.words: list[tuple[QRectF, int, int]] = []
+        self._selection: list[QRectF] = []
+        self.setCursor(Qt.CursorShape.IBeamCursor if is_selectable else Qt.CursorShape.ArrowCursor)
         self.image, self.marks = QImage(), list[QRectF]()
         self._scaled = QImage()
 
     def set_picture(self, picture: PagePicture) -> None:
         shape = (picture.width, picture.height, 3 * picture.width, QImage.Format.Format_RGB888)
         self.image, self._scaled = QImage(picture.pixels, *shape).copy(), QImage()
-        self.marks = [QRectF(left, top, right - left, bottom - top) for left, top, right, bottom in picture.marks]
+        self.marks = list(map(_rectangle, picture.marks))
+        self.words = [(_rectangle(box), start, end) for box, start, end in picture.words if self._is_selectable]
+        self._selection = []
         self.update()
 
     def clear(self) -> None:
-        self.image, self.marks = QImage(), []
+        self.image, self.marks, self.words = QImage(), [], []
         self.update()
 
     def placed(self, share: QRectF) -> QRectF:
@@ -45,15 +56,40 @@ class _PageImage(QWidget):
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Multiply)
             for mark in self.marks:
                 painter.fillRect(self.placed(mark).adjusted(-2, -2, 2, 2), theme.HIGHLIGHTER)
+            tint = theme.mix(QColor("white"), theme.colours().accent, 0.3)
+            for word in self._selection:
+                painter.fillRect(self.placed(word).adjusted(-1, -1, 1, 1), tint)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.words:
+            self._pressed = self._word_at(event.position())
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.words:
+            first, last = sorted((min(self._pressed, len(self.words) - 1), self._word_at(event.position())))
+            self._selection = [box for box, _, _ in self.words[first : last + 1]]
+            self.update()
+            self.selected.emit(self.words[first][1], self.words[last][2])
+
+    def _word_at(self, point: QPointF) -> int:
+        """Returns the number of the nearest word. One on the same line counts as nearer."""
+
+        def distance(number: int) -> float:
+            box = self.placed(self.words[number][0])
+            across = max(box.left() - point.x(), point.x() - box.right(), 0)
+            return across + 20 * max(box.top() - point.y(), point.y() - box.bottom(), 0)
+
+        return min(range(len(self.words)), key=distance)
 
 
 class PageView(QScrollArea):
     """At the default zoom, the page's text fills the width and its white margins are scrolled out of view."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_selectable: bool) -> None:
         super().__init__()
         named(styled(self, "bare"), "Page")
-        self.sheet = _PageImage()
+        self.sheet = _PageImage(is_selectable)
         self._zoom, self._left, self._right = 1.0, 0.0, 1.0
         self.setWidget(self.sheet)
         self.setCornerWidget(QWidget())
@@ -82,3 +118,8 @@ class PageView(QScrollArea):
         left = first.left() if self._zoom > 1 else self._left * width
         self.horizontalScrollBar().setValue(round(left) - _MARGIN)
         self.verticalScrollBar().setValue(round(first.top()) - self.viewport().height() // 3)
+
+
+def _rectangle(box: Box) -> QRectF:
+    left, top, right, bottom = box
+    return QRectF(left, top, right - left, bottom - top)

@@ -15,11 +15,12 @@ from preheat.sources import original
 from preheat.sources.document import Document
 from preheat.sources.original import PagePicture, Presence
 from preheat.sources.passages.find import PassageKind
-from preheat_gui.source.citation import Citation, LocatedCitation, locate
+from preheat.store.library import Library
+from preheat_gui.source.citation import Citation, LocatedCitation, SourceRange, locate
 from preheat_gui.source.page_view import PageView
 from preheat_gui.state.app import AppState
 from preheat_gui.triggers import bind_keys
-from preheat_gui.widgets.buttons import IconButton, SegmentedControl, flat_button
+from preheat_gui.widgets.buttons import IconButton, SegmentedControl
 from preheat_gui.widgets.find_bar import FindBar
 from preheat_gui.widgets.labels import LineLabel
 from preheat_gui.widgets.layout import column, panel, row, rule, stack
@@ -31,6 +32,7 @@ _KINDS = {
     PassageKind.QUOTED: "Quoted in the reply",
     PassageKind.REPEATED: "Repeated in the reply",
     PassageKind.CLOSEST: PassageKind.CLOSEST.label,
+    PassageKind.CHOSEN: "Chosen by you",
 }
 _ABSENT = {
     Presence.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
@@ -44,53 +46,83 @@ class SourcePane(QWidget):
     opened = Signal()
     shown = Signal()
     closed = Signal()
+    selection_changed = Signal()
 
-    def __init__(self, state: AppState) -> None:
+    def __init__(self, state: AppState, *, is_wide: bool = False) -> None:
+        """A pane that `is_wide` has all its tools in one row, and the user can select a passage in it."""
         super().__init__()
         self._state = state
         self._located: LocatedCitation | None = None
         self._document, self._marked, self._page = Document(), (0, 0), 0
         self._matches: list[tuple[int, int]] = []
         self._request_count = 0
+        self._selected: tuple[int, int] | None = None
+        self._selects = False
         self.name, self.place = LineLabel(bold=True, middle=True), LineLabel(quiet=True, scale=0.88)
         self.finder = FindBar("Find in the source")
         self.pager = Pager(lambda by: self._show_page(self._page + by))
-        self.page, self.text, self.modes = PageView(), TextViewer(), SegmentedControl(["Page", "Text"])
-        self.open_original = flat_button("Open Original", "chip")
+        self.page, self.text, self.modes = (
+            PageView(is_selectable=is_wide),
+            TextViewer(),
+            SegmentedControl(["Page", "Text"]),
+        )
+        self.open_original = IconButton("document", "Open Original", labelled=not is_wide)
         self._banners, self._stack = BannerArea(), stack(self.page, self.text)
         zoom_out = IconButton("minus", "Zoom out", lambda: self.page.zoom(1 / _ZOOM_STEP))
         zoom_in = IconButton("plus", "Zoom in", lambda: self.page.zoom(_ZOOM_STEP))
         self._page_tools = panel(row(zoom_out, zoom_in, 8, self.pager, spacing=0))
         self.close_button = IconButton("close", "Close the source", self.dismiss)
-        title = row((column(self.name, self.place, spacing=0), 1), self.close_button)
-        tools = row((self.finder, 1), self.modes, spacing=4)
-        bottom = row(self._page_tools, None, self.open_original, spacing=0, margins=(8, 4, 12, 6))
-        self._footer = panel(column(rule(), bottom, spacing=0))
-        top = column(title, tools, self._banners, margins=(12, 8, 8, 8))
-        self.setLayout(column(top, rule(), (self._stack, 1), self._footer, spacing=0))
+        self._footer = QWidget(self)
+        (self._lay_out_wide if is_wide else self._lay_out_narrow)()
         self.text.box.setProperty("look", "bare")
         self.finder.query_changed.connect(self._find)
         self.finder.moved.connect(self._show_match)
         self.modes.changed.connect(self._show_marked)
         self.open_original.clicked.connect(self._open_original)
-        bind_keys(self, {"Esc": self.dismiss})
+        self.page.sheet.selected.connect(self._select)
+        self.text.box.selectionChanged.connect(lambda: self._select(*self.text.selection()))
         self.setMinimumWidth(312)
         self.hide()
 
-    def show_citation(self, citation: Citation) -> None:
+    def show_citation(self, *citations: Citation, selects: bool = False) -> None:
+        """Shows the first of them that still exists. If it `selects`, that passage counts as the user's selection."""
         self._request_count, store = (number := self._request_count + 1), self._state.store
 
-        def load() -> LocatedCitation | None:
-            is_wanted = number == self._request_count
-            return store.use(lambda library: locate(citation, library, store.home.ocr_cache)) if is_wanted else None
+        def load(library: Library) -> LocatedCitation | None:
+            located = (locate(each, library, store.home.ocr_cache) for each in citations)
+            return next(filter(None, located), None) if number == self._request_count else None
 
-        self._state.source_queue.run(load, self, partial(self._show_located, number))
+        self._selects = selects
+        self._select(0, 0)
+        self._state.source_queue.run(partial(store.use, load), self, partial(self._show_located, number))
+
+    def selection(self) -> SourceRange | None:
+        """Returns what the user has selected, or has found with Find."""
+        return SourceRange(self._located.span.name, *self._selected) if self._located and self._selected else None
 
     def dismiss(self) -> None:
         self._request_count += 1
         if not self.isHidden():
             self.hide()
             self.closed.emit()
+
+    def _lay_out_narrow(self) -> None:
+        title = row((column(self.name, self.place, spacing=0), 1), self.close_button)
+        top = column(title, row((self.finder, 1), self.modes, spacing=4), self._banners, margins=(12, 8, 8, 8))
+        bottom = row(self._page_tools, None, self.open_original, spacing=0, margins=(8, 4, 12, 6))
+        self._footer.setLayout(column(rule(), bottom, spacing=0))
+        self.setLayout(column(top, rule(), (self._stack, 1), self._footer, spacing=0))
+        bind_keys(self, {"Esc": self.dismiss})
+
+    def _lay_out_wide(self) -> None:
+        self.finder.field.setMaximumWidth(112)
+        tools = (self.finder, self._page_tools, self.modes, self.open_original)
+        title = row((column(self.name, self.place, spacing=0), 1), *tools, spacing=4)
+        self.setLayout(column(column(title, self._banners, margins=(12, 4, 8, 4)), rule(), (self._stack, 1), spacing=0))
+
+    def _select(self, start: int, end: int) -> None:
+        self._selected = (start, end) if start < end else None
+        self.selection_changed.emit()
 
     def _show_located(self, number: int, located: LocatedCitation | None) -> None:
         if number != self._request_count:
@@ -105,7 +137,7 @@ class SourcePane(QWidget):
         self.finder.field.clear()
         self._document = Document(located.text, (replace(span, start=0, end=len(located.text)),))
         self.name.setText(span.name)
-        self.open_original.setText("Open Original" if original.is_safe_to_open(span) else REVEAL)
+        self.open_original.show_as("document", "Open Original" if original.is_safe_to_open(span) else REVEAL)
         self.open_original.setVisible(located.presence in (Presence.SAME, Presence.CHANGED))
         is_code = not original.is_prose(span)
         is_numbered = (is_code or span.kind == "text") and not span.excerpt
@@ -134,6 +166,7 @@ class SourcePane(QWidget):
             kind = None if self._matches else located.citation.kind
             self.place.setText(f"{place} · {_KINDS[kind]}" if kind else place)
             self._show_marked()
+            self._select(*(self._marked if self._matches or self._selects else (0, 0)))
 
     def _show_marked(self) -> None:
         if not (located := self._located):
@@ -143,7 +176,7 @@ class SourcePane(QWidget):
         is_page = self.modes.current == 0
         self._stack.setCurrentIndex(self.modes.current)
         self._page_tools.setVisible(is_page)
-        self._footer.setVisible(is_page or not self.open_original.isHidden())
+        self._footer.setVisible(bool(self._footer.layout()) and (is_page or not self.open_original.isHidden()))
         self._show_warnings()
         self.pager.setVisible(not located.picture)
         if is_page and located.picture:

@@ -39,7 +39,7 @@ class AppState(QObject):
         self.jobs = JobTracker(self.store, self._input_queue, self)
         self.serving = ServerController(self.preferences, self.jobs, self)
         self.library = LibraryState(self.store, self.io_queue, self.jobs, self)
-        self.undo = UndoStack(self.jobs, self)
+        self.undo = UndoStack(self.jobs, self.library, self.io_queue, self)
         self.sources = SourceWatcher(self.store, self.library, self)
         self.drafts = Drafts(home, ui_state, self._input_queue, self)
         self.library.notice_posted.connect(self.notice_posted)

@@ -67,4 +67,6 @@ class ExportSheet(dialogs.Sheet):
         caches = (cache for each in self._targets for cache in each.caches)
         if private := [f"“{cache.name}”" for cache in caches if cache.id in self._state.library.private]:
             cost += f" It includes what you marked as private: {phrases.listing(private, 3)}."
-        self.about.setText(f"It contains {phrases.listing(holds)}, but not your notes. {cost}" if holds else cost)
+        self.about.setText(
+            f"It contains {phrases.listing(holds)}, but not the note in Details. {cost}" if holds else cost
+        )

@@ -1,18 +1,23 @@
-"""The Qt model of one table, kept in step with the library. Only the cells on screen are computed."""
+"""The Qt model of one table, kept in step with the library. Its cells are worked out on the I/O thread."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt, Signal
 
 from preheat import phrases
-from preheat.sources.changes import Changes
+from preheat.answers.table_files import rows_of_new_files
 from preheat.store.library import Library
-from preheat.store.tables import Change
-from preheat.tables.cells import CellState, CellView, Row, StoredCell, StoredTable, cell_view
+from preheat.store.listing import Cache
+from preheat.store.reviews import follow_reviews
+from preheat.store.target import Target
+from preheat.tables.cells import Row, StoredCell, StoredTable
+from preheat.tables.filters import Order, RowFilter
 from preheat.tables.questions import Question
+from preheat.tables.shown import ShownRow, shown_rows
+from preheat.tables.views import CellState, CellView
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets.labels import tooltip
 from preheat_gui.widgets.rows import Index
@@ -20,8 +25,7 @@ from preheat_gui.widgets.rows import Index
 Role = Qt.ItemDataRole
 
 
-@dataclass(frozen=True)
-class CellRef:
+class CellRef(NamedTuple):
     """A stored cell with its row, its question and the way that it is shown."""
 
     row: Row
@@ -31,91 +35,110 @@ class CellRef:
 
 
 @dataclass(frozen=True)
-class _TableUpdate:
+class _Documents:
+    """All that a table's rows depend on. `changed` has the ids of the targets whose files have changed."""
+
+    targets: tuple[str, ...]
+    caches: list[Cache]
+    collections: list[Target]
+    changed: frozenset[str]
+    appeared: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Snapshot:
     table: StoredTable
-    rows: tuple[Row, ...]
-    cells: list[StoredCell]
+    documents: _Documents
+    rows: list[ShownRow]
     revision: int
+    states: Counter[CellState]
 
 
 class TableModel(QAbstractTableModel):
-    """`updated` is emitted after every change to the table's shape or to a cell."""
+    """`rows` are those that the `filter` lets through, in their `order`. `updated` is emitted after every change.
+
+    `typed` carries a cell and the text that the user has entered into it.
+    """
 
     updated = Signal()
+    typed = Signal(object, str)
 
     def __init__(self, state: AppState, parent: QObject) -> None:
         super().__init__(parent)
         self.table: StoredTable | None = None
-        self.rows: tuple[Row, ...] = ()
+        self.rows: list[ShownRow] = []
+        self.filter, self.undecided = RowFilter(), 0
+        self.order: Order | None = None
         self._state = state
         self._wanted: StoredTable | None = None
-        self._cells: dict[str, dict[str, StoredCell]] = {}
-        self._due: dict[str, int] = {}
-        self._refs: dict[tuple[int, int], CellRef] = {}
-        self._listing: object = None
-        self._revision = 0
-        self._is_reading = self._must_read_again = False
-        state.sources.found.connect(self._redraw)
-        self.modelReset.connect(lambda: self._refs.clear())
+        self._snapshot: _Snapshot | None = None
+        self._is_reading = self._must_read_again = self._is_editing = False
+        state.sources.found.connect(self.refresh)
 
     @property
     def questions(self) -> tuple[Question, ...]:
         return self.table.questions if self.table else ()
 
     @property
+    def all_rows(self) -> list[ShownRow]:
+        return self._snapshot.rows if self._snapshot else []
+
+    @property
+    def states(self) -> Counter[CellState]:
+        return self._snapshot.states if self._snapshot else Counter()
+
+    @property
     def due(self) -> int:
         """The number of cells that could be answered now."""
-        return sum(self._due.values())
+        return sum(each.due for each in self.all_rows)
+
+    @property
+    def has_changed_files(self) -> bool:
+        return any(each.row.has_changed or each.row.is_new for each in self.all_rows)
 
     def show_table(self, table: StoredTable | None) -> None:
         self._wanted = table
         if self.table and (table is None or table.id != self.table.id):
-            self.beginResetModel()
-            self.table, self.rows, self._cells, self._due, self._revision = None, (), {}, {}, 0
-            self.endResetModel()
-            self.updated.emit()
+            self._snapshot, self.filter, self.order = None, RowFilter(), None
+            self._arrange()
         self.refresh()
+
+    def set_filter(self, filter: RowFilter) -> None:
+        self.filter = filter
+        self._arrange()
+
+    def set_order(self, order: Order | None) -> None:
+        self.order = order
+        self._arrange()
+
+    def set_editing(self, is_editing: bool) -> None:
+        """While a cell is being typed into, incoming answers move no row."""
+        self._is_editing = is_editing
+        if not is_editing:
+            self._arrange()
 
     def refresh(self) -> None:
         if self._is_reading or not (table := self._wanted):
             self._must_read_again = self._is_reading
             return
-        library_state, since = self._state.library, self._revision
-        caches, collections = list(library_state.caches.values()), library_state.collections
-        listing = (table.id, table.targets, caches, collections)
-        rows = self.rows if self.table and listing == self._listing else None
-
-        def read(library: Library) -> _TableUpdate:
-            found = library.tables.rows(table, caches, collections) if rows is None else rows
-            return _TableUpdate(table, found, *library.tables.changed_cells(table.id, since))
-
+        listing, sources = self._state.library, self._state.sources
+        # A document whose files are all missing is not marked as changed.
+        changed = frozenset(id for id, own in sources.changes.items() if own.are_in_the_files) - sources.gone
+        appeared = (name for id in table.targets if id in sources.changes for name in sources.changes[id].appeared)
+        documents = _Documents(table.targets, [*listing.caches.values()], listing.collections, changed, tuple(appeared))
         self._is_reading, self._must_read_again = True, False
-        library_state.run(read, self, partial(self._on_read, listing, since), self._fail)
+        listing.run(partial(self._read, table, documents, self._snapshot), self, self._apply, self._fail)
 
     def cell(self, index: Index) -> CellRef:
         return self.cell_at(index.row(), index.column())
 
     def cell_at(self, row: int, column: int) -> CellRef:
-        if (row, column) not in self._refs:
-            self._refs[row, column] = self._make_ref(self.rows[row], self.questions[column])
-        return self._refs[row, column]
+        shown, question = self.rows[row], self.questions[column]
+        return CellRef(shown.row, question, shown.cells[question.id], shown.views[question.id])
 
     def target_of(self, row: Row) -> str:
         """Returns the id under which the library lists the row's document."""
         return row.id if row.id in self._state.library.targets or not row.parts else row.parts[0].cache
-
-    def _make_ref(self, row: Row, question: Question) -> CellRef:
-        id, sources = self.target_of(row), self._state.sources
-        # A document whose files are all missing is not marked as changed.
-        has_changed = sources.changes.get(id, Changes()).are_in_the_files and id not in sources.gone
-        row, cell = replace(row, has_changed=has_changed), self._cell(row, question)
-        return CellRef(row, question, cell, cell_view(cell, row, question))
-
-    def change(self, refs: Iterable[CellRef], change: Callable[[StoredCell, Row], StoredCell]) -> None:
-        if table := self.table:
-            changes = {(ref.row.id, ref.question.id): _in_row(change, ref.row) for ref in refs}
-            self._state.library.run(lambda library: library.tables.change_cells(table.id, changes), self)
-            self.refresh()
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.rows)
@@ -124,14 +147,14 @@ class TableModel(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.questions)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        if role not in (Role.DisplayRole, Role.AccessibleTextRole, Role.ToolTipRole):
-            return None
         is_column = orientation == Qt.Orientation.Horizontal
-        if section >= len(self.questions if is_column else self.rows):
+        if not self.table or section >= len(self.questions if is_column else self.rows):
             return None
         if role == Role.ToolTipRole:
-            return tooltip(self.questions[section].line if is_column else self.rows[section].name)
-        return self.questions[section].text if is_column else self.rows[section].name
+            return tooltip(self.questions[section].line if is_column else self.rows[section].row.title)
+        if role in (Role.DisplayRole, Role.AccessibleTextRole):
+            return self.table.title_of(self.questions[section]) if is_column else self.rows[section].row.title
+        return None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role not in (Role.DisplayRole, Role.EditRole, Role.AccessibleTextRole, Role.ToolTipRole):
@@ -144,61 +167,69 @@ class TableModel(QAbstractTableModel):
         return " ".join(shown.text.split())
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
-        self.change([self.cell(index)], lambda cell, row: cell.corrected(row, str(value)))
+        self.typed.emit(self.cell(index), str(value))
         return True
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.ItemIsEditable
+        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        return flags if not index.isValid() or self.rows[index.row()].row.is_new else flags | Qt.ItemFlag.ItemIsEditable
 
-    def _cell(self, row: Row, question: Question) -> StoredCell:
-        known = self._cells.get(row.id, {}).get(question.id)
-        return known or StoredCell(self.table.id if self.table else "", row.id, question.id)
+    def _read(self, table: StoredTable, documents: _Documents, old: _Snapshot | None, library: Library) -> _Snapshot:
+        """Runs on the I/O thread. The columns are read after the cells, so that no cell lacks its column."""
+        if old and old.documents == documents:
+            rows = [each.row for each in old.rows]
+        else:
+            rows = [
+                replace(row, has_changed=not documents.changed.isdisjoint([row.id, *(p.cache for p in row.parts[:1])]))
+                for row in library.tables.rows(table, documents.caches, documents.collections)
+            ]
+            rows += rows_of_new_files(library, table, self._state.home.ocr_cache) if documents.appeared else []
+        if not old:
+            follow_reviews(library, table)
+        # A row that comes back, as a restored document does, needs all its cells.
+        known = {each.row.id for each in old.rows} if old else set()
+        cells, revision = library.tables.changed_cells(table.id, old.revision if old else 0)
+        cells += [
+            cell for row in rows if old and row.id not in known for cell in library.tables.cells_in(table.id, row.id)
+        ]
+        shown = shown_rows(table := library.tables.get(table.id), rows, cells, old.rows if old else ())
+        states = Counter[CellState]()
+        for each in shown:
+            states.update(each.states)
+        return _Snapshot(table, documents, shown, revision, states)
 
-    def _on_read(self, listing: object, since: int, update: _TableUpdate) -> None:
+    def _apply(self, snapshot: _Snapshot) -> None:
         self._is_reading = False
-        if self._wanted and update.table.id == self._wanted.id and since == self._revision:
-            self._listing, self._revision = listing, update.revision
-            self._apply(update)
+        if self._wanted and snapshot.table.id == self._wanted.id:
+            old, self._snapshot = self._snapshot, snapshot
+            if not old or (old.table, old.rows) != (snapshot.table, snapshot.rows):
+                self._arrange()
         else:
             self._must_read_again = True
         if self._must_read_again:
             self.refresh()
 
-    def _apply(self, update: _TableUpdate) -> None:
-        is_as_before = (update.rows, update.table) == (self.rows, self.table)
-        has_same_shape = [row.id for row in update.rows] == [row.id for row in self.rows] and update.table == self.table
-        if not has_same_shape:
-            self.beginResetModel()
-        for gone in set(self.questions) - set(update.table.questions):
-            for cells in self._cells.values():
-                cells.pop(gone.id, None)
-        self.table, self.rows = update.table, update.rows
-        for cell in update.cells:
-            self._cells.setdefault(cell.row, {})[cell.question] = cell
-        touched = {cell.row for cell in update.cells}
-        self._due = {
-            row.id: self._due[row.id] if is_as_before and row.id not in touched else self._count_due(row)
-            for row in self.rows
-        }
-        if not has_same_shape:
-            self.endResetModel()
-        if update.cells or not is_as_before:
-            self._redraw()
-
-    def _count_due(self, row: Row) -> int:
-        return sum(self._cell(row, question).is_due(row) for question in self.questions)
-
     def _fail(self, error: Exception) -> None:
         """Ignores the error, because the library browser already reports it."""
         self._is_reading = False
 
-    def _redraw(self) -> None:
-        self._refs.clear()
-        if self.rows and self.questions:
-            self.dataChanged.emit(self.index(0, 0), self.index(len(self.rows) - 1, len(self.questions) - 1))
-            self.headerDataChanged.emit(Qt.Orientation.Vertical, 0, len(self.rows) - 1)
+    def _arrange(self) -> None:
+        table = self._snapshot.table if self._snapshot else None
+        questions = table.questions if table else ()
+        self.filter = replace(self.filter, columns={q: own for q, own in self.filter.columns.items() if q in questions})
+        self.order = self.order if self.order and self.order.question in (None, *questions) else None
+        if self._is_editing:
+            by_id = {each.row.id: each for each in self.all_rows}
+            rows = [by_id[each.row.id] for each in self.rows if each.row.id in by_id]
+        else:
+            rows, self.undecided = self.filter.apply(self.all_rows)
+            rows = self.order.apply(rows) if self.order else rows
+        if questions != self.questions or [each.row.id for each in rows] != [each.row.id for each in self.rows]:
+            self.beginResetModel()
+            self.table, self.rows, self._is_editing = table, rows, False
+            self.endResetModel()
+        else:
+            self.table, self.rows = table, rows
+            if rows and questions:
+                self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, len(questions) - 1))
         self.updated.emit()
-
-
-def _in_row(change: Callable[[StoredCell, Row], StoredCell], row: Row) -> Change:
-    return lambda cell: change(cell, row)

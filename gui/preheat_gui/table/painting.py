@@ -1,5 +1,6 @@
 """Draws the grid's cells and titles."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QStaticText
 
 from preheat import phrases
-from preheat.tables.cells import CellState
+from preheat.tables.views import CellState
 from preheat_gui import theme
 from preheat_gui.table.model import CellRef
 from preheat_gui.widgets.icons import icon_pixmap
@@ -51,24 +52,35 @@ class GridPainter:
         self._draw_rules(area)
         if shown.state in _MARKS:
             name, tone = _MARKS[shown.state]
-            icon = icon_pixmap(name, getattr(colours, tone).name(), _MARK_SIZE, self._pixel_ratio)
-            area = area._replace(width=area.width - _MARK_SIZE - 4)
-            self._painter.drawPixmap(area.left + area.width - 3, area.top + (area.height - _MARK_SIZE) // 2, icon)
+            area = self._draw_icon(area, name, getattr(colours, tone))
         text = shown.text
         if not text and shown.state is CellState.FAILED:
-            text = "Failed" if ref.row.parts else "Not read"
+            text = "Failed" if ref.row.parts else "New, not read" if ref.row.is_new else "Not read"
         is_quiet = shown.value is None or shown.state is CellState.OUT_OF_DATE
         self._draw_text(area, _MARGIN, text, self._cell_font, colours.quiet if is_quiet else colours.text)
 
-    def draw_title(self, area: Area, text: str, *, is_column: bool) -> None:
-        self._painter.fillRect(*area, self._colours.fill if is_column else self._colours.base)
+    def draw_name(self, area: Area, text: str) -> None:
+        self._painter.fillRect(*area, self._colours.base)
         self._draw_rules(area)
-        indent, font = (_MARGIN, self._question_font) if is_column else (3 * _MARGIN, self._name_font)
-        self._draw_text(area, indent, text, font, self._colours.text)
+        self._draw_text(area, 3 * _MARGIN, text, self._name_font, self._colours.text)
+
+    def draw_title(self, area: Area, text: str, icons: Sequence[str], *, is_first: bool = False) -> None:
+        self._painter.fillRect(*area, self._colours.fill)
+        self._draw_rules(area)
+        for name in icons:
+            area = self._draw_icon(area, name, self._colours.accent)
+        self._draw_text(area, (3 if is_first else 1) * _MARGIN, text, self._question_font, self._colours.text)
 
     def draw_focus(self, area: QRect) -> None:
         self._painter.setPen(self._colours.accent)
         self._painter.drawRect(area.adjusted(0, 0, -1, -1))
+
+    def _draw_icon(self, area: Area, name: str, colour: QColor) -> Area:
+        """Draws it at the right end, and returns the area that is left."""
+        icon = icon_pixmap(name, colour.name(), _MARK_SIZE, self._pixel_ratio)
+        area = area._replace(width=area.width - _MARK_SIZE - 4)
+        self._painter.drawPixmap(area.left + area.width - 3, area.top + (area.height - _MARK_SIZE) // 2, icon)
+        return area
 
     def _draw_rules(self, area: Area) -> None:
         self._painter.fillRect(area.left, area.top + area.height - 1, area.width, 1, self._colours.line)

@@ -1,5 +1,6 @@
-"""The Table tab: applies the user's actions to a table, and shows the selected cell beside it."""
+"""The Table tab: chooses a table, fills and exports it, and shows the selected cell under it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,15 +16,18 @@ from preheat.conversation import ReplyOptions
 from preheat.store.target import Target
 from preheat.tables.cells import StoredTable
 from preheat.tables.questions import MAX_QUESTIONS, Question
+from preheat.tables.views import CellState
 from preheat_gui.commands import Commands
-from preheat_gui.source.citation import citation_of
-from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
-from preheat_gui.table.card import CellCard
-from preheat_gui.table.model import CellRef, TableModel
+from preheat_gui.table.card import can_be_asked_again
+from preheat_gui.table.cell_panel import CellPanel
+from preheat_gui.table.columns import ColumnCommands
+from preheat_gui.table.editor import TableEditor
+from preheat_gui.table.filter_bar import FilterBar
+from preheat_gui.table.model import TableModel
 from preheat_gui.table.questions_sheet import QuestionsSheet
 from preheat_gui.table.view import TableView
-from preheat_gui.triggers import delayed
+from preheat_gui.triggers import bind_keys
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import IconButton, button
 from preheat_gui.widgets.dates import format_time
@@ -32,13 +36,14 @@ from preheat_gui.widgets.layout import column, named, panel, row, rule, splitter
 from preheat_gui.widgets.messages import Placeholder
 
 _PURPOSE = "Each document gets a row and each question a column, with the passage behind every answer."
-# The pause keeps the arrow keys from rendering the page of every cell that they pass.
-_PAUSE_MILLISECONDS = 120
+_TO_REVIEW = (CellState.DOUBTFUL, CellState.OUT_OF_DATE, CellState.INCOMPLETE, CellState.FAILED)
 
 
 class TablePane(QWidget):
+    """`menu_wanted` carries a position, and whether it is on a column's header."""
+
     changed = Signal()
-    menu_wanted = Signal(QPoint)
+    menu_wanted = Signal(QPoint, bool)
     column_added = Signal()
 
     def __init__(self, state: AppState, commands: Commands) -> None:
@@ -46,22 +51,33 @@ class TablePane(QWidget):
         self._state, self._commands = state, commands
         self._target: Target | None = None
         self._tables: list[StoredTable] = []
-        self._current: CellRef | None = None
         self._to_reveal: tuple[str, str, str] | None = None
         self.model = TableModel(state, self)
-        self.view, self.card, self.source = TableView(self.model), CellCard(), SourcePane(state)
+        self.view, self.filters, self.editor = (
+            TableView(self.model),
+            FilterBar(self.model),
+            TableEditor(state, self.model),
+        )
+        self.columns = ColumnCommands(self.model, self.view, self.editor, self._fill_shown)
+        self.panel = CellPanel(state, self.editor)
         self.picker, self.empty = named(QComboBox(), "Table"), Placeholder(48)
-        self.status = LineLabel("Answers can be wrong. Check those that matter.", quiet=True, scale=0.88)
+        self.status, self.review_button = LineLabel(quiet=True, scale=0.88), button("Review Next", self.review_next)
+        self.review_button.setToolTip(
+            "N goes to the next cell that needs a look. Space ticks it, and Return corrects it."
+        )
+        self.export_button = button("Export…", partial(self.export, ".xlsx"))
         self.answer_button = button("Answer", self.answer, primary=True)
-        self._beside = splitter(self.card, self.source, Qt.Orientation.Vertical)
-        self._split, self._stack = splitter(self.view, self._beside), stack(self.empty)
-        self._timer = delayed(self, _PAUSE_MILLISECONDS, self._show_passage)
+        self._split, self._stack = splitter(self.view, self.panel, Qt.Orientation.Vertical), stack(self.empty)
+        self._has_split = False
         self._lay_out()
         self._connect()
 
     @property
     def can_answer(self) -> bool:
-        return bool(self.model.table and self.model.due and not self._state.jobs.fill_of(self.model.table.id))
+        table, target = self.model.table, self._target
+        if not table or not target or self._state.jobs.fill_of(table.id):
+            return False
+        return bool(self.model.due) or (self.model.has_changed_files and not self._state.library.build_of(target.id))
 
     def show_target(self, target: Target | None) -> None:
         self._target, before = target, self._tables
@@ -94,43 +110,39 @@ class TablePane(QWidget):
         self._open_sheet(target, " ".join(question.split()), partial(self._add, target, together, table, show))
 
     def answer(self) -> None:
-        if self._target and self.model.table:
-            self._fill(self._target, self.model.table.id)
+        """Changed and new files are read first."""
+        if (target := self._target) and (table := self.model.table):
+            if self.model.has_changed_files and not self._state.library.build_of(target.id):
+                self._commands.update(target, then=partial(self._fill, target, table.id))
+            else:
+                self._fill(target, table.id)
 
     def answer_again(self) -> None:
-        self.model.change(self.view.selected(), lambda cell, _: cell.emptied())
-        self._state.io_queue.run(lambda: None, self, lambda _: self.answer())
+        self.editor.empty(list(filter(can_be_asked_again, self.view.selected())), self.answer)
 
     def toggle_checked(self) -> None:
-        refs = [ref for ref in self.view.selected() if ref.cell_view.text and ref.cell.correction is None]
-        is_checked = not all(ref.cell.is_checked for ref in refs)
-        self.model.change(refs, lambda cell, row: cell.checked(row, is_checked))
+        self.editor.toggle_checked(self.view.selected())
 
-    def remove_correction(self) -> None:
-        if ref := self.view.current():
-            self.model.change([ref], lambda cell, row: cell.corrected(row, ""))
+    def use_newer(self) -> None:
+        self.editor.use_newer(self.view.selected())
+
+    def review_next(self, step: int = 1) -> None:
+        if not self.view.review_next(step):
+            self._state.hint_posted.emit(f"No cell {'in these rows ' if self.model.filter else ''}needs a look.")
 
     def ask_in_chat(self) -> None:
         if (ref := self.view.current()) and ref.row.parts:
             self._commands.chat_wanted.emit(self.model.target_of(ref.row), ref.question.text)
 
     def export(self, suffix: str) -> None:
+        """Exports the rows that are shown, in their order."""
         if (table := self.model.table) and self._target:
+            rows = tuple(each.row.id for each in self.model.rows) if self.model.filter or self.model.order else None
 
             def save(path: Path) -> None:
-                self._state.jobs.submit(ExportTable(table.id, path), f"Exporting {path.name}")
+                self._state.jobs.submit(ExportTable(table.id, path, rows), f"Exporting {path.name}")
 
             dialogs.choose_destination(self, "Export Table", self._target.name, suffix, save)
-
-    def remove_question(self) -> None:
-        if (ref := self.view.current()) and (table := self.model.table):
-            remove = partial(
-                self._state.library.edit, lambda library: library.tables.remove_question(table.id, ref.question)
-            )
-            heading = f"Remove “{phrases.one_line(ref.question.text, 60)}”?"
-            dialogs.confirm(
-                self, heading, "Its answers and your corrections are deleted too.", "Remove", remove, risky=True
-            )
 
     def delete_table(self) -> None:
         if table := self.model.table:
@@ -154,37 +166,41 @@ class TablePane(QWidget):
         self.changed.emit()
 
     def _lay_out(self) -> None:
-        self._beside.setStretchFactor(1, 1)
-        self._beside.setMinimumWidth(312)
-        self._beside.hide()
-        self.source.close_button.hide()
         add = IconButton("plus", "Add Questions", self.add_questions, labelled=True)
-        export = button("Export…", partial(self.export, ".xlsx"))
-        bottom = row(add, self.picker, (self.status, 1), export, self.answer_button, margins=(12, 8, 16, 8))
+        buttons = (self.review_button, self.export_button, self.answer_button)
+        bottom = row(add, self.picker, (self.status, 1), *buttons, margins=(16, 8, 16, 8))
         self.empty.show_message(
             "table", "Ask every document the same questions", _PURPOSE, [("Add Questions…", self.add_questions)]
         )
-        self._stack.addWidget(panel(column((self._split, 1), rule(), bottom, spacing=0)))
+        self._stack.addWidget(panel(column(self.filters, rule(), (self._split, 1), rule(), bottom, spacing=0)))
         self.setLayout(column(self._stack))
 
     def _connect(self) -> None:
-        view, card = self.view, self.card
+        view, card = self.view, self.panel.card
         self.picker.activated.connect(self._show_table)
         self.model.updated.connect(self._refresh)
+        self.model.typed.connect(self.editor.correct)
+        self.filters.left.connect(view.setFocus)
+        self.panel.changed.connect(self.changed)
+        for neighbour in (self.panel, self.filters):
+            bind_keys(neighbour, {"Esc": view.setFocus})
         view.selectionModel().selectionChanged.connect(self._refresh)
         view.selectionModel().currentChanged.connect(self._refresh)
         view.pasted.connect(self.add_questions)
-        view.ticked.connect(self.toggle_checked)
-        view.escaped.connect(view.clearSelection)
-        for widget in (view, view.horizontalHeader()):
+        view.review_wanted.connect(self.review_next)
+        view.columns.moved.connect(self.editor.move_column)
+        view.columns.resized.connect(self.editor.resize_columns)
+        for widget in (view, view.columns):
             widget.customContextMenuRequested.connect(partial(self._pop_up, widget))
-        card.cited.connect(self.source.show_citation)
-        card.checked.clicked.connect(self.toggle_checked)
+        for signal in (view.ticked, card.checked.clicked, card.old_wanted):
+            signal.connect(self.toggle_checked)
+        for signal in (view.newer_wanted, card.new_wanted):
+            signal.connect(self.use_newer)
+        for signal in (view.escaped, card.close_button.clicked):
+            signal.connect(view.clearSelection)
         card.correct.clicked.connect(view.correct)
         card.again.clicked.connect(self.answer_again)
         card.chat.clicked.connect(self.ask_in_chat)
-        card.close_button.clicked.connect(view.clearSelection)
-        self.source.opened.connect(lambda: self._beside.setSizes([self.height() // 4, 3 * self.height() // 4]))
         self._state.jobs.cells_saved.connect(self._reload_cells)
         self._state.jobs.changed.connect(self._refresh)
 
@@ -220,10 +236,11 @@ class TablePane(QWidget):
             self._fill(target, id)
             self._state.io_queue.run(lambda: id, self, when_listed)
 
-        table_id = table.id if table else None
-        self._state.library.edit(
-            lambda library: library.add_questions((target.id, *together), table_id, questions), fill
-        )
+        self.editor.add_columns((target.id, *together), table.id if table else "", questions, fill)
+
+    def _fill_shown(self) -> None:
+        if self._target and self.model.table:
+            self._fill(self._target, self.model.table.id)
 
     def _fill(self, target: Target, id: str) -> None:
         """Starts filling the table. If a fill is already running, it picks up the new questions by itself."""
@@ -237,33 +254,31 @@ class TablePane(QWidget):
             (_, row, question), self._to_reveal = self._to_reveal, None
             self.view.go_to(row, question)
         self._stack.setCurrentIndex(int(any(table.questions for table in self._tables)))
-        self.answer_button.setText(f"Answer {self.model.due:,} Left")
+        model, states = self.model, self.model.states
+        self.answer_button.setText("Update and Answer" if model.has_changed_files else f"Answer {model.due:,} Left")
         self.answer_button.setVisible(self.can_answer)
-        before, self._current = self._current, self.view.current()
-        if self._current and self._beside.isHidden():
-            self._beside.show()
-            # The grid gets 55% of the width, or more if that lets it show all of its columns.
-            needed, room = self.view.natural_width(), self.width() - self._beside.minimumWidth()
-            width = max(self.width() * 11 // 20, needed if needed < room else 0)
-            self._split.setSizes([width, self.width() - width - 1])
+        self.export_button.setText(f"Export {phrases.count(len(model.rows), 'Row')}…" if model.filter else "Export…")
+        self.review_button.setEnabled(any(states[each] for each in _TO_REVIEW))
+        self.status.setText(_progress(states))
+        was_hidden = self.panel.isHidden()
+        self.panel.show_cell(self.view.current())
+        if was_hidden and not self.panel.isHidden():
+            if not self._has_split:
+                self._has_split, height = True, self._split.height()
+                self._split.setSizes([height * 2 // 5, height * 3 // 5])
             QTimer.singleShot(0, self, lambda: self.view.scrollTo(self.view.currentIndex()))
-        self._beside.setVisible(self._current is not None)
-        if self._current and self._current != before:
-            self.card.show_cell(self._current)
-            if not before or before.cell_view.passages[:1] != self._current.cell_view.passages[:1]:
-                self._timer.start()
         self.changed.emit()
 
-    def _show_passage(self) -> None:
-        if self._current and self._current.cell_view.passages:
-            self.source.show_citation(citation_of(self._current.cell_view.passages[0]))
-        else:
-            self.source.dismiss()
-
     def _pop_up(self, widget: QWidget, position: QPoint) -> None:
-        if widget is not self.view:
-            self.view.selectColumn(self.view.horizontalHeader().logicalIndexAt(position))
-        self.menu_wanted.emit((self.view.viewport() if widget is self.view else widget).mapToGlobal(position))
+        if is_header := widget is not self.view:
+            self.view.selectColumn(self.view.columns.logicalIndexAt(position))
+        self.menu_wanted.emit((widget if is_header else self.view.viewport()).mapToGlobal(position), is_header)
+
+
+def _progress(states: Counter[CellState]) -> str:
+    settled, total = states[CellState.CHECKED] + states[CellState.CORRECTED], states.total() - states[CellState.NOTE]
+    others = (f"{states[each]:,} {each}" for each in _TO_REVIEW if states[each])
+    return " · ".join([f"{settled:,} of {total:,} checked", *others])
 
 
 def _title(table: StoredTable) -> str:

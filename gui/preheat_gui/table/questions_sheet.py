@@ -11,9 +11,10 @@ from preheat import phrases
 from preheat.answers.table_files import ReadQuestions
 from preheat.errors import PreheatError
 from preheat.tables.question_lists import QuestionList, parse_questions
-from preheat.tables.questions import AnswerType, Question
+from preheat.tables.questions import Question
 from preheat_gui.state.app import AppState
 from preheat_gui.state.drafts import Draft
+from preheat_gui.table.column_sheet import TYPE_NAMES
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import button
 from preheat_gui.widgets.column_list import ColumnList
@@ -27,12 +28,6 @@ Add = Callable[[Sequence[Question], Callable[[], object]], object]
 _HOW = "Type one question a line. End it in [yes/no], [number], [date] or [monthly | yearly] for that kind of answer."
 _EXAMPLE = "Who are the parties?\nWhen does it end? [date]\nDoes it renew itself? [yes/no]"
 _MOST_LISTS = 20
-_ANSWERS = {
-    AnswerType.TEXT: "Text",
-    AnswerType.YES_NO: "Yes or no",
-    AnswerType.NUMBER: "Number",
-    AnswerType.DATE: "Date",
-}
 
 
 class QuestionsSheet(dialogs.Sheet):
@@ -108,7 +103,7 @@ class QuestionsSheet(dialogs.Sheet):
 
     def _show_parsed(self, notices: Sequence[str]) -> None:
         rows = [
-            (own.text, phrases.one_line(_ANSWERS.get(own.form) or " or ".join(own.choices), 36))
+            (own.text, phrases.one_line(" or ".join(own.choices) or TYPE_NAMES[own.form], 36))
             for own in self._questions
         ]
         items = self.parsed.show_rows(enumerate([*((notice,) for notice in notices), *rows]))

@@ -2,20 +2,33 @@
 
 from itertools import product
 
-from PySide6.QtCore import QAbstractItemModel, QItemSelectionRange, QRect, QSize, Qt, Signal
+from PySide6.QtCore import QAbstractItemModel, QItemSelectionRange, QRect, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QHideEvent, QKeyEvent, QKeySequence, QPainter, QPaintEvent
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QStyledItemDelegate, QTableView, QWidget
+from PySide6.QtWidgets import (
+    QAbstractItemDelegate,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
 
-from preheat.tables.cells import CellView
 from preheat.tables.export import for_pasting
+from preheat.tables.views import CellState, CellView
+from preheat_gui.table.headers import ColumnHeader, Corner, RowHeader
 from preheat_gui.table.model import CellRef, TableModel
 from preheat_gui.table.painting import Area, GridPainter
 from preheat_gui.widgets.rows import Index
 
-_COLUMN_WIDTH, _NAMES_WIDTH = 160, 152
+Key = Qt.Key
 
 
 class _CorrectionDelegate(QStyledItemDelegate):
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
+        if isinstance(model := index.model(), TableModel):
+            model.set_editing(True)
+        return super().createEditor(parent, option, index)
+
     def setEditorData(self, editor: QWidget, index: Index) -> None:
         """Fills the editor only once, so that incoming answers do not overwrite what is being typed."""
         if isinstance(editor, QLineEdit) and not editor.isModified():
@@ -27,53 +40,26 @@ class _CorrectionDelegate(QStyledItemDelegate):
             super().setModelData(editor, model, index)
 
 
-class _Header(QHeaderView):
-    def __init__(self, orientation: Qt.Orientation, view: QWidget) -> None:
-        super().__init__(orientation, view)
-        self.setProperty("look", "page")
-        self.setSectionsClickable(True)
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-
-    def sizeHint(self) -> QSize:
-        return QSize(_NAMES_WIDTH, 2 * self.fontMetrics().height() + 16)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        is_column, size = self.orientation() == Qt.Orientation.Horizontal, self.viewport().size()
-        with QPainter(self.viewport()) as painter:
-            grid = GridPainter(painter)
-            for section, start, length in self.sections_in(event.rect()):
-                area = Area(start, 0, length, size.height()) if is_column else Area(0, start, size.width(), length)
-                grid.draw_title(area, self.model().headerData(section, self.orientation()) or "", is_column=is_column)
-
-    def sections_in(self, area: QRect) -> list[tuple[int, int, int]]:
-        """Returns the index, the start in the viewport and the length of each section in the area."""
-        first, last = self.logicalIndexAt(area.topLeft()), self.logicalIndexAt(area.bottomRight())
-        numbers = range(first, self.count() if last < 0 else last + 1) if first >= 0 else ()
-        return [(number, self.sectionViewportPosition(number), self.sectionSize(number)) for number in numbers]
-
-
 class TableView(QTableView):
-    """`pasted` carries the clipboard's text."""
+    """`pasted` carries the clipboard's text, and `review_wanted` 1 for the next cell or -1 for the previous."""
 
     pasted = Signal(str)
     ticked = Signal()
+    newer_wanted = Signal()
+    review_wanted = Signal(int)
     escaped = Signal()
 
     def __init__(self, model: TableModel) -> None:
         super().__init__()
         self._model = model
-        self._current: tuple[str, str] | None = None
+        self._current: tuple[str, str, int, int] | None = None
         self.setAccessibleName("Table")
         self.setProperty("look", "page")
-        self._columns, self._rows = _Header(Qt.Orientation.Horizontal, self), _Header(Qt.Orientation.Vertical, self)
-        self.setHorizontalHeader(self._columns)
+        self.columns, self._rows, self._corner = ColumnHeader(model, self), RowHeader(self), Corner(model, self)
+        self.setHorizontalHeader(self.columns)
         self.setVerticalHeader(self._rows)
         self.setModel(model)
         self.setItemDelegate(_CorrectionDelegate(self))
-        self._columns.setDefaultSectionSize(_COLUMN_WIDTH)
-        self._columns.setStretchLastSection(True)
-        self._rows.setDefaultSectionSize(2 * self.fontMetrics().height() + 12)
-        self._rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.setShowGrid(False)
         self.setCornerButtonEnabled(False)
         self.setTabKeyNavigation(False)
@@ -85,9 +71,7 @@ class TableView(QTableView):
         self.setAttribute(Qt.WidgetAttribute.WA_MacShowFocusRect, False)
         model.modelAboutToBeReset.connect(self._remember)
         model.modelReset.connect(self._restore)
-
-    def natural_width(self) -> int:
-        return _NAMES_WIDTH + _COLUMN_WIDTH * self._model.columnCount()
+        model.updated.connect(self._rows.viewport().update)
 
     def current(self) -> CellRef | None:
         index = self.currentIndex()
@@ -97,13 +81,28 @@ class TableView(QTableView):
         return [self._model.cell(index) for index in self.selectionModel().selectedIndexes()]
 
     def go_to(self, row: str, question: str) -> None:
-        rows, questions = [each.id for each in self._model.rows], [each.id for each in self._model.questions]
+        rows, questions = [each.row.id for each in self._model.rows], [each.id for each in self._model.questions]
         if row in rows and question in questions:
             self.setCurrentIndex(self._model.index(rows.index(row), questions.index(question)))
 
+    def review_next(self, step: int = 1) -> bool:
+        """Goes to the next cell that needs a look, row by row and round the end. Returns whether there is one."""
+        model, index = self._model, self.currentIndex()
+        width, count = model.columnCount(), model.columnCount() * model.rowCount()
+        here = index.row() * width + index.column() if self.current() else -1 if step > 0 else 0
+        for at in ((here + step * distance) % count for distance in range(1, count + 1)):
+            shown = model.rows[at // width]
+            view = shown.views[model.questions[at % width].id]
+            if view.needs_a_look and view.state is not CellState.UNANSWERED and shown.row.parts:
+                self.setCurrentIndex(model.index(*divmod(at, width)))
+                self.setFocus()
+                return True
+        return False
+
     def correct(self) -> None:
         self.setFocus()
-        self.edit(self.currentIndex())
+        if self._model.flags(self.currentIndex()) & Qt.ItemFlag.ItemIsEditable:
+            self.edit(self.currentIndex())
 
     def copy(self) -> None:
         """Copies the selection. Whole rows include their names, and whole columns include their questions."""
@@ -113,8 +112,12 @@ class TableView(QTableView):
             is_one = len(rows) == len(columns) == 1
             has_names = len(columns) == model.columnCount() and not is_one
             has_titles = len(rows) == model.rowCount() and not is_one
-            lines: list[list[str | CellView]] = [["Document", *(model.questions[at].text for at in columns)]]
-            lines += [[model.rows[row].name, *(model.cell_at(row, at).cell_view for at in columns)] for row in rows]
+            lines: list[list[str | CellView]] = [
+                ["Document", *(model.headerData(at, Qt.Orientation.Horizontal) for at in columns)]
+            ]
+            lines += [
+                [model.rows[row].row.title, *(model.cell_at(row, at).cell_view for at in columns)] for row in rows
+            ]
             shown = [line if has_names else line[1:] for line in (lines if has_titles else lines[1:])]
             QGuiApplication.clipboard().setText(for_pasting(shown))
 
@@ -125,7 +128,7 @@ class TableView(QTableView):
         """Paints all cells in one call. Qt would call Python five times for each cell, and wait for the GIL."""
         selection = self.selectionModel().selection()
         blocks = [_spans(selection.at(number)) for number in range(selection.count())]
-        rows, columns = self._rows.sections_in(event.rect()), self._columns.sections_in(event.rect())
+        rows, columns = self._rows.sections_in(event.rect()), self.columns.sections_in(event.rect())
         with QPainter(self.viewport()) as painter:
             grid = GridPainter(painter)
             for (row, y, height), (column, x, width) in product(rows, columns):
@@ -136,18 +139,34 @@ class TableView(QTableView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         keys = {
-            Qt.Key.Key_Space: self.ticked.emit,
-            Qt.Key.Key_Escape: self.escaped.emit,
-            **dict.fromkeys([Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_F2], self.correct),
+            Key.Key_Space: self.ticked.emit,
+            Key.Key_U: self.newer_wanted.emit,
+            Key.Key_Escape: self.escaped.emit,
+            **dict.fromkeys([Key.Key_Return, Key.Key_Enter, Key.Key_F2], self.correct),
         }
+        is_editing = self.state() == QTableView.State.EditingState
+        is_plain = not event.modifiers() & ~(Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.KeypadModifier)
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
         elif event.matches(QKeySequence.StandardKey.Paste):
             self.paste()
-        elif event.key() in keys and self.current() and self.state() != QTableView.State.EditingState:
-            keys[Qt.Key(event.key())]()
+        elif event.key() == Key.Key_N and is_plain and not is_editing:
+            self.review_wanted.emit(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+        elif event.key() in keys and is_plain and self.current() and not is_editing:
+            keys[Key(event.key())]()
         else:
             super().keyPressEvent(event)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Letters are commands here, so they do not jump to a cell."""
+
+    def closeEditor(self, editor: QWidget, hint: QAbstractItemDelegate.EndEditHint) -> None:
+        super().closeEditor(editor, QAbstractItemDelegate.EndEditHint.NoHint)
+        self._model.set_editing(False)
+
+    def updateGeometries(self) -> None:
+        super().updateGeometries()
+        self._corner.setGeometry(QRect(self._rows.x(), self.columns.y(), self._rows.width(), self.columns.height()))
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.commit_editor()
@@ -159,11 +178,19 @@ class TableView(QTableView):
 
     def _remember(self) -> None:
         self.commit_editor()
-        self._current = (ref.row.id, ref.question.id) if (ref := self.current()) else None
+        index, ref = self.currentIndex(), self.current()
+        self._current = (ref.row.id, ref.question.id, index.row(), index.column()) if ref else None
 
     def _restore(self) -> None:
-        if self._current:
-            self.go_to(*self._current)
+        """Selects the same cell without scrolling. If its row or column has gone, it selects the one in its place."""
+        rows, questions = [each.row.id for each in self._model.rows], [each.id for each in self._model.questions]
+        if self._current and rows and questions:
+            row, question, down, across = self._current
+            down = rows.index(row) if row in rows else min(down, len(rows) - 1)
+            across = questions.index(question) if question in questions else min(across, len(questions) - 1)
+            self.setAutoScroll(False)
+            self.setCurrentIndex(self._model.index(down, across))
+            self.setAutoScroll(True)
 
 
 def _spans(block: QItemSelectionRange) -> tuple[range, range]:

@@ -104,6 +104,15 @@ class TextViewer(QWidget):
         self.box.setTextCursor(self._cursor(start, start))
         self.box.centerCursor()
 
+    def selection(self) -> tuple[int, int]:
+        """Returns the range of the document that is selected."""
+        cursor, units = self.box.textCursor(), self._shown.encode("utf-16-le")
+        start, end = (
+            len(units[: 2 * at].decode("utf-16-le", "ignore"))
+            for at in (cursor.selectionStart(), cursor.selectionEnd())
+        )
+        return self._starts[self._page] + start, self._starts[self._page] + end
+
     def _show_page(self, page: int) -> None:
         self._page, count, text = page, len(self._starts), self._document.text
         start, end = self._starts[page], [*self._starts, len(text)][page + 1]

@@ -32,6 +32,8 @@ class PassageKind(StrEnum):
     QUOTED = "quoted"
     REPEATED = "repeated"
     CLOSEST = "closest"
+    # A person chose it for a cell.
+    CHOSEN = "chosen"
 
     @property
     def label(self) -> str:

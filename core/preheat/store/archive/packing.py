@@ -11,8 +11,10 @@ from preheat.store.exporting import Anonymiser, sent
 from preheat.store.library import Library
 from preheat.store.listing import NOT_OPENED, Cache, State
 from preheat.store.members import Member
+from preheat.store.reviews import follow_reviews, whole_document
 from preheat.store.target import Target
 from preheat.tables.cells import StoredCell, StoredTable
+from preheat.tables.reviews import without_other_text
 
 _SOME_SKIPPED = "Some files of its folders were skipped where it was read."
 _NOT_SENT = "*This reply drew on documents that were not sent.*"
@@ -72,9 +74,11 @@ class Packing:
         library, tables, cells = self._library, [], list[StoredCell]()
         for table in library.tables.all():
             if targets := tuple(id for id in table.targets if id in self._ids):
-                library.tables.settle_on_text(table, library.rows(table))
+                follow_reviews(library, table, rows := [row for row in library.rows(table) if row.id in self._ids])
                 tables.append(replace(table, targets=targets))
-                cells += (cell for cell in library.tables.grid(table, ()).cells.values() if cell.row in self._ids)
+                for row in rows:
+                    own, document = library.tables.cells_in(table.id, row.id), whole_document(library, row)
+                    cells += (without_other_text(cell, row, document.text if document else "") for cell in own)
         return tables, cells
 
     def _chats(self, members: Sequence[Member]) -> Iterator[Revision]:
