@@ -45,19 +45,19 @@ PARTS = {
     "server": serving.beside_mlx_lm,
     "text": decode.token_text,
     "sharing": sharing.beside_other_jobs,
-    "release": release.against_the_release,
-    "collection": collection.against_the_release,
     "overviews": overviews.choice,
     "upkeep": upkeep.watching,
     "start": window.start,
     "window": window.responsiveness,
     "grid": grid.large_table,
 }
-SLOW = {
+ON_REQUEST = {
     "quality": quality.cells,
     "two-hops": two_hops.two_documents,
     "collections": collection.growth,
     "load": load.under_load,
+    "release": release.against_the_release,
+    "collection": collection.against_the_release,
 }
 
 parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
@@ -65,7 +65,7 @@ parser.add_argument("--model", default=tiny.REAL_MODEL)
 parser.add_argument("--lookup-model", help="one that can quote; by default SmolLM2-360M-Instruct, or else --model")
 parser.add_argument("--gguf", type=Path, help="the model for llama.cpp; a plain llama model is converted to F16")
 parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--only", nargs="+", choices=[*PARTS, *SLOW], default=list(PARTS))
+parser.add_argument("--only", nargs="+", choices=[*PARTS, *ON_REQUEST], default=list(PARTS))
 parser.add_argument("--data", type=Path, help="for quality and two-hops: the folder with the labelled sets")
 parser.add_argument("--split", choices=["held-out", "tuning"], default="held-out", help="for quality and two-hops")
 parser.add_argument("--documents", type=int, nargs=3, default=[12, 24, 16], help="for quality: how many of each kind")
@@ -80,5 +80,5 @@ with tempfile.TemporaryDirectory(dir=options.out) as folder:
     os.environ["PREHEAT_HOME"] = os.path.abspath(folder) + "/home"
     benchmark = Benchmark(options, Path(folder).absolute())
     for name in options.only:
-        (PARTS | SLOW)[name](benchmark)
+        (PARTS | ON_REQUEST)[name](benchmark)
     benchmark.plot(options.out / "ratios.png")

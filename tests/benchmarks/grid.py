@@ -36,6 +36,8 @@ def large_table(benchmark):
     result = json.loads(probe.stdout)
     frames = sorted(result["frames"])
     print(f"  Open in {result['opened']:.1f} s. A frame of scrolling takes {frames[len(frames) // 2]:.0f} ms")
+    for name, milliseconds in result["actions"].items():
+        print(f"  {name:<44}{milliseconds:>10.0f} ms")
     benchmark.judge("Scrolling 50,000 cells: 99% of frames, ms", frames[int(0.99 * len(frames))], at_most=50)
 
 

@@ -66,15 +66,19 @@ class User(Driver):
     def press(self, *keys):
         """As a keyboard would: to whatever has the focus, in the window that is in front."""
         for key in keys:
-            front = QApplication.activeModalWidget() or self.window
-            front.activateWindow()
-            self.until("the front window", front.isActiveWindow)
-            QTest.keySequence(QApplication.focusWidget() or front, QKeySequence(key))
+            QTest.keySequence(self._focused(), QKeySequence(key))
+            self.pause(0)  # Qt closes a cell's editor by a queued call.
             self.settles()
 
     def types(self, text):
         for letter in text:
-            QTest.keyClicks(QApplication.focusWidget(), letter)
+            QTest.keyClicks(self._focused(), letter)
+
+    def _focused(self):
+        front = QApplication.activeModalWidget() or self.window
+        front.activateWindow()
+        self.until("the front window", front.isActiveWindow)
+        return QApplication.focusWidget() or front
 
     def answer_file_dialog(self, path):
         dialog = self.until("the file dialog", lambda: self.showing(QFileDialog))

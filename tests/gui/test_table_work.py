@@ -61,8 +61,8 @@ def test_one_key_goes_through_the_doubtful_cells_and_undo_takes_each_step_back(u
     user.press("N", "Space", "N", "Return")
     user.types("No")
     user.press("Return", "N", "Space", "N")
-    user.sees("No cell needs a look")
     assert column(user, 1, "state") == ["checked", "corrected", "checked"]
+    user.sees("No cell needs a look")
     assert user.table.status.text() == "3 of 6 checked"
     user.press("Ctrl+Z", "Ctrl+Z")
     assert (

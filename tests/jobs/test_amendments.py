@@ -49,7 +49,8 @@ def test_updates_keep_them_together_until_they_are_separated(preheat, llama, fol
     assert value("update", "acme.txt", "--join", amendment.id)["documents"][0]["joined"] == ["acme amendment.txt"]
     write(folder, {"acme.txt": FILES["acme.txt"] + " More.", "acme amendment.txt": "Changed."})
     preheat.update(papers)
-    preheat.update(papers, relink=(folder, folder.rename(folder.with_name("moved"))))
+    preheat.update(papers, relink=(folder, moved := folder.rename(folder.with_name("moved"))))
+    preheat.update(papers, relink=(moved, moved.rename(folder)))
     assert documents(preheat, papers) == TOGETHER and preheat.text("acme.txt").endswith("===\nChanged.")
     value("update", "acme.txt", "--separate")
     assert documents(preheat, papers) == APART and preheat.text("acme.txt").endswith(" More.")

@@ -100,7 +100,7 @@ def test_cells_have_values_and_passages_and_reach_the_spreadsheet(preheat, paper
         *[("b.txt", "Not stated", None)] * 2,
     ]
     assert [cell.passages[0].place for cell in table.cells[:2]] == ["a.txt line 1", "a.txt line 3"]
-    row = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active[2]]
+    row = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx")["Answers"][2]]
     assert row[:4] == ["a.txt", 60, "The notice period is 60 days.", "a.txt line 1"] and row[5].day == 4
 
 
@@ -144,7 +144,7 @@ def test_a_changed_source_outdates_its_cells_and_no_run_overwrites_a_person(preh
     assert [each.state == "out of date" for each in shown(preheat, table.id)] == [True, True, False, False]
     write(tmp_path / "papers", {"b.txt": "Other words too."})
     preheat.update(papers)
-    assert {each.state for each in shown(preheat, table.id)} == {"out of date"} and fill(preheat, table.id) == 2
+    assert {each.state for each in shown(preheat, table.id)} == {"out of date"} and fill(preheat, table.id) == 4
     after = shown(preheat, table.id)
     assert [each.state == "out of date" for each in after] == [True, False, True, False]
     assert (after[0].text, after[2].text) == ("Ann", table.cells[2].reply)

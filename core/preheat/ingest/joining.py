@@ -56,7 +56,10 @@ def joined(library: Library, collection: StoredCollection, member: Member, other
 def finish(runtime: Runtime, collection: str) -> Steps[None]:
     """Delete the documents whose text another now has. If that join was discarded, they stay."""
     library = runtime.store.library()
-    for member in library.collections.members.of(collection):
+    if not any(member.absorbs for member in library.collections.members.of(collection)):
+        return
+    # Listing the documents also brings the index up to the parts that have just been switched.
+    for member in library.members(collection):
         if member.absorbs and member.phase in (None, UpdatePhase.SWITCHED):
             for other in library.collections.members.among(member.absorbs):
                 if set() < _paths(library, other) <= _paths(library, member):

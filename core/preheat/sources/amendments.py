@@ -30,7 +30,9 @@ def suggested_joins(names: Mapping[str, str]) -> dict[str, list[str]]:
         for word in words[id]:
             holders[word].add(id)
     suggested = defaultdict(list)
-    for id in sorted((id for id in amendments if words[id]), key=lambda id: natural_order(names[id])):
+    for id in sorted(
+        (id for id in amendments if words[id]), key=lambda id: natural_order(spaced[id].replace(" no ", " "))
+    ):
         fitting = set.intersection(*sorted((holders[word] for word in words[id]), key=len))
         if len(best := {each for each in fitting if words[each] == words[id]} or fitting) == 1:
             suggested[best.pop()].append(id)

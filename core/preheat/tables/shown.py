@@ -57,4 +57,5 @@ def _shown(table: StoredTable, row: Row, changed: Mapping[str, StoredCell], old:
         views[id] = known or cell_view(cells[id], row, question)
     due = sum(views[each.id].needs_a_look and cells[each.id].is_due(row) for each in table.asked)
     words = "\n".join([row.title, *(view.text for view in views.values())]).casefold()
-    return ShownRow(row, cells, views, Counter(view.state for view in views.values()), due, words)
+    states = Counter(view.state for view in views.values() if not row.is_new)
+    return ShownRow(row, cells, views, states, due, words)

@@ -36,6 +36,7 @@ class JoinSheet(Sheet):
         others = {each.id: each for each in collection.documents if each.caches and each.id != document.id}
         self._ids = [*suggested, *(id for id in others if id not in suggested)]
         self.documents = named(styled(QListWidget(), "card"), "Documents")
+        self.documents.setStyleSheet("QListWidget { padding: 4px; } QListWidget::item { padding: 4px; }")
         for id in self._ids:
             item = QListWidgetItem(others[id].name, self.documents)
             item.setCheckState(Qt.CheckState.Checked if id in suggested else Qt.CheckState.Unchecked)

@@ -50,7 +50,7 @@ class ColumnSheet(Sheet):
         self._kinds = [kind for kind in AnswerType if (kind is AnswerType.NOTES) == old.is_for_notes]
         self.types.addItems([TYPE_NAMES[kind] for kind in self._kinds])
         self.types.setCurrentIndex(self._kinds.index(old.form))
-        fields = form()
+        self._fields = fields = form()
         for field in (self.text, *(() if old.is_for_notes else (self.title, self.types, self.choices))):
             fields.addRow(field.accessibleName(), field)
         self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
@@ -59,11 +59,13 @@ class ColumnSheet(Sheet):
             signal.connect(self._check)
         self.accepted.connect(lambda: then(self._new, self.title.text()))
         self.text.selectAll()
+        self.text.setFocus()
         self._check()
 
     def _check(self) -> None:
         kind = self._kinds[self.types.currentIndex()]
-        self.choices.setEnabled(kind is AnswerType.CHOICE)
+        if kind is not AnswerType.NOTES:
+            self._fields.setRowVisible(self.choices, kind is AnswerType.CHOICE)
         try:
             self._new = self._parsed(kind)
         except BadInputError as error:

@@ -40,6 +40,8 @@ class FilterSheet(Sheet):
         self.states.currentIndexChanged.connect(self._check)
         self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         self.set_body(column(caption(phrases.one_line(question.text), wrap=True), self._fields(), self.status), 480)
+        first_choice = (self.answers[each] for each in question.answers)
+        (self.low if question.form in _EXAMPLES else next(first_choice, self.words)).setFocus()
         self._check()
 
     def accept(self) -> None:

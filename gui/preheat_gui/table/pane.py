@@ -259,7 +259,7 @@ class TablePane(QWidget):
         self.answer_button.setVisible(self.can_answer)
         self.export_button.setText(f"Export {phrases.count(len(model.rows), 'Row')}…" if model.filter else "Export…")
         self.review_button.setEnabled(any(states[each] for each in _TO_REVIEW))
-        self.status.setText(_progress(states))
+        self.status.setText(_progress(states, sum(each.row.is_new for each in model.all_rows)))
         was_hidden = self.panel.isHidden()
         self.panel.show_cell(self.view.current())
         if was_hidden and not self.panel.isHidden():
@@ -275,10 +275,12 @@ class TablePane(QWidget):
         self.menu_wanted.emit((widget if is_header else self.view.viewport()).mapToGlobal(position), is_header)
 
 
-def _progress(states: Counter[CellState]) -> str:
+def _progress(states: Counter[CellState], new_files: int) -> str:
     settled, total = states[CellState.CHECKED] + states[CellState.CORRECTED], states.total() - states[CellState.NOTE]
     others = (f"{states[each]:,} {each}" for each in _TO_REVIEW if states[each])
-    return " · ".join([f"{settled:,} of {total:,} checked", *others])
+    return " · ".join(
+        [f"{settled:,} of {total:,} checked", *others, *([phrases.count(new_files, "new file")] if new_files else [])]
+    )
 
 
 def _title(table: StoredTable) -> str:
