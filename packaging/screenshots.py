@@ -11,7 +11,6 @@ from PySide6.QtGui import QFont, QGuiApplication, QPageSize, QPdfWriter, QTextDo
 from preheat.conversation import Sampling
 from preheat.store.settings import Home
 from preheat_gui.app import Application, prepare
-from preheat_gui.new_cache.sheet import NewCacheSheet
 from preheat_gui.self_test.driver import Driver
 from preheat_gui.serving.sheet import ServingSheet
 from preheat_gui.table.questions_sheet import QuestionsSheet
@@ -19,8 +18,11 @@ from preheat_gui.window import MainWindow
 
 ROOT = Path(__file__).resolve().parents[1]
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-QUESTION = "How often may the landlord raise the rent?"
-QUESTIONS = "On what date does it end? [date]\nHow long is the notice period? [number]"
+QUESTION = "How long is the notice period?"
+QUESTIONS = """Who is the supplier?
+On what date does it end? [date]
+How long is the notice period? [number]
+Does English law govern it? [yes/no]"""
 # Invented, like the sample lease.
 CONTRACTS = [
     ("Catering", "Fenwick Kitchens", "30 June 2027", "30 days"),
@@ -68,6 +70,21 @@ def write_contracts(folder):
     return str(folder)
 
 
+def reading(folder):
+    folder.mkdir()
+    for name in ("app", "contracts", "library"):
+        (folder / f"{name}.md").write_text((ROOT / "docs" / f"{name}.md").read_text()[:2400])
+    sheet = driver.open_sheet([str(folder)], MODEL)
+    driver.until("the forecast", lambda: sheet.estimate)
+    sheet.grouping.modes.choose(1)
+    driver.until("the forecast", sheet.primary.isEnabled)
+    sheet.primary.click()
+    (job,) = state.jobs.builds()
+    driver.until("half of it", lambda: job.progress and job.progress.offset > 0.45 * job.progress.total_tokens)
+    save(window, "reading")
+    driver.until("the reading", lambda: not state.jobs.builds())
+
+
 def table(contracts):
     sheet = driver.open_sheet([contracts], MODEL)
     driver.until("the forecast", lambda: sheet.estimate)
@@ -77,10 +94,12 @@ def table(contracts):
     QGuiApplication.clipboard().setText(QUESTIONS)
     pane.view.paste()
     driver.click("Answer", driver.showing(QuestionsSheet))
-    driver.until("the cells", lambda: pane.model.index(len(CONTRACTS) - 1, 1).data() and not state.jobs.running())
+    driver.until("the cells", lambda: pane.model.rowCount() and not pane.model.due and not state.jobs.running())
+    pane.view.setCurrentIndex(pane.model.index(0, 1))
+    pane.toggle_checked()
     pane.view.setCurrentIndex(pane.model.index(2, 1))
     pane.view.setFocus()
-    driver.until("the passage", pane.source.isVisible)
+    driver.until("the passage", pane.panel.source.isVisible)
     save(window, "table")
 
 
@@ -89,7 +108,7 @@ def chat_and_search():
     browser.ensure_page().chat.transcript.views[-1].passages.rows[0].click()
     save(window, "chat")
     browser.focus_search()
-    browser.search.setText("raise rent")
+    browser.search.setText("notice period")
     driver.until("the hits", lambda: browser.results.hits.rows)
     browser.results.hits.setCurrentRow(0)
     save(window, "search")
@@ -111,17 +130,15 @@ with tempfile.TemporaryDirectory() as folder:
     Home(folder).change(last_model=MODEL, appearance="light", sampling={MODEL: Sampling(temperature=0, max_tokens=60)})
     prepare("light")
     window = MainWindow(Home(folder))
-    window.resize(1200, 660)
+    window.resize(1200, 780)
     window.show()
     driver = Driver(window)
     workspace = app.workspace = driver.workspace
     state, browser = workspace.state, workspace.browser
     driver.until("the library", lambda: state.library.is_open)
-    workspace.commands.try_sample()
-    read(driver.showing(NewCacheSheet))
-    lease = driver.until("the lease", browser.chosen_cache)
+    reading(Path(folder, "Handbook"))
     table(write_contracts(Path(folder, "Suppliers")))
-    browser.sidebar.choose(lease.id)
+    browser.sidebar.choose(browser.chosen().caches[2].id)
     chat_and_search()
     serving()
     window.close()

@@ -35,13 +35,15 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
     assert "670 of 670" in printed and "has no cache" in printed
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, section in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
+        assert (target := page.parent / file if file else page).exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if section else [""]
+        assert section in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
 def test_help_has_each_job_and_nothing_that_it_cannot_show():
     text = manual()
-    assert all(f"\n# {title}" in text for title in ("From contracts", "Asking a codebase", "Keeping a library"))
+    assert all(f"\n# {title}" in text for title in ("Working in a table", "Asking a codebase", "Keeping a library"))
     assert "](" not in text and "small models get many wrong" in text

@@ -1,4 +1,4 @@
-"""Public documents with labelled questions, for the `quality` benchmark. docs/tables.md says where to get them."""
+"""Public documents with labelled questions, for the `quality` benchmark. docs/quality.md says where to get them."""
 
 import json
 import re
@@ -102,7 +102,7 @@ KINDS = {"contracts": contracts, "articles": articles, "reports": reports}
 
 def data_of(options):
     if options.data is None:
-        raise SystemExit("Give --data FOLDER. docs/tables.md and docs/answers.md say what it must hold.")
+        raise SystemExit("Give --data FOLDER. docs/quality.md says what it must hold.")
     return options.data
 
 

@@ -19,7 +19,7 @@ from tests.support import tiny
 from tests.support.driving import questions_of, save_chat, stop_after
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "app.md").read_text()
-_SIGNS = {"⇧": "Shift+", "⌘": "Ctrl+", "⌫": "Backspace"}
+_SIGNS = {"⇧": "Shift+", "⌘": "Ctrl+", "⌃": "Meta+", "⌫": "Backspace"}
 
 
 @pytest.fixture
@@ -67,6 +67,9 @@ def test_each_key_in_the_manual_does_what_it_says(start, preheat, cache, llama, 
     user.settles()
     for key, title in {"⌘N": "New Cache", "⌘O": "Open", "⌘E": "Export", "⌘,": "Settings", "⇧⌘S": "Storage"}.items():
         opens(key, title)
+    opens("⇧⌘B", "Starred")
+    check("⌃⌘S", lambda: not browser.has_sidebar)
+    check("⌃⌘S", lambda: browser.has_sidebar)
     check("⌘3", user.page.details.isVisible)
     check("⌘1", user.chat.isVisible)
     check("⌘]", lambda: user.chat.controller.chat == "Earlier")
@@ -94,7 +97,7 @@ def test_each_key_in_the_manual_does_what_it_says(start, preheat, cache, llama, 
     check("⌘2", lambda: browser.ensure_page().table.can_answer)
     check("⌘Return", lambda: "Fill" in jobs)
     opens("⌘T", "Questions")
-    assert pressed == set(re.findall(r"⇧?⌘(?:Return|\S)", MANUAL.partition("## Keys")[2].partition("|")[2]))
+    assert pressed == set(re.findall(r"[⇧⌃]?⌘(?:Return|\S)", MANUAL.partition("## Keys")[2].partition("|")[2]))
 
 
 def test_typing_after_choosing_a_cache_goes_to_its_chat_and_its_row_stays(start, preheat, cache, llama):

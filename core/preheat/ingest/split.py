@@ -14,7 +14,7 @@ from preheat.sources.parts.cutting import cut
 from preheat.steps import Steps
 from preheat.store.record import Recipe, Record
 
-# docs/tables.md has the measurement behind the share.
+# docs/tables.md has the reason for the share.
 _USUAL_SHARE_OF_CONTEXT = 0.5
 _LARGEST_USUAL_PART = 16_384
 _MOST_ROOM_FOR_CHAT = 8192
