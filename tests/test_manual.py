@@ -35,7 +35,9 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
     assert "670 of 670" in printed and "has no cache" in printed
 
 
-@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     for file, section in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
         assert (target := page.parent / file if file else page).exists()

@@ -114,13 +114,12 @@ def test_columns_are_changed_kept_and_restored(user, start):
     assert (titles(user), user.table.view.columnWidth(0), column(user, 0, "state")[0]) == (before, width, "checked")
     user.choose_menu("Add a Column for Notes…")
     user.click("Add", user.showing(ColumnSheet))
-    user.until("the column", lambda: len(titles(user)) == 3)
-    user.table.view.setCurrentIndex(user.table.model.index(1, 2))
-    user.press("Return")
-    user.types("Ask Zoe")
+    user.until("the column", lambda: user.table.view.current().question.is_for_notes)
+    user.press("Down")
+    user.types("Not Zoe")
     user.press("Return")
     user.quit()
-    assert filled(start(), 7)[1][2] == "Ask Zoe"
+    assert filled(start(), 7)[1][2] == "Not Zoe"
 
 
 def test_a_column_is_resized_and_moved_by_its_header(user):

@@ -110,3 +110,25 @@ def test_only_documents_of_one_collection_are_joined(preheat, papers, llama):
         with pytest.raises(PreheatError, match=cause):
             preheat.update("acme.txt", **options)
     assert documents(preheat, papers) == APART
+
+
+def test_a_tick_does_not_outlast_an_edit_of_an_amendment(preheat, papers, llama, folder, monkeypatch):
+    script_by_document(monkeypatch, llama, {"60 days": "60 days"})
+    preheat.update("acme.txt", join="acme amendment.txt")
+    change(preheat, preheat.table(papers, ["What is the notice period? [number]"]), 0, 0, tick)
+    write(folder, {"acme amendment.txt": "Notice is now 10 days."})
+    preheat.update(papers)
+    assert shown(preheat)[0] == ("out of date", "60 days")
+
+
+def test_separating_keeps_the_newest_text_and_the_privacy_and_leaves_no_passage(preheat, papers, folder):
+    preheat.update("acme.txt", join=["acme amendment.txt", "bolt.txt"])
+    write(folder, {"acme amendment.txt": "Notice is now 10 days."})
+    preheat.set_private(preheat.update(papers).documents[0].id)
+    table = preheat.table(papers, ["How much notice?"], max_tokens=2)
+    change(preheat, table, 0, 0, lambda cell, row: cell.corrected(row, "10 days"))
+    (folder / "acme amendment.txt").unlink()
+    preheat.update("acme.txt", separate=True)
+    assert preheat.text("acme amendment.txt") == "Notice is now 10 days."
+    assert value("show", "bolt.txt")["private"] and value("show", "acme amendment.txt")["private"]
+    assert "is now" not in str(library_of(preheat).tables.cells_of(table.id))

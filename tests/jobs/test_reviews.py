@@ -5,8 +5,9 @@ import zipfile
 
 import pytest
 
-from preheat import Notice, PreheatError
+from preheat import Notice, Preheat, PreheatError
 from preheat.answers.fill import Fill
+from preheat.store.reviews import undo_change
 from preheat.tables.questions import AnswerType, Question
 from tests.support import tiny
 from tests.support.documents import write
@@ -98,7 +99,10 @@ def test_an_archive_has_no_answer_from_text_that_was_removed(preheat, papers, fo
     edit(preheat, papers, folder, "Nothing is left.")
     preheat.export(papers, path := tmp_path / "a.preheat", text_only=True)
     contents = zipfile.ZipFile(path).read("contents.json")
-    assert b"60 days" not in contents and b"Invoices are" not in contents and b'"correction":"45 days"' in contents
+    assert b"period is" not in contents and b"Invoices are" not in contents and contents.count(b"60 days") == 1
+    (receiver := Preheat(tmp_path / "receiver")).import_file(path)
+    ticked = library_of(receiver).tables.all()[-1]
+    assert shown(receiver, ticked) == [("out of date", "60 days"), ("out of date", "45 days")]
 
 
 def test_only_a_reworded_column_is_asked_again_and_undo_brings_it_back(preheat, table, prompts):
@@ -110,7 +114,7 @@ def test_only_a_reworded_column_is_asked_again_and_undo_brings_it_back(preheat, 
     undo = tables.edit_column(table.id, old, Question("How much notice?"), "Notice")
     assert fill(preheat, table) == 1 and "How much notice?" in prompts[-1]
     assert shown(preheat)[:2] == [("out of date", "60 days"), before[1]] and views(preheat)[0].newer
-    tables.undo(undo, library_of(preheat).rows(tables.get(table.id)))
+    undo_change(library_of(preheat), undo)
     assert shown(preheat) == [*before, ("note", "")] and tables.get(table.id).titles == {old.id: "Notice"}
     assert len(tables.cells_of(table.id)) == 2
 
@@ -139,3 +143,32 @@ def test_an_export_replaces_neither_its_questions_nor_a_document(preheat, llama,
         command = cli_command("table", papers.id, "--questions", "-", "--output", questions)
         assert subprocess.run(command, stdin=given, capture_output=True).returncode == 1
     assert [path.read_text() for path in sorted(folder.iterdir())] == ["Fee\n5", "Why?"]
+
+
+def test_neither_a_guessed_passage_nor_a_copy_of_it_keeps_a_cell_settled(preheat, llama, folder, prompts):
+    write(folder, {"a.txt": (text := f"{TEXT}\n\nFor the buyer:\n\nThe notice period is 60 days.")})
+    table = preheat.table(papers := preheat.collect(folder, model=llama), [NOTICE, "How much notice? [number]"])
+    change(preheat, table, 0, 0, tick)
+    change(preheat, table, 0, 1, lambda cell, row: cell.corrected(row, "45 days"))
+    edit(preheat, papers, folder, text.replace("60", "90", 1))
+    assert shown(preheat) == [("out of date", "60 days"), ("out of date", "45 days")]
+
+
+def test_a_renamed_file_keeps_its_row_and_reads_nothing(preheat, papers, folder, table, spy):
+    (folder / "a.txt").rename(folder / "b.txt")
+    spy.reset()
+    assert [each.name for each in preheat.update(papers).documents] == ["b.txt"] and spy.fed == 0
+    assert shown(preheat) == [("checked", "60 days"), ("corrected", "45 days")]
+
+
+def test_undo_brings_back_the_cells_of_a_deleted_document(preheat, papers, table):
+    tables, before = library_of(preheat).tables, shown(preheat)
+    preheat.delete(papers.caches[0])
+    undo_change(library_of(preheat), tables.remove_column(table.id, tables.get(table.id).questions[0]))
+    preheat.restore(papers.caches[0])
+    assert shown(preheat) == before
+
+
+def test_a_correction_of_another_type_says_so(preheat, table):
+    change(preheat, table, 0, 0, lambda cell, row: cell.corrected(row, "soon"))
+    assert "not one clear number" in views(preheat)[0].notes[-1]

@@ -82,7 +82,7 @@ def test_the_readable_sheet_comes_first_with_a_filter_and_frozen_headers():
 def test_numbers_in_several_units_have_a_column_of_units():
     page = first_sheet("3 months", "90 days", "€5", "EUR 6", "$7")
     assert [line[1:] for line in page.values] == [
-        ("Notice", "Unit 1"),
+        ("Notice", "Notice (unit)"),
         (3, "months"),
         (90, "days"),
         (5, "EUR"),

@@ -1,6 +1,7 @@
 """Rows are sorted and filtered by their values, and nothing is compared that cannot be."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -116,3 +117,11 @@ def test_answers_words_and_states_filter_rows():
 )
 def test_file_names_suggest_amendments_only_where_one_document_fits(files, expected):
     assert suggested_joins(dict(enumerate(files))) == expected
+
+
+def test_a_date_in_a_phrase_or_from_an_old_text_is_undecided():
+    assert between(DATE, ["a year after 1 March 2026", "1 March 2026 / 2 March 2026"], "2027", "2027") == ([], 1)
+    old, new = (row.views[DATE.id] for row in rows_of(DATE, ["1 March 2026", "1 March 2027"]))
+    in_2027 = ColumnFilter(range=parse_range(DATE, "2027", "2027", []))
+    outdated = (replace(old, state=CellState.OUT_OF_DATE, newer=newer) for newer in (None, new, old))
+    assert [in_2027.holds(each, DATE) for each in outdated] == [None, None, False]

@@ -28,7 +28,7 @@ from preheat.store.library import Library
 from preheat.store.listing import Collection
 from preheat.store.members import Member, RebuildChoice
 from preheat.store.private_texts import mark_renamed, remember_renamed
-from preheat.store.reviews import following_reviews
+from preheat.store.reviews import following_reviews, forget_sources
 
 
 def create_collection(runtime: Runtime, stored: StoredCollection, entries: Sequence[Entry]) -> Steps[Collection | None]:
@@ -128,6 +128,7 @@ class CollectionJob:
         members = self._members()
         if not change:
             yield from self._follow_new_files(members)
+            members = self._members()
         elif change.leaves_freed:
             collection = library.collection(self._id)
             self.stay_freed |= {cache.id for cache in collection.caches if cache.is_unread}
@@ -152,8 +153,9 @@ class CollectionJob:
         self.stay_freed |= {cache.id for cache in self._library.collection(self._id).caches if cache.is_unread}
         member = self._library.collections.members.get(member.id) or member
         if sources := joining.joined_sources(self._library, self._stored, member):
-            yield from self._add_documents(separately(joining.restore(self._library, member, sources), []))
+            yield from self._add_documents(separately((yield from joining.restore(self._library, member, sources)), []))
             yield from self._stage_change(member, SourceChange(remove=tuple(source.path for source in sources)))
+            forget_sources(self._library, member.id, {source.name for source in sources})
 
     def rebuild(self, options: RebuildOptions, *, skips_same: bool) -> Steps[None]:
         """The choice is recorded first, so that Resume finishes it. It also holds for a collection's new documents.
@@ -262,10 +264,30 @@ class CollectionJob:
             unclaimed = collections.unclaimed(collections.holding(self._id))
             entries = yield from self._gather(unclaimed)
             if is_whole:
-                yield from self._add_documents(entries)
+                yield from self._add_documents((yield from self._follow_renames(members, entries)))
             else:
                 files = [entry.document for entry in entries if entry.document]
                 remember_renamed(library, members[0], files)
+
+    def _follow_renames(self, members: Sequence[Member], entries: Sequence[Entry]) -> Steps[list[Entry]]:
+        """A new file with the text of one that has gone takes its place, and so keeps its row. Returns the others."""
+        collections, others = self._library.collections, []
+        spans = ((each, span) for each in members if entries for span in collections.manifest(each.caches).spans)
+        gone = {
+            span.digest: (member, span.path)
+            for member, span in spans
+            if span.has_file and span.path in member.selection.roots and not os.path.lexists(span.path)
+        }
+        for entry in entries:
+            if not (entry.document and (found := gone.pop(entry.document.spans[0].digest, None))):
+                others.append(entry)
+                continue
+            member, move = collections.members.get(found[0].id) or found[0], (found[1], entry.document.spans[0].path)
+            yield Notice(f"“{entry.name}” has the text of “{os.path.basename(move[0])}”, and takes its place.")
+            yield from self._try_stage_change(member, SourceChange(relink=(move,)))
+            if os.path.basename(member.name) == os.path.basename(move[0]):
+                collections.rename(member.id, short_name(entry, self._stored.selection))
+        return others
 
     def _members(self) -> list[Member]:
         return self._library.members(self._id)

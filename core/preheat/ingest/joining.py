@@ -1,5 +1,6 @@
 """Makes one document of a contract and its amendments, and separates them again."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from preheat.events import Notice
 from preheat.ingest.versions import NextVersion, stored_document
 from preheat.jobs.writing import delete_caches
 from preheat.runtime.runtime import Runtime
-from preheat.sources.document import Source, assemble
+from preheat.sources.document import Source, Span, assemble, digest
 from preheat.steps import Steps
 from preheat.store import recently_deleted
 from preheat.store.collections import StoredCollection
@@ -76,18 +77,29 @@ def joined_sources(library: Library, collection: StoredCollection, member: Membe
     return [source for source in document.sources() if source.name in document.selection.joined]
 
 
-def restore(library: Library, holder: Member, sources: Sequence[Source]) -> list[Source]:
-    """Bring back the deleted documents that these sources were. Returns the sources that are still no document."""
-    wanted, members = {source.path for source in sources}, library.collections.members.of(holder.collection)
-    for member in library.members(holder.collection):
-        wanted -= set() if member.id == holder.id else _paths(library, member)
+def restore(library: Library, holder: Member, sources: Sequence[Source]) -> Steps[list[Source]]:
+    """Bring back the deleted documents that these sources were. Returns the sources that are still no document.
+
+    One with an older text comes back only if its file is there to update it from.
+    """
+    wanted, members = {source.path: source for source in sources}, library.members(holder.collection)
+    for path in (path for member in members if member.id != holder.id for path in _paths(library, member)):
+        wanted.pop(path, None)
+
+    def is_wanted(span: Span) -> bool:
+        return span.path in wanted and (span.digest == digest(wanted[span.path].text) or os.path.isfile(span.path))
+
+    stored = {member.caches: member for member in library.collections.members.of(holder.collection) if member.caches}
     for deletion in recently_deleted.listed(library):
-        if any(member.caches == deletion.caches for member in members if member.caches):
-            paths = {span.path for id in deletion.caches for span in library.manifest(id).spans}
-            if set() < paths <= wanted:
-                recently_deleted.restore(library, deletion)
-                wanted -= paths
-    return [source for source in sources if source.path in wanted]
+        spans = [span for id in deletion.caches for span in library.manifest(id).spans if deletion.caches in stored]
+        if spans and all(map(is_wanted, spans)):
+            if holder.id in (hidden := library.privacy.hidden()) and holder.collection not in hidden:
+                library.privacy.set(stored[deletion.caches].id, True)
+                yield Notice(f"“{deletion.name}” is private too, since it was part of “{holder.name}”.")
+            recently_deleted.restore(library, deletion)
+            for span in spans:
+                wanted.pop(span.path, None)
+    return list(wanted.values())
 
 
 def _paths(library: Library, member: Member) -> set[str]:

@@ -1,6 +1,6 @@
 """Brings the ticks and corrections of stored tables up to their documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import groupby
@@ -60,6 +60,23 @@ def choose_passage(library: Library, cell: StoredCell, row: Row, source: str, st
         raise NotFoundError("That passage is no longer in the document.", "Select it again.")
     change = partial(StoredCell.with_passage, row=row, passage=passage)
     return library.tables.change_cells(cell.table, {(cell.row, cell.question): change})
+
+
+def undo_change(library: Library, undo: TableUndo) -> TableUndo:
+    """Returns what redoes it. The cells of a document in Recently Deleted come back too, unlike an erased one's."""
+    ids = list({cell.row for cell in undo.cells})
+    rows = {member.id for member in library.collections.members.among(ids)} | library.deletions.among_ids(ids)
+    redo = library.tables.undo(undo, rows.union(filter(library.index.knows, ids)))
+    follow_reviews(library, library.tables.get(undo.table))
+    return redo
+
+
+def forget_sources(library: Library, document: str, names: Set[str]) -> None:
+    """Take what came from these sources out of a document's cells."""
+    change = partial(reviews.without_sources, names=names)
+    for table in library.tables.all():
+        if cells := library.tables.cells_in(table.id, document):
+            library.tables.change_cells(table.id, {(cell.row, cell.question): change for cell in cells})
 
 
 def _unless_changed(seen: StoredCell, new: StoredCell, stored: StoredCell) -> StoredCell:

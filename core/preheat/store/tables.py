@@ -106,10 +106,9 @@ class Tables:
         self._catalogue.write(write)
         return TableUndo(old.id, tuple(gone), old)
 
-    def undo(self, undo: TableUndo, rows: Sequence[Row]) -> TableUndo:
-        """Returns what redoes the change. Only the cells of the table's present `rows` come back."""
-        present = {row.id for row in rows}
-        cells = [cell for cell in undo.cells if cell.row in present]
+    def undo(self, undo: TableUndo, rows: Set[str]) -> TableUndo:
+        """Returns what redoes the change. Only the cells of these rows come back."""
+        cells = [cell for cell in undo.cells if cell.row in rows]
         if undo.columns:
             return self.set_columns(undo.columns, cells)
         return self.change_cells(undo.table, {(cell.row, cell.question): partial(_put_back, cell) for cell in cells})
@@ -197,7 +196,8 @@ def _put_back(old: StoredCell, _: StoredCell) -> StoredCell:
 def _row_for(document: CollectedDocument, editions: Mapping[str, str], spans: Mapping[str, Sequence[Span]]) -> Row:
     parts = (Part(cache.id, editions.get(cache.id, ""), skip_reason(cache, document)) for cache in document.caches)
     own = [span for cache in document.caches for span in spans.get(cache.id, ())]
-    text, files = (digest(" ".join(sorted(each))) for each in ({s.digest for s in own}, {s.name for s in own}))
+    text = digest(" ".join(sorted({span.digest for span in own})))
+    files = digest(" ".join(sorted({span.digest if span.name in document.joined else span.name for span in own})))
     return Row(
         document.id, document.name, tuple(parts), document.problem, text=text, files=files, joined=document.joined
     )

@@ -48,7 +48,7 @@ class Row:
     """A document in its current state. `has_changed` means that its file has changed since it was read.
 
     `text` is a digest of its sources, which neither a change of model nor other cuts between its parts change.
-    `files` is a digest of their names, and `joined` has the names of those that were joined to it.
+    `joined` has the names of the sources that were joined to it. `files` is a digest of their text and the others' names.
     A row that `is_new` stands for a file that its collection has yet to take in, and has no cells.
     """
 
@@ -78,6 +78,7 @@ class StoredCell:
     A cell is settled once a person has corrected or checked it, and no run changes its answer. `settled_text` and
     `settled_files` are those of its row then. The first of its `passages` is its own, and the others also have its
     value. They were last looked for in the editions `settled_on`, which is all that a cell from catalogue 4 has.
+    The text then had the words of its own passage `occurrences` times.
     While its document has another text, the model's answer for that text is kept in `newer`.
     """
 
@@ -92,6 +93,7 @@ class StoredCell:
     settled_text: str = ""
     settled_files: str = ""
     passages: tuple[Passage, ...] = ()
+    occurrences: int = 0
     newer: "StoredCell | None" = None
 
     @property

@@ -90,7 +90,7 @@ def _columns(sheet: Sheet, *, has_evidence: bool, has_units: bool) -> Iterator[_
         yield _Column(question.text if has_evidence else title, 24, cells)
         units = [unit_of(cell.value) if cell.value and has_number(cell.value) else None for cell in cells]
         if has_units and len({(unit.kind, unit.size) for unit in units if unit}) > 1:
-            yield _Column(f"Unit {at + 1}", 14, [unit.name if unit else "" for unit in units])
+            yield _Column(f"{title} (unit)", 14, [unit.name if unit else "" for unit in units])
         if has_evidence and not question.is_for_notes:
             evidence = list(map(_evidence, cells))
             for number, (name, width) in enumerate(_BESIDE):

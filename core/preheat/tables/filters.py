@@ -52,9 +52,15 @@ class ColumnFilter:
         return self != ColumnFilter()
 
     def holds(self, view: CellView, question: Question) -> bool | None:
-        """None if that cannot be told, because the cell has no answer yet or cannot be compared with the range."""
+        """None if that cannot be told, because the cell has no current answer or cannot be compared with the range."""
         if not self.state.holds(view):
             return False
+        result = self._has_value(view, question)
+        if result is False and view.state is CellState.OUT_OF_DATE:
+            return False if view.newer and self._has_value(view.newer, question) is False else None
+        return result
+
+    def _has_value(self, view: CellView, question: Question) -> bool | None:
         if not view.text and not question.is_for_notes and (self.words or self.range or self.answers):
             return None
         if not _has_words(view.text.casefold(), self.words):

@@ -36,8 +36,10 @@ def extents_of(value: Value, question: Question) -> list[Extent]:
     if has_number(value):
         number = Fraction(str(value.plain)) * (unit := unit_of(value)).size
         return [Extent(unit.kind, number, number)]
-    extents = []
-    for written in find_dates(value.wording) if question.form is AnswerType.DATE else ():
+    extents, dates = [], find_dates(value.wording) if question.form is AnswerType.DATE else []
+    # “A year after 1 March 2026” is not that day. Parts that disagree are joined by slashes.
+    is_only_dates = " / ".join(each.wording for each in dates) == " ".join(value.wording.rstrip(".").split())
+    for written in dates if is_only_dates else ():
         for year, month, day_of_month in written.readings:
             with suppress(ValueError):
                 days = (day_of_month or 1, day_of_month or calendar.monthrange(year, month)[1])
@@ -105,8 +107,9 @@ def _number_range(texts: tuple[str, str], question: Question, values: Iterable[V
     if len({unit.kind for unit in typed}) > 1:
         raise BadInputError(f"“{texts[0]}” cannot be compared with “{texts[1]}”.", "Give both in one unit or currency.")
     if not typed and len({(unit.kind, unit.size) for unit in units}) > 1:
-        names = sorted({unit.name for unit in units})
-        raise BadInputError(f"This column has {phrases.listing(names)}.", f"Add a unit, as in “30 {names[0]}”.")
+        names, number = sorted({unit.name for unit in units}), texts[0] or texts[1]
+        example = f"{names[-1]} {number}" if names[-1].isupper() else f"{number} {names[-1]}"
+        raise BadInputError(f"This column has {phrases.listing(names)}.", f"Add a unit, as in “{example}”.")
     unit = next(iter(units), Unit("", ""))
     low, high = (
         Fraction(str(each.plain)) * (own if (own := unit_of(each)).name else unit).size if each else None

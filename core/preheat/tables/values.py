@@ -82,7 +82,7 @@ def places_of_value(question: Question, wording: str, text: str) -> list[tuple[i
         places = [(each.start, each.end) for each in dates_of(text) if each.agrees_with(dates[0])]
     elif len(amounts) == 1 and (question.form is AnswerType.NUMBER or not places):
         places = [(each.start, each.end) for each in spans_for(amounts[0], text) if agrees(amounts[0], each)]
-    return sorted(places, key=lambda place: -_nearness(question, text, *place))
+    return sorted(places, key=lambda place: -nearness(question, text, *place))
 
 
 def _as_pattern(wording: str) -> str:
@@ -110,7 +110,7 @@ def _number(question: Question, wording: str, text: str | None, places: _Places)
         return next((each for each in dates if each.start <= span.start < each.end), None)
 
     def fit(span: Amount) -> tuple[int, ...]:
-        is_same = (span.kind == own.kind, _nearness(question, text, span.start, span.end), span.number == own.number)
+        is_same = (span.kind == own.kind, nearness(question, text, span.start, span.end), span.number == own.number)
         return not date_of(span), agrees(own, span), _rank(span, places), *is_same
 
     best = max(spans, key=fit)
@@ -136,7 +136,7 @@ def _date(question: Question, wording: str, text: str | None, places: _Places) -
                     key=lambda each: (
                         _rank(each, places),
                         each.wording == wording,
-                        _nearness(question, text, each.start, each.end),
+                        nearness(question, text, each.start, each.end),
                         bool(each.day),
                     ),
                 )
@@ -156,7 +156,7 @@ def _rank(span: Amount | WrittenDate, places: _Places) -> int:
     return -next((at for at, (start, end) in enumerate(places) if start <= span.start < end), len(places))
 
 
-def _nearness(question: Question, text: str, start: int, end: int) -> int:
+def nearness(question: Question, text: str, start: int, end: int) -> int:
     """How many of the question's longer words are in the span's sentence or table row."""
     before = re.split(r"\n|[.;] ", text[max(0, start - _CONTEXT) : start])[-1]
     around = (before + re.split(r"\n|[.;] ", text[start : end + _CONTEXT])[0]).casefold()

@@ -63,7 +63,13 @@ def _settled_view(cell: StoredCell, row: Row, question: Question) -> CellView:
     """A correction never shows the passages of the answer that it replaced."""
     if cell.correction is not None:
         value = value_of(question, cell.correction)
-        shown = CellView(CellState.CORRECTED, cell.correction, value, cell.passages, ("Corrected by hand.",))
+        shown = CellView(
+            CellState.CORRECTED,
+            cell.correction,
+            value,
+            cell.passages,
+            ("Corrected by hand.", *_misfit(value, question)),
+        )
     else:
         supported = best_supported(cell.findings)
         own = {(each.cache, each.start) for each in cell.passages}
@@ -106,6 +112,15 @@ def _answer_view(cell: StoredCell, row: Row, question: Question) -> CellView:
         return _outdated(shown, _FILE_CHANGED)
     is_current = answered <= {(part.cache, part.edition) for part in row.parts}
     return shown if is_current else _outdated(shown, _CACHE_CHANGED)
+
+
+def _misfit(value: Value | None, question: Question) -> tuple[str, ...]:
+    """A note on a correction that is not of its column's type."""
+    if value and value.is_as_worded:
+        return (f"This is not one clear {question.form}, so it is kept as text.",)
+    if value and question.answers and value.wording.casefold() not in map(str.casefold, question.answers):
+        return ("This is not one of the column’s answers, so it is kept as text.",)
+    return ()
 
 
 def _outdated(shown: CellView, why: str) -> CellView:

@@ -8,7 +8,7 @@ from preheat.sources.parts.excerpts import Rejoined
 from preheat.sources.passages.find import Passage, PassageKind, find_citations
 from preheat.sources.passages.index import index_of
 from preheat.tables.questions import AnswerType, Question
-from preheat.tables.values import places_of_value
+from preheat.tables.values import nearness, places_of_value
 
 _MOST_WITH_VALUE = 4
 
@@ -49,7 +49,10 @@ class WholeDocument:
         return min(found, key=lambda each: (each.source != old.source, abs(each.start - old.start)), default=None)
 
     def with_value(self, question: Question, wording: str) -> tuple[Passage, ...]:
-        """The passages that have a person's answer, the best first. No text spells out a yes or a no."""
+        """The passages that have a person's answer, the best first. No text spells out a yes or a no.
+
+        One without any of the question's words may be about something else, and so is only the closest.
+        """
         if question.form is AnswerType.YES_NO:
             return self.closest(question.text)
         places = [self._around(*place) for place in places_of_value(question, wording, self.text)]
@@ -57,7 +60,8 @@ class WholeDocument:
             cited = find_citations("", self._document, len(self.text), question.text, wording).passages
             places = [(each.start, each.end) for each in cited if each.kind is not PassageKind.CLOSEST]
         best = list(dict.fromkeys(places))[:_MOST_WITH_VALUE]
-        return tuple(self._at(*place, PassageKind.REPEATED) for place in best)
+        kinds = (PassageKind.REPEATED if nearness(question, self.text, *each) else PassageKind.CLOSEST for each in best)
+        return tuple(self._at(*place, kind) for place, kind in zip(best, kinds, strict=True))
 
     def _around(self, start: int, end: int) -> tuple[int, int]:
         return index_of(self._document, len(self.text)).around(start, end)

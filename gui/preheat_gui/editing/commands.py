@@ -84,6 +84,9 @@ class EditCommands:
 
         if found := self.document_of(id):
             collection, document = found
+            # An amendment is added to its contract, and not the other way round.
+            contracts = (id for id, own in _amendments(collection).items() if document.id in own)
+            document = next((each for id in contracts for each in collection.documents if each.id == id), document)
             JoinSheet(
                 self._window, self._state, collection, document, _amendments(collection).get(document.id, [])
             ).open()

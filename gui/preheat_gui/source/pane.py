@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QUrl, Signal
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
@@ -40,6 +40,7 @@ _ABSENT = {
     Presence.GONE: "The file is no longer there. This is the text as it was stored.",
 }
 _ZOOM_STEP = 1.3
+_ROOM_FOR_FIND = 520
 
 
 class SourcePane(QWidget):
@@ -105,6 +106,11 @@ class SourcePane(QWidget):
         if not self.isHidden():
             self.hide()
             self.closed.emit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Where one row of tools is crowded, Find appears only when it is asked for."""
+        if not self._footer.layout() and not self.finder.field.hasFocus():
+            self.finder.setVisible(self.width() >= _ROOM_FOR_FIND or bool(self._matches))
 
     def _lay_out_narrow(self) -> None:
         title = row((column(self.name, self.place, spacing=0), 1), self.close_button)

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from preheat.manage.delete import Delete, EraseDeleted, Restore
-from preheat.store.library import Library
+from preheat.store.reviews import undo_change
 from preheat.store.tables import TableUndo
 from preheat_gui.state.io_queue import IoQueue
 from preheat_gui.state.jobs import Job, JobTracker
@@ -92,14 +92,11 @@ class UndoStack(QObject):
             self.restore(step.deleted)
             return
 
-        def apply(library: Library) -> TableUndo:
-            return library.tables.undo(change, library.rows(library.tables.get(change.table)))
-
         def finish(reverse: TableUndo) -> None:
             opposite.append(replace(step, table=reverse))
             self.table_changed.emit(change)
 
-        self._library_state.edit(apply, finish)
+        self._library_state.edit(partial(undo_change, undo=change), finish)
 
     def _follow_erasure(self, job: Job) -> None:
         """The old cells that a step holds could bring erased text back."""

@@ -15,7 +15,12 @@ from preheat_gui.widgets.labels import Label, LineLabel, caption
 from preheat_gui.widgets.layout import clear, column, panel, row, scrolling
 from preheat_gui.widgets.messages import Banner
 
-_TONES = {CellState.FAILED: "danger", CellState.OUT_OF_DATE: "warning", CellState.DOUBTFUL: "warning"}
+_TONES = {
+    CellState.FAILED: "danger",
+    CellState.UNANSWERED: "info",
+    CellState.INCOMPLETE: "info",
+    CellState.ANSWERED: "info",
+}
 _MOST_PASSAGES, _MOST_PARTS = 4, 30
 _NO_PASSAGE = "No passage has this answer. To give it one, select it in the document and choose Use as Passage."
 
@@ -24,19 +29,28 @@ class CellCard(QWidget):
     cited = Signal(Citation)
     old_wanted = Signal()
     new_wanted = Signal()
+    passage_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.about, self.reply = LineLabel(quiet=True, scale=0.88), Label(wrap=True, scale=1.15, bold=True)
         self.reply.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.checked, self.use_passage = QCheckBox("Checked"), IconButton("tick", "Use as Passage", labelled=True)
+        self.checked, self.use_passage = QCheckBox("Checked"), button("Use as Passage", self.passage_wanted.emit)
         self.correct, self.again = IconButton("edit", "Correct"), IconButton("again", "Answer Again")
         self.chat, self.close_button = IconButton("compose", "Ask in a Chat"), IconButton("close", "Close the cell")
         self._more = column(spacing=4)
         body = scrolling(column(self.reply, self._more, None, margins=(24, 0, 12, 4)), "Cell")
         top = row((self.about, 1), self.close_button, margins=(24, 6, 8, 0))
-        tools = (self.checked, None, self.use_passage, self.correct, self.again, self.chat)
-        self.setLayout(column(top, (body, 1), row(*tools, spacing=2, margins=(24, 0, 8, 4)), spacing=2))
+        tools = (self.checked, None, self.correct, self.again, self.chat)
+        self.setLayout(
+            column(
+                top,
+                (body, 1),
+                row(self.use_passage, None, margins=(24, 0, 8, 0)),
+                row(*tools, spacing=2, margins=(24, 0, 8, 4)),
+                spacing=2,
+            )
+        )
         self.use_passage.hide()
 
     def show_cell(self, ref: CellRef) -> None:
@@ -58,8 +72,9 @@ class CellCard(QWidget):
 
     def _explain(self, ref: CellRef) -> None:
         shown = ref.cell_view
-        if shown.notes and shown.state not in (CellState.CHECKED, CellState.CORRECTED):
-            self._more.addWidget(Banner(_TONES.get(shown.state, "info"), " ".join(shown.notes)))
+        # The first note of a checked or corrected cell only repeats its state.
+        if notes := shown.notes[shown.state in (CellState.CHECKED, CellState.CORRECTED) :]:
+            self._more.addWidget(Banner(_TONES.get(shown.state, "warning"), " ".join(notes)))
         for passage in shown.passages[:_MOST_PASSAGES]:
             self._more.addWidget(PassageRow(passage, self.cited.emit))
         if not shown.passages and shown.value and not ref.question.is_for_notes:

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSplitter
 
+from preheat.tables.views import CellState
 from preheat_gui.source.citation import Citation, citation_of
 from preheat_gui.source.pane import SourcePane
 from preheat_gui.state.app import AppState
@@ -13,7 +14,7 @@ from preheat_gui.triggers import delayed
 
 # The pause keeps the arrow keys from rendering the page of every cell that they pass.
 _PAUSE_MILLISECONDS = 120
-_CARD_WIDTH = 344
+_CARD_WIDTH, _NARROWEST_CARD = 344, 296
 
 
 class CellPanel(QSplitter):
@@ -28,9 +29,10 @@ class CellPanel(QSplitter):
         self.addWidget(self.card)
         self.addWidget(self.source)
         self.setStretchFactor(1, 1)
-        self.card.setMinimumWidth(_CARD_WIDTH)
+        self.card.setMinimumWidth(_NARROWEST_CARD)
+        self.setSizes([_CARD_WIDTH, 2 * _CARD_WIDTH])
         self.card.cited.connect(self._open_other)
-        self.card.use_passage.clicked.connect(self.use_passage)
+        self.card.passage_wanted.connect(self.use_passage)
         self.source.selection_changed.connect(self._follow_selection)
         self.hide()
 
@@ -38,7 +40,7 @@ class CellPanel(QSplitter):
     def can_use_passage(self) -> bool:
         """Whether the source marks another passage than the cell's own."""
         ref = self._ref
-        is_answer = ref and ref.cell_view.value and not ref.question.is_for_notes and not ref.row.has_changed
+        is_answer = ref and ref.cell_view.value and ref.cell_view.state not in (CellState.NOTE, CellState.OUT_OF_DATE)
         return bool(is_answer) and not self._timer.isActive() and self.source.selection() is not None
 
     def show_cell(self, ref: CellRef | None) -> None:

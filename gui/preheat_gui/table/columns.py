@@ -41,9 +41,14 @@ class ColumnCommands:
         if table := self._model.table:
 
             def add(new: Question, _: str) -> None:
-                self._editor.add_columns(table.targets, table.id, [new], lambda _: None)
+                self._editor.add_columns(table.targets, table.id, [new], lambda _: self._select(new))
 
             ColumnSheet(self._view, Question("Notes", AnswerType.NOTES), "", table.questions, add, is_new=True).open()
+
+    def _select(self, question: Question) -> None:
+        if self._model.rows:
+            self._view.go_to(self._model.rows[max(0, self._view.currentIndex().row())].row.id, question.id)
+            self._view.setFocus()
 
     def move(self, question: Question, by: int) -> None:
         if 0 <= (position := self._model.questions.index(question) + by) < len(self._model.questions):

@@ -73,9 +73,10 @@ class TableEditor(QObject):
 
         def finish(undo: TableUndo) -> None:
             self._state.undo.push_table_change("Add Columns", undo)
-            then(undo.table)
+            self._model.refresh()
+            self._state.library.when_listed(self, partial(then, undo.table))
 
-        self._state.library.edit(add, finish)
+        self._state.library.run(add, self, finish)
 
     def _change(self, title: str, refs: Sequence[CellRef], change: CellChange) -> None:
         changes = {(ref.row.id, ref.question.id): _in_row(change, ref.row) for ref in refs}

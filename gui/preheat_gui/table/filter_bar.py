@@ -11,10 +11,10 @@ from preheat.tables.filters import RowFilter, StateFilter
 from preheat_gui.table.model import TableModel
 from preheat_gui.widgets.buttons import IconButton
 from preheat_gui.widgets.labels import LineLabel, tooltip
-from preheat_gui.widgets.layout import named, row
+from preheat_gui.widgets.layout import column, named, row
 
 _CAUTION = "Answers can be wrong. Check those that matter."
-_UNDECIDED = "These rows have no answer yet, another currency or unit, or a value that can be read in two ways."
+_UNDECIDED = "These rows have no current answer, another currency or unit, or a value that can be read in two ways."
 
 
 class FilterBar(QWidget):
@@ -29,8 +29,9 @@ class FilterBar(QWidget):
         self.summary, self.undecided = LineLabel(quiet=True, scale=0.88), QCheckBox()
         self.undecided.setToolTip(tooltip(_UNDECIDED))
         self.clear_button = IconButton("close", "Clear Filters", self.clear)
-        parts = (self.words, self.states, (self.summary, 1), self.undecided, self.clear_button)
-        self.setLayout(row(*parts, margins=(24, 8, 16, 8)))
+        self.columns = LineLabel(scale=0.92)
+        top = row(self.words, self.states, (self.summary, 1), self.clear_button)
+        self.setLayout(column(top, row((self.columns, 1), self.undecided), spacing=4, margins=(24, 8, 16, 8)))
         self.words.textChanged.connect(lambda words: self._change(words=words))
         self.words.returnPressed.connect(self.left)
         self.states.activated.connect(lambda: self._change(state=self.states.currentData()))
@@ -59,7 +60,9 @@ class FilterBar(QWidget):
             if model.table
         )
         shown = f"{len(model.rows):,} of {phrases.count(len(model.all_rows), 'row')}"
-        self.summary.setText(" · ".join([shown, *columns]) if own else _CAUTION)
+        self.summary.setText((shown if model.rows else "No row matches") if own else _CAUTION)
+        self.columns.setText(" · ".join(columns))
+        self.columns.setVisible(bool(own.columns))
         self.undecided.setText(f"Show {model.undecided:,} that cannot be compared")
         self.undecided.setChecked(own.keeps_undecided)
         self.undecided.setVisible(model.undecided > 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
 from preheat import phrases
 from preheat.answers.fill import Fill
@@ -27,7 +27,7 @@ from preheat_gui.table.filter_bar import FilterBar
 from preheat_gui.table.model import TableModel
 from preheat_gui.table.questions_sheet import QuestionsSheet
 from preheat_gui.table.view import TableView
-from preheat_gui.triggers import bind_keys
+from preheat_gui.triggers import bind_keys, delayed
 from preheat_gui.widgets import dialogs
 from preheat_gui.widgets.buttons import IconButton, button
 from preheat_gui.widgets.dates import format_time
@@ -68,7 +68,9 @@ class TablePane(QWidget):
         self.export_button = button("Export…", partial(self.export, ".xlsx"))
         self.answer_button = button("Answer", self.answer, primary=True)
         self._split, self._stack = splitter(self.view, self.panel, Qt.Orientation.Vertical), stack(self.empty)
-        self._has_split = False
+        self.always_button = button("Always Answer", self._answer_always)
+        self.always_button.setToolTip("Answer outdated cells again after every automatic update.")
+        self._has_split, self._double_click = False, delayed(self, QApplication.doubleClickInterval(), self._refresh)
         self._lay_out()
         self._connect()
 
@@ -167,7 +169,7 @@ class TablePane(QWidget):
 
     def _lay_out(self) -> None:
         add = IconButton("plus", "Add Questions", self.add_questions, labelled=True)
-        buttons = (self.review_button, self.export_button, self.answer_button)
+        buttons = (self.review_button, self.export_button, self.always_button, self.answer_button)
         bottom = row(add, self.picker, (self.status, 1), *buttons, margins=(16, 8, 16, 8))
         self.empty.show_message(
             "table", "Ask every document the same questions", _PURPOSE, [("Add Questions…", self.add_questions)]
@@ -234,7 +236,7 @@ class TablePane(QWidget):
         def fill(id: str) -> None:
             when_added()
             self._fill(target, id)
-            self._state.io_queue.run(lambda: id, self, when_listed)
+            when_listed(id)
 
         self.editor.add_columns((target.id, *together), table.id if table else "", questions, fill)
 
@@ -260,6 +262,21 @@ class TablePane(QWidget):
         self.export_button.setText(f"Export {phrases.count(len(model.rows), 'Row')}…" if model.filter else "Export…")
         self.review_button.setEnabled(any(states[each] for each in _TO_REVIEW))
         self.status.setText(_progress(states, sum(each.row.is_new for each in model.all_rows)))
+        upkeep = self._state.library.upkeep_of(self._target.id) if self._target else None
+        self.always_button.setVisible(self.can_answer and upkeep is not None and not upkeep.fills_tables)
+        self.export_button.setEnabled(bool(model.rows))
+        if self.panel.isHidden() and QApplication.mouseButtons() & Qt.MouseButton.LeftButton:
+            self._double_click.start()  # The panel would open under the pointer, and take the second click.
+        elif not self._double_click.isActive():
+            self._show_panel()
+        self.changed.emit()
+
+    def _answer_always(self) -> None:
+        if self._target:
+            self._commands.keep_current([self._target], True, fills_tables=True)
+            self.answer()
+
+    def _show_panel(self) -> None:
         was_hidden = self.panel.isHidden()
         self.panel.show_cell(self.view.current())
         if was_hidden and not self.panel.isHidden():
@@ -267,7 +284,6 @@ class TablePane(QWidget):
                 self._has_split, height = True, self._split.height()
                 self._split.setSizes([height * 2 // 5, height * 3 // 5])
             QTimer.singleShot(0, self, lambda: self.view.scrollTo(self.view.currentIndex()))
-        self.changed.emit()
 
     def _pop_up(self, widget: QWidget, position: QPoint) -> None:
         if is_header := widget is not self.view:

@@ -144,12 +144,18 @@ class TableView(QTableView):
             Key.Key_Escape: self.escaped.emit,
             **dict.fromkeys([Key.Key_Return, Key.Key_Enter, Key.Key_F2], self.correct),
         }
+        is_note = (ref := self.current()) and ref.question.is_for_notes
         is_editing = self.state() == QTableView.State.EditingState
         is_plain = not event.modifiers() & ~(Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.KeypadModifier)
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
         elif event.matches(QKeySequence.StandardKey.Paste):
             self.paste()
+        elif is_note and is_plain and not is_editing and event.text().strip() and event.text().isprintable():
+            self.correct()
+            if isinstance(editor := self.indexWidget(self.currentIndex()), QLineEdit):
+                editor.end(False)
+                editor.insert(event.text())
         elif event.key() == Key.Key_N and is_plain and not is_editing:
             self.review_wanted.emit(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
         elif event.key() in keys and is_plain and self.current() and not is_editing:

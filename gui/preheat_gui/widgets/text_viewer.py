@@ -121,7 +121,9 @@ class TextViewer(QWidget):
         self.box.setPlainText(self._shown)
         self.box.number_from(text.count("\n", 0, start) + 1 if self._has_line_numbers else None)
         facts = [f"From {self._document.place(start)} ({page + 1:,} of {count:,})"] if count > 1 else []
-        if self._reach < len(text):
+        if text and not self._reach:
+            facts.append("The model has not read this yet")
+        elif self._reach < len(text):
             facts.append(f"Read as far as {self._document.place(self._reach)}; the rest is grey")
         self._pager.caption.setText(" · ".join(facts))
         self._pager.show_page(page, count)

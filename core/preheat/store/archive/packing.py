@@ -76,9 +76,13 @@ class Packing:
             if targets := tuple(id for id in table.targets if id in self._ids):
                 follow_reviews(library, table, rows := [row for row in library.rows(table) if row.id in self._ids])
                 tables.append(replace(table, targets=targets))
+                questions = {question.id: question for question in table.questions}
                 for row in rows:
                     own, document = library.tables.cells_in(table.id, row.id), whole_document(library, row)
-                    cells += (without_other_text(cell, row, document.text if document else "") for cell in own)
+                    text = document.text if document else ""
+                    cells += (
+                        without_other_text(c, row, questions[c.question], text) for c in own if c.question in questions
+                    )
         return tables, cells
 
     def _chats(self, members: Sequence[Member]) -> Iterator[Revision]:
