@@ -40,7 +40,8 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
 )
 def test_links_lead_somewhere(page):
     for file, section in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
-        assert (target := page.parent / file if file else page).exists()
+        target = page.parent / file if file else page
+        assert target.exists()
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if section else [""]
         assert section in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 

@@ -11,7 +11,8 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 from preheat import phrases
 from preheat.answers.chat import Ask
 from preheat.answers.new_table import NewTable
-from preheat.answers.table_files import ReadQuestions, check_not_questions
+from preheat.answers.read_questions import ReadQuestions
+from preheat.answers.table_files import check_not_questions
 from preheat.conversation import ReplyOptions, Sampling, approach_of, check_effort
 from preheat.errors import BadInputError, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText

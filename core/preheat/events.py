@@ -18,6 +18,9 @@ class Stage:
     is_download: bool = False
     is_calibration: bool = False
 
+    def line(self, after_label: str = "") -> str:
+        return " · ".join(filter(None, [self.label + after_label, self.describe()]))
+
     def describe(self) -> str:
         amount = phrases.size if self.in_bytes else "{:,}".format
         return _with_time_left(

@@ -9,7 +9,7 @@ from preheat import phrases
 from preheat.store.chats import StarredReply
 from preheat.store.listing import Cache
 from preheat.store.search.hits import Hit
-from preheat.store.search.words import Query
+from preheat.store.search.words import SearchQuery
 from preheat.store.tables import TableUndo
 from preheat.store.target import Target
 from preheat_gui.commands import Commands
@@ -65,8 +65,13 @@ class LibraryBrowser(QStackedWidget):
 
     def saved(self) -> list[Target]:
         """Returns the selected targets that are saved, except those inside another selected target."""
-        lineage, selected = self._state.library.lineage, {target.id: target for target in self.sidebar.selected()}
-        return [each for id, each in selected.items() if each.is_saved and selected.keys().isdisjoint(lineage(id)[1:])]
+        with_parents, selected = (
+            self._state.library.with_parents,
+            {target.id: target for target in self.sidebar.selected()},
+        )
+        return [
+            each for id, each in selected.items() if each.is_saved and selected.keys().isdisjoint(with_parents(id)[1:])
+        ]
 
     def freeable(self) -> list[Target]:
         return [target for target in self.saved() if target.offset and target.has_text]
@@ -208,7 +213,7 @@ class LibraryBrowser(QStackedWidget):
             return
         if hit.chat:
             page.show_tab("Chat")
-            page.chat.reveal(hit.chat, hit.turn or 0, Query(self.results.words).all_places)
+            page.chat.reveal(hit.chat, hit.turn or 0, SearchQuery(self.results.words).all_places)
         elif hit.table:
             page.show_tab("Table")
             page.table.reveal(hit.table, hit.row or "", hit.question or "")
@@ -225,7 +230,7 @@ class LibraryBrowser(QStackedWidget):
             if (page := self._go_to(parent)) and any(table.id == id for table in self._state.library.tables):
                 page.show_tab("Table")
                 page.table.reveal(id)
-            elif page and id != parent and parent not in self._state.library.lineage(id):
+            elif page and id != parent and parent not in self._state.library.with_parents(id):
                 page.chat.controller.choose(id)
 
         self._state.library.when_listed(self, show)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from preheat import phrases
 from preheat.errors import Fix, PreheatError
-from preheat.ingest.requests import Collect, Create, PassOver, Resume, Update
+from preheat.ingest.requests import Collect, Create, Resume, SkipReading, Update
 from preheat.ingest.save_again import SaveAgain
 from preheat.jobs.request import Request
 from preheat.manage.import_archive import ImportArchive
@@ -114,7 +114,7 @@ class Commands(QObject):
     def keep_current(self, targets: Sequence[Target], is_on: bool, *, fills_tables: bool = False) -> None:
         """A document is kept up to date with its collection."""
         library_state = self._state.library
-        upkeeps = ((library_state.upkeep_of(each.id), library_state.lineage(each.id)[-1]) for each in targets)
+        upkeeps = ((library_state.upkeep_of(each.id), library_state.with_parents(each.id)[-1]) for each in targets)
         ids = dict.fromkeys(upkeep.id if upkeep else top for upkeep, top in upkeeps)
 
         def change(library: Library) -> None:
@@ -153,7 +153,7 @@ class Commands(QObject):
 
     def skip_document(self, target: Target) -> None:
         """Stops reading one document of a collection. The collection's job continues with the others."""
-        self._state.jobs.submit(PassOver(tuple(cache.id for cache in target.caches)))
+        self._state.jobs.submit(SkipReading(tuple(cache.id for cache in target.caches)))
 
     def open_settings(self) -> None:
         from preheat_gui.settings_sheet import SettingsSheet

@@ -173,7 +173,9 @@ class TargetPage(QFrame):
             kept = "Kept up to date" if target.kept_current else ""
             facts = [title(target.model_in_use), _count(target, record), tokens, kept]
             self.subtitle.setText(" · ".join(filter(None, facts)))
-            banners = PageBanners(target, self._state, self._commands, has_picture=self.reading.has_picture(target))
+            banners = PageBanners(
+                target, self._state, self._commands, shows_progress=self.reading.shows_progress(target)
+            )
             self._banners.show_banners(*banners.all())
 
     def _add_column(self, question: str) -> None:

@@ -22,9 +22,9 @@ _UNVERIFIED = "Unverified: this imported cache does not name its model’s weigh
 class PageBanners:
     """Lists a target's problems, each with the buttons that fix it. The buttons are left out while a job reads it."""
 
-    def __init__(self, target: Target, state: AppState, commands: Commands, *, has_picture: bool) -> None:
-        """If the page `has_picture` of the reading, that says how much has been read."""
-        self._target, self._commands, self._has_picture = target, commands, has_picture
+    def __init__(self, target: Target, state: AppState, commands: Commands, *, shows_progress: bool) -> None:
+        """If the page `shows_progress`, no banner repeats how much has been read."""
+        self._target, self._commands, self._shows_progress = target, commands, shows_progress
         self._is_reading = bool(state.library.build_of(target.id))
         self._changes, self._upkeep = state.sources.changes.get(target.id), state.library.upkeep_of(target.id)
 
@@ -44,7 +44,7 @@ class PageBanners:
         is_following = (
             upkeep and not upkeep.pause and (upkeep.is_updating or (self._changes and self._changes.are_in_the_files))
         )
-        if target.state is State.PARTIAL and not (is_only_paused or self._has_picture or is_following):
+        if target.state is State.PARTIAL and not (is_only_paused or self._shows_progress or is_following):
             yield BannerSpec("info" if self._is_reading else "warning", self._progress(), [resume])
         if upkeep and is_following and not self._is_reading:
             text = f"{upkeep.wait or 'Preheat is reading them again.'} Until then, replies may come from the old text."

@@ -6,7 +6,7 @@ from preheat import Collection, Notice, PreheatError, Progress
 from preheat.engine import backend
 from preheat.events import Stage
 from preheat.ingest import split
-from preheat.ingest.requests import Collect, Create, PassOver, Update
+from preheat.ingest.requests import Collect, Create, SkipReading, Update
 from preheat.manage.delete import Delete
 from preheat.manage.transfer import MoveLibrary
 from preheat.runtime.locks import Resource
@@ -225,7 +225,7 @@ def test_one_document_is_stopped_or_deleted_while_the_rest_is_read(preheat, pape
     job = shared.submit(Collect(read(papers), str(llama), recipe=Recipe(chunk=16), part_tokens=200))
     shared.until_chunk(job, 6)
     _, long, z, *_ = preheat.find("papers").documents
-    shared.run(PassOver(tuple(cache.id for cache in long.caches)))
+    shared.run(SkipReading(tuple(cache.id for cache in long.caches)))
     shared.run(Delete(z.id))
     collection = shared.finish(job)
     assert [each.name for each in collection.documents] == ["a.txt", "long.txt", "zz.txt", "bad.pdf"]

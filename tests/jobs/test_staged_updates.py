@@ -12,7 +12,7 @@ import pytest
 from preheat import Cache, Preheat
 from preheat.answers.chat import Ask
 from preheat.errors import DiskError
-from preheat.ingest.requests import PassOver, PreviewUpdate, Update
+from preheat.ingest.requests import PreviewUpdate, SkipReading, Update
 from preheat.jobs.writing import writing
 from preheat.manage.delete import Delete, Free
 from preheat.runtime.locks import Resource
@@ -248,7 +248,7 @@ def test_a_document_is_erased_stopped_or_freed_while_a_new_part_is_read(preheat,
     document = book.documents[0].id
     requests = {
         "erase": Delete(document, erase=True),
-        "pass over": PassOver((book.caches[0].id,)),
+        "pass over": SkipReading((book.caches[0].id,)),
         "free": Free(document),
     }
     shared.run(requests[how])

@@ -2,7 +2,7 @@ import pytest
 import xlsxwriter
 
 from preheat import PreheatError
-from preheat.answers.table_files import ReadQuestions
+from preheat.answers.read_questions import ReadQuestions
 from preheat.tables.question_lists import parse_csv, parse_questions
 from preheat.tables.questions import MAX_QUESTIONS, AnswerType, Question
 from tests.support.documents import clause, make_docx, numbering

@@ -23,9 +23,8 @@ from preheat.runtime.runtime import Runtime
 from preheat.runtime.submission import ReplySoFar, Submission
 from preheat.sources.document import digest
 from preheat.steps import Steps, Stop, abandonable
-from preheat.store.listing import Cache
+from preheat.store.listing import Cache, skip_reason
 from preheat.store.record import Record
-from preheat.store.tables import skip_reason
 from preheat.store.target import Target
 
 

@@ -35,7 +35,7 @@ def asks_about_each(target: Target, query: Query) -> bool:
 
 
 def needs_each(target: Target, query: Query) -> bool:
-    """Whether a look-up would speak for too few, since one prompt has room for passages from only some documents."""
+    """Whether the question is about every document, and one prompt cannot hold a passage from each."""
     return len(target.documents) > MOST_CHOSEN and asks_about_each(target, query)
 
 

@@ -78,7 +78,12 @@ class Ask(Request[Asked]):
             else:
                 target = yield from _current(runtime, [target, *others])
                 answered = yield from answer(runtime, target, query, started)
-        notices = (*answered.answer.notices, *_of_gone(gone), *_of_damage(history), *_of_saving(problem, runtime.store))
+        notices = (
+            *answered.answer.notices,
+            *_deleted_notices(gone),
+            *_damage_notices(history),
+            *_saving_notices(problem, runtime.store),
+        )
         reply = replace(answered.answer, chat=id if self.save and not problem else None, notices=notices)
         answered = yield from with_notices(runtime, target, replace(answered, answer=reply), self.reply_options)
         return Asked(answered.answer, chat.chat, chat.turns, problem)
@@ -127,11 +132,11 @@ def _answer_and_save(
     return target, answered, None
 
 
-def _of_gone(ids: Sequence[str]) -> list[str]:
+def _deleted_notices(ids: Sequence[str]) -> list[str]:
     return [f"Not asked: {len(ids):,} of this chat's other caches and collections, since deleted."] if ids else []
 
 
-def _of_damage(history: tuple[Turn, ...]) -> list[str]:
+def _damage_notices(history: tuple[Turn, ...]) -> list[str]:
     lost = sum(turn.is_lost for turn in history)
     return (
         [f"This chat is damaged on disk, so the model was not shown {phrases.count(lost, 'turn')} of it."]
@@ -140,7 +145,7 @@ def _of_damage(history: tuple[Turn, ...]) -> list[str]:
     )
 
 
-def _of_saving(problem: PreheatError | None, store: Store) -> list[str]:
+def _saving_notices(problem: PreheatError | None, store: Store) -> list[str]:
     if problem is None:
         return []
     is_kept = not (store.outbox.would_be_lost or isinstance(problem, NotFoundError))

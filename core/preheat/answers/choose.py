@@ -16,7 +16,7 @@ PASSAGE_CHARACTERS = 400
 _FOR_EACH_SUBJECT = 2
 # Beyond the usual number, a passage needs this share of the best one's score.
 STRONG_SHARE = 0.7
-# A document's second passage loses this share of its score, so that other documents are heard.
+# A document's second passage loses this share of its score, so that other documents get a passage.
 _REPEAT_PENALTY = 0.2
 # A passage gains up to this much for rare words that it shares with the best one, as a definition does with its term.
 _LINK_BONUS, _LINKING_WORDS = 0.2, 3

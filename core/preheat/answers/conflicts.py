@@ -21,7 +21,7 @@ def conflicts(chosen: Sequence[Candidate], rivals: Iterable[Sequence[Candidate]]
     return [tuple(number for number, other in enumerate(chosen, 1) if {one, other} in pairs) for one in chosen]
 
 
-def of_conflicts(passages: Sequence[Passage]) -> tuple[str, ...]:
+def conflict_notices(passages: Sequence[Passage]) -> tuple[str, ...]:
     if not (differing := [each for each in passages if each.differs_from]):
         return ()
     numbers = phrases.listing([str(each.number) for each in differing], len(differing))

@@ -20,9 +20,8 @@ from preheat.sources.document import Document
 from preheat.sources.passages.find import Passage
 from preheat.sources.passages.quotes import Quote
 from preheat.steps import Steps, Stop, followed
-from preheat.store.listing import CollectedDocument
+from preheat.store.listing import CollectedDocument, skip_reason
 from preheat.store.record import Record
-from preheat.store.tables import skip_reason
 from preheat.tables.findings import Finding, best_supported, distinct, passages_of
 from preheat.tables.questions import NOT_STATED, Question
 from preheat.tables.whole_document import WholeDocument
@@ -91,7 +90,7 @@ class _CombinedReply:
     answers: dict[str, Answer] = field(default_factory=dict)
     asides: list[str] = field(default_factory=list)
     _silent: list[str] = field(default_factory=list)
-    _telling: set[str] = field(default_factory=set)
+    _with_evidence: set[str] = field(default_factory=set)
     _quotes: list[Quote] = field(default_factory=list)
     _unsupported: list[str] = field(default_factory=list)
     _passages: list[tuple[Passage, ...]] = field(default_factory=list)
@@ -118,7 +117,7 @@ class _CombinedReply:
         findings, name = list(answers), phrases.as_markdown(document.name)
         supported = best_supported(findings)
         differing = distinct(supported)
-        self._telling |= {finding.cache for finding in supported}
+        self._with_evidence |= {finding.cache for finding in supported}
         if differing:
             self._write(f"**{name}**" if self.names_documents else "")
             self._write("The parts answer differently." if len(differing) > 1 else "")
@@ -165,7 +164,7 @@ class _CombinedReply:
             unsupported=tuple(dict.fromkeys(self._unsupported)),
             seems_silent=self.tally.is_complete and all(answer.seems_silent for answer in answers),
             logprobs=() if len(answers) > 1 else answers[0].logprobs,
-            consulted=self.tally.consulted(Approach.EACH, self._telling),
+            consulted=self.tally.consulted(Approach.EACH, self._with_evidence),
         )
 
     def _write(self, block: str, quotes: Sequence[Quote] = ()) -> None:

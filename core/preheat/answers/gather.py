@@ -32,7 +32,7 @@ _NO_TEXT = "it does not hold its text, so it can only give a reply of its own"
 
 
 @dataclass
-class Search:
+class SubjectEvidence:
     """What was found for one subject. `evidence` is by cache, and `candidates` has the best passages of all.
 
     The candidates of the parts in `named` are always among them.
@@ -63,7 +63,7 @@ class Search:
 class Gathered:
     """`searches` are by subject. `trust` is that of the model."""
 
-    searches: dict[str, Search]
+    searches: dict[str, SubjectEvidence]
     trust: Trust = field(default_factory=Trust)
 
 
@@ -73,7 +73,7 @@ def gather(runtime: Runtime, tally: Tally, model: str, sought: Subjects, *, has_
 
     library, subjects = runtime.store.library(), sought.texts
     named = {part.id for part in tally.parts if tally.name_of(part) in sought.documents}
-    gathered = Gathered({each: Search(named) for each in subjects})
+    gathered = Gathered({each: SubjectEvidence(named) for each in subjects})
     queries = tuple(Query((Message(Role.USER, each),), is_chat=False, is_only_scored=True) for each in subjects)
     tally.skip((part for part in tally.parts if not part.has_text), _NO_TEXT)
     parts = [part for part in tally.parts if part.has_text]

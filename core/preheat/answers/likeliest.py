@@ -10,8 +10,8 @@ from preheat.sources.passages import terms
 from preheat.steps import Steps
 from preheat.store.library import Library
 from preheat.store.listing import Cache
-from preheat.store.search.file import Contents, SpoiledError
-from preheat.store.search.words import MAX_WORDS, Query
+from preheat.store.search.file import IndexDroppedError, SearchIndex
+from preheat.store.search.words import MAX_WORDS, SearchQuery
 from preheat.store.search_indexer import index_texts
 
 # The index has no stems, but it matches the start of a word.
@@ -21,7 +21,7 @@ _LONGEST_WORD = 40
 
 def likeliest_first(library: Library, parts: Sequence[Cache], subjects: Sequence[str]) -> Steps[list[Cache] | None]:
     """The subjects take turns to name their likeliest part. It is None if the index cannot be used."""
-    with suppress(BusyError, DiskError, SpoiledError):
+    with suppress(BusyError, DiskError, IndexDroppedError):
         yield from index_texts(library, parts)
         with library.search.open() as index:
             orders = [_ordered(index, parts, subject) for subject in subjects]
@@ -29,12 +29,12 @@ def likeliest_first(library: Library, parts: Sequence[Cache], subjects: Sequence
     return None
 
 
-def _ordered(index: Contents, parts: Sequence[Cache], subject: str) -> list[Cache]:
+def _ordered(index: SearchIndex, parts: Sequence[Cache], subject: str) -> list[Cache]:
     """Scores as BM25 does, without the lengths."""
     keywords = filter(terms.is_keyword, terms.words_of(subject))
     words = list(dict.fromkeys(each[: _PREFIX_LETTERS if each.isalpha() else _LONGEST_WORD] for each in keywords))
     ids, scores = {part.id for part in parts}, defaultdict[str, float](float)
-    for query in filter(None, map(Query, words[-MAX_WORDS:])):
+    for query in filter(None, map(SearchQuery, words[-MAX_WORDS:])):
         counts = {id: count for id, count in index.counts(query.expression).items() if id in ids}
         for id, count in counts.items():
             scores[id] += math.log(1 + len(ids) / len(counts)) * count / (count + 1)

@@ -12,7 +12,7 @@ from preheat.answers.answered import Answered, Basis, OnReply
 from preheat.answers.approach import asks_about_each
 from preheat.answers.choose import STRONG_SHARE, Candidate, choose
 from preheat.answers.cite import with_citations
-from preheat.answers.conflicts import conflicts, of_conflicts
+from preheat.answers.conflicts import conflict_notices, conflicts
 from preheat.answers.fresh import FreshContext, with_material
 from preheat.answers.gather import Gathered, gather
 from preheat.answers.marks import Shown, marks_of
@@ -65,7 +65,10 @@ def look_up(
     evidence = _evidence_that_counts(subjects, gathered)
     least = STRONG_SHARE * max(each.score for each in evidence.values())
     fitting = {id for id, each in evidence.items() if each.score > least}
-    remarks = (*of_conflicts(passages), *_of_the_rest(tally, set(evidence) if is_about_each else fitting, chosen))
+    remarks = (
+        *conflict_notices(passages),
+        *_left_out_notices(tally, set(evidence) if is_about_each else fitting, chosen),
+    )
     if with_evidence := {id for id in fitting if _says_something(evidence[id])}:
         with_evidence |= {chosen[mark.number - 1].part.id for mark in marks if mark.is_supported}
     elif not is_silent:
@@ -121,7 +124,7 @@ def _says_something(evidence: Evidence) -> bool:
     return evidence.presence in (Presence.WEAK, Presence.PRESENT)
 
 
-def _of_the_rest(tally: Tally, fitting: Set[str], chosen: Sequence[Candidate]) -> tuple[str, ...]:
+def _left_out_notices(tally: Tally, fitting: Set[str], chosen: Sequence[Candidate]) -> tuple[str, ...]:
     """Name the documents that the model was not shown, though they fit the question about as well."""
     heard = {tally.name_of(each.part) for each in chosen}
     names = dict.fromkeys(tally.name_of(part) for part in tally.parts if part.id in fitting)

@@ -56,7 +56,7 @@ def marks_of(reply: str, question: str, passages: Mapping[int, Shown], *, was_sh
         written[next(following, None) or next(before, claims[0])].append((start, end, number))
     for (start, end), own in written.items():
         claim, cited = _Claim(text[start:end], question, passages), [n for *_, n in own if n in citable]
-        holds = claim.stands_in(cited)
+        holds = claim.is_supported_by(cited)
         marks += [
             Mark(first, last, number, holds and claim.draws_on(number))
             if number in cited
@@ -80,7 +80,7 @@ class _Claim:
         self._asked = (self._all & asked) - in_names
         self._added = self._all - asked - in_names or self._all - asked or self._all
 
-    def stands_in(self, numbers: Iterable[int]) -> bool:
+    def is_supported_by(self, numbers: Iterable[int]) -> bool:
         """The passages must also touch on what it repeats of the question, and be from a source that it names."""
         text = "\n".join(line for number in numbers for line in self._passages[number])
         found = stems(text)
@@ -101,7 +101,7 @@ class _Claim:
                 break
             chosen.append(best)
             missing -= words.pop(best)
-            if self.stands_in(chosen):
+            if self.is_supported_by(chosen):
                 return sorted(chosen)
         return []
 

@@ -34,7 +34,7 @@ class PendingCells:
         return {row: left for row, due in self._due.items() if (left := self._without_given_up(due))}
 
     def note(self, part: Part, findings: Mapping[Question, Finding]) -> None:
-        """What would still be due after this run's answer is not asked for ever."""
+        """Give up on cells whose answer failed or is already outdated, so that the run ends."""
         self.give_up(part, (q for q, finding in findings.items() if finding.problem or finding.edition != part.edition))
 
     def give_up(self, part: Part, questions: Iterable[Question]) -> None:

@@ -7,8 +7,7 @@ from preheat.attribution import Consulted
 from preheat.conversation import Approach
 from preheat.errors import Fix, NotFoundError, PreheatError, UnsupportedError
 from preheat.steps import Stop
-from preheat.store.listing import Cache, CollectedDocument
-from preheat.store.tables import skip_reason
+from preheat.store.listing import Cache, CollectedDocument, skip_reason
 from preheat.store.target import Target
 
 STOPPED = "the question was stopped"

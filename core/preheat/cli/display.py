@@ -21,8 +21,8 @@ from preheat.errors import Fix, PreheatError
 from preheat.events import Event, Notice, Progress, ReplyText, SeemsSilent, Stage
 from preheat.models.folder import title
 from preheat.results import Answer, Archive, Deleted, Estimate
-from preheat.results import Table as Answers
-from preheat.results import Text as ReadText
+from preheat.results import Table as TableResult
+from preheat.results import Text as TextResult
 from preheat.sources.changes import Changes
 from preheat.sources.passages.find import NOTHING_CLOSE, SEEMS_SILENT
 from preheat.store.deletions import KEEP_DAYS
@@ -48,7 +48,7 @@ _ENDINGS = {
 _FLAGS = {Approach.LOOK_UP: "--look-up", Approach.OVERVIEW: "--overview", Approach.EACH: "--each"}
 
 Listing = list[Cache] | list[Cache | Collection] | list[Collection] | list[Hit] | list[Deleted]
-Result = Listing | Cache | Collection | Answers | Answer | Archive | Estimate | ReadText | None
+Result = Listing | Cache | Collection | Answers | Answer | Archive | Estimate | TextResult | None
 
 
 def inert(text: str) -> str:
@@ -110,7 +110,7 @@ class HumanDisplay:
                 self._has_said_testing = True
                 self._err.print(inert(f"{event.label}."))
             case Stage():
-                self._show(" · ".join(filter(None, [event.label, event.describe()])), event.done, event.total)
+                self._show(event.line(), event.done, event.total)
 
     def result(self, result: Result, extra: dict[str, object]) -> None:
         self._stop_bar()
@@ -135,7 +135,7 @@ class HumanDisplay:
             case Collection():
                 self._collection(result, extra.get("changes"))
                 self._notices(extra.get("notices"))
-            case Answers():
+            case TableResult():
                 self._table(result)
             case Cache() if extra.get("erased"):
                 print(inert(f"Erased “{result.name}”, with its chats."))
@@ -144,7 +144,7 @@ class HumanDisplay:
             case Cache():
                 self._cache(result, extra.get("changes"))
                 self._notices(extra.get("notices"))
-            case ReadText():
+            case TextResult():
                 # As UTF-8 in any locale, since a script may save it.
                 sys.stdout.buffer.write(inert(result.text.replace("\f", "\n").removesuffix("\n") + "\n").encode())
             case Archive():
@@ -243,7 +243,7 @@ class HumanDisplay:
         rows = ((d.id, d.name, str(len(d.caches)), _totals(d.caches)[0], d.problem) for d in collection.documents)
         self._columns(("Id", "Name", "Parts", "Tokens", "Problem"), rows)
 
-    def _table(self, table: Answers) -> None:
+    def _table(self, table: TableResult) -> None:
         for document, cells in groupby(table.cells, lambda cell: cell.document):
             self._out.print(inert(document), style="bold")
             for cell in cells:

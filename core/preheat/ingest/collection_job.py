@@ -102,7 +102,7 @@ class CollectionJob:
     def recover(self) -> Steps[None]:
         """Repair the updates that earlier jobs left, and read again the parts that the user stopped in those jobs."""
         members = self._library.collections.members.of(self._stored.id)
-        self._runtime.passed_over.difference_update([cache for member in members for cache in member.caches])
+        self._runtime.skipped_caches.difference_update([cache for member in members for cache in member.caches])
         for member in members:
             if member.update:
                 with (yield from files_locked(self._runtime, (*member.caches, *member.spare))):

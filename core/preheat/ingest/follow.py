@@ -139,7 +139,7 @@ class _CatchUp(Request[bool]):
     target: str
 
     priority = Priority.REPLY
-    # The question's job holds the library in its place.
+    # The job that asks the question already holds the move lock.
     uses_library = False
 
     def run(self, runtime: Runtime) -> Steps[bool]:
@@ -171,7 +171,7 @@ def catch_up(runtime: Runtime, targets: Iterable[Target]) -> Steps[bool]:
     if not (kept := {each.id for each in library.upkeep.all()} - runtime.known_current):
         return False
     for target in targets:
-        member = library.collections.members.get(target.id) or library.collections.members.with_cache(target.id)
+        member = library.collections.members.with_id_or_cache(target.id)
         for id in kept.intersection([target.id, member.collection if member else ""]):
             yield Stage(f"Looking for changes to {target.name}")
             job = runtime.start(_CatchUp(id))

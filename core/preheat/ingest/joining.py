@@ -21,7 +21,7 @@ from preheat.store.members import Member, UpdatePhase
 
 def document_named(library: Library, reference: str) -> Member:
     target, members = library.resolve(reference), library.collections.members
-    if member := members.get(target.id) or members.with_cache(target.id):
+    if member := members.with_id_or_cache(target.id):
         return member
     cause = f"“{target.name}” is not a document of a collection."
     raise BadInputError(cause, "Name a document, or first put the cache into a collection.")

@@ -108,17 +108,17 @@ class PartReader:
 
         A problem with the disk, the memory or the model would affect every part, so it ends the job.
         """
-        passed_over, was_stopped = self._runtime.passed_over, False
+        skipped_caches, was_stopped = self._runtime.skipped_caches, False
 
         def watch(event: Event) -> Event:
             nonlocal was_stopped
-            if isinstance(event, Progress) and not was_stopped and not passed_over.isdisjoint(stopped_by):
+            if isinstance(event, Progress) and not was_stopped and not skipped_caches.isdisjoint(stopped_by):
                 was_stopped = True
                 raise Stop
             return self._overall(cache, event) if isinstance(event, Progress) else event
 
         try:
-            if passed_over.isdisjoint(stopped_by):
+            if skipped_caches.isdisjoint(stopped_by):
                 yield Stage(f"Reading {cache.name}")
                 yield from followed(steps, watch)
         except Stop:

@@ -279,7 +279,7 @@ class ForecastRebuild(Request[Estimate]):
 
 
 @dataclass(frozen=True)
-class PassOver(Request[None]):
+class SkipReading(Request[None]):
     """Stops the reading of these caches. The job that is reading their collection continues with the others."""
 
     caches: tuple[str, ...]
@@ -287,7 +287,7 @@ class PassOver(Request[None]):
     uses_model = uses_library = False
 
     def run(self, runtime: Runtime) -> Steps[None]:
-        runtime.passed_over.update(self.caches)
+        runtime.skipped_caches.update(self.caches)
         yield from ()
 
 

@@ -179,7 +179,7 @@ class Scheduler:
             self._build_is_owed = False
         self._wake_job_threads()
         if not any(other.is_on_model_thread for other in self._tasks[:]):
-            self.runtime.rest()
+            self.runtime.on_idle()
 
     def _step(self, task: Task) -> None:
         if (outcome := task.step(self.runtime.on_bug, refuses_wait=self._is_stuck(task))) is not None:

@@ -35,7 +35,7 @@ class Delete(Request[Cache | Collection]):
         with (yield from runtime.locks.take(Resource.COLLECTION, id)):
             found = self._find(store, id)
             ids = [cache.id for cache in found.caches] if isinstance(found, Target) else []
-            runtime.passed_over.update(ids)
+            runtime.skipped_caches.update(ids)
             with (yield from unused(runtime, ids)):
                 found = self._find(store, id)  # Another job may have changed it during the wait.
                 if self.erase or isinstance(found, Deletion):

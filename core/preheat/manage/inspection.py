@@ -12,16 +12,16 @@ from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps, followed
 from preheat.store.library import Library
 from preheat.store.listing import Cache, Collection
-from preheat.store.public import Entry, entries, find_public
+from preheat.store.public import PublicTarget, entries, find_public
 from preheat.store.record import Record
 from preheat.store.target import Target
 
 
 @dataclass(frozen=True)
-class ListPublic(Request[list[Entry]]):
+class ListPublic(Request[list[PublicTarget]]):
     uses_model = False
 
-    def run(self, runtime: Runtime) -> Steps[list[Entry]]:
+    def run(self, runtime: Runtime) -> Steps[list[PublicTarget]]:
         yield from ()
         return entries(runtime.store.library())
 

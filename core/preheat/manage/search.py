@@ -13,9 +13,9 @@ from preheat.manage.search_finder import Finder
 from preheat.runtime.runtime import Runtime
 from preheat.steps import Steps
 from preheat.store.library import Library
-from preheat.store.search.file import SpoiledError
+from preheat.store.search.file import IndexDroppedError
 from preheat.store.search.hits import SearchResult
-from preheat.store.search.words import Query
+from preheat.store.search.words import SearchQuery
 from preheat.store.search_indexer import update_index
 
 T = TypeVar("T")
@@ -34,11 +34,11 @@ class Search(Request[SearchResult]):
     uses_model = False
 
     def run(self, runtime: Runtime) -> Steps[SearchResult]:
-        if not (query := Query(self.words)):
+        if not (query := SearchQuery(self.words)):
             return SearchResult()
         return (yield from _retrying(lambda: self._find(runtime.store.library(), query)))
 
-    def _find(self, library: Library, query: Query) -> Steps[SearchResult]:
+    def _find(self, library: Library, query: SearchQuery) -> Steps[SearchResult]:
         deadline = time.monotonic() + self.patience_seconds
         caches, is_behind = library.caches(), False
         finder = Finder(library, caches, query, frozenset() if self.shows_private else library.privacy.hidden())
@@ -72,6 +72,6 @@ class KeepIndex(Request[None]):
 
 def _retrying(work: Callable[[], Steps[T]]) -> Steps[T]:
     """A damaged index is deleted when it is found, so the second attempt builds a new one."""
-    with suppress(SpoiledError):
+    with suppress(IndexDroppedError):
         return (yield from work())
     return (yield from work())

@@ -9,9 +9,9 @@ from preheat.sources.passages.stretches import Stretch
 from preheat.store.library import Library
 from preheat.store.listing import Cache
 from preheat.store.privacy import LEFT_OUT, public_caches, public_collections
-from preheat.store.search.file import Contents, Owner
+from preheat.store.search.file import Owner, SearchIndex
 from preheat.store.search.hits import Hit, HitKind, SearchResult
-from preheat.store.search.words import Query, in_context
+from preheat.store.search.words import SearchQuery, in_context
 from preheat.store.search_indexer import stamp_of
 
 MAX_HITS = 60
@@ -31,8 +31,8 @@ class _Ranked(NamedTuple):
 class Finder:
     """`caches` are all the library's caches. The `hidden` ones are ignored, with their chats and cells."""
 
-    def __init__(self, library: Library, caches: Sequence[Cache], query: Query, hidden: frozenset[str]) -> None:
-        self._library, self._query, self._hidden = library, query, hidden
+    def __init__(self, library: Library, caches: Sequence[Cache], query: SearchQuery, hidden: frozenset[str]) -> None:
+        self._query, self._hidden = query, hidden
         self._collections = public_collections(library.collections.listed(caches), hidden)
         # A reply that was interrupted does not say which documents it came from.
         self._partly_hidden = {each.id for each in self._collections if LEFT_OUT in each.notices}
@@ -50,7 +50,7 @@ class Finder:
         """Search only names and notes, which needs no index."""
         return SearchResult(tuple(islice(self._named(), MAX_HITS)))
 
-    def everything(self, index: Contents) -> SearchResult:
+    def everything(self, index: SearchIndex) -> SearchResult:
         """Each cache, chat and cell gives one hit before any gives a second, and so does each kind."""
         named = list(islice(self._named(), MAX_HITS + 1))
         ranked = [_Ranked(0, rank, HitKind.NAME, hit, 0) for rank, hit in enumerate(named)]

@@ -83,7 +83,7 @@ class Import(Request[Cache]):
 
     def _contents(self, library: Library, file: CacheFile) -> tuple[Record, list[Layer]]:
         """The file of a deleted cache keeps its id, so the cache is restored with its chats."""
-        if "preheat" in file.metadata and library.trash.misses(file.record):
+        if "preheat" in file.metadata and library.trash.is_deleted_version(file.record):
             # An export lacks the sources' paths and the note, which the library has kept.
             own, kept = file.record, library.trash.kept_record(file.record.id) or file.record
             record = replace(own, document=kept.document, note=kept.note, recipe=kept.recipe)

@@ -39,7 +39,7 @@ class BatchGenerator:
         self._outcomes: dict[Submission, dict[Query, Answer | PreheatError]] = {}
         self._evidence: dict[Submission, dict[Query, Evidence]] = {}
         self._is_full = False
-        # Those that waited for this lease accept its version of the cache.
+        # Submissions that were queued before this lease use its version of the cache.
         for submission in queue.waiting:
             submission.listed = leased.cache
             submission.model_seconds = min(leased.model_seconds, time.perf_counter() - submission.started)

@@ -47,7 +47,7 @@ def lease(runtime: Runtime, id: str, *, for_chat: bool = True) -> Steps[Abstract
             leased = (yield from _still_loaded(runtime, id, held)) or (
                 yield from _load(runtime, id, held, HEADROOM if for_chat else _ROOM_FOR_AN_OPENING)
             )
-        return _lasting(runtime, leased, held.pop_all())
+        return _kept_after_use(runtime, leased, held.pop_all())
 
 
 def hold_model(runtime: Runtime, handle: ModelHandle, extra_bytes: int = 0) -> Steps[AbstractContextManager[object]]:
@@ -61,7 +61,7 @@ def hold_model(runtime: Runtime, handle: ModelHandle, extra_bytes: int = 0) -> S
 
 
 @contextmanager
-def _lasting(runtime: Runtime, leased: Lease, held: ExitStack) -> Iterator[Lease]:
+def _kept_after_use(runtime: Runtime, leased: Lease, held: ExitStack) -> Iterator[Lease]:
     with held:
         try:
             yield leased

@@ -18,7 +18,7 @@ from preheat.runtime.submission import FRESH
 from preheat.steps import Steps, Wait
 from preheat.store.record import Record
 
-# What is only kept in case it is wanted again leaves the rest to the work of replies, and to other apps.
+# Idle caches and models may fill this share of the memory. The rest is for replies and other apps.
 _KEPT_SHARE = 0.75
 
 
@@ -113,7 +113,7 @@ class Memory:
     def make_room(self, hold: Hold, extra_bytes: int) -> Steps[None]:
         """Make room for the held model and `extra_bytes` more. The caller holds the loading lock."""
         needed = extra_bytes + hold.handle.bytes_to_load()
-        while not (self._keeps_several and self._is_easy(needed, _KEPT_SHARE)) and self._drop_oldest():
+        while not (self._keeps_several and self._fits_without_pressure(needed, _KEPT_SHARE)) and self._drop_oldest():
             pass
         while not self._fits(needed):
             if self._drop_oldest():
@@ -127,7 +127,7 @@ class Memory:
 
     def shed(self, needed: int) -> None:
         """Unload what is idle, until running work has `needed` bytes and the system reports no memory pressure."""
-        while not self._is_easy(needed) and self._drop_oldest():
+        while not self._fits_without_pressure(needed) and self._drop_oldest():
             pass
 
     def unload(self) -> None:
@@ -149,7 +149,7 @@ class Memory:
         promised = sum(hold.promised for hold in self._holds)
         return backend.used_bytes() + promised + needed <= share * backend.capacity_bytes()
 
-    def _is_easy(self, needed: int, share: float = 1.0) -> bool:
+    def _fits_without_pressure(self, needed: int, share: float = 1.0) -> bool:
         return self._fits(needed, share) and not backend.is_under_pressure()
 
     def _is_held(self, handle: ModelHandle) -> bool:

@@ -47,9 +47,9 @@ class Runtime:
         self.unsaved: dict[str, Unsaved] = {}
         # By cache, the questions that its generator is answering or has yet to admit. Only for the model thread.
         self.queues: dict[str, SubmissionQueue] = {}
-        # How many caches have been read for collections, and the caches that such a job is to pass over.
+        # How many caches have been read for collections, and the caches that such a job is to skip.
         self.parts_read = 0
-        self.passed_over: set[str] = set()
+        self.skipped_caches: set[str] = set()
         self._asked_at: float | None = None
 
     @property
@@ -83,7 +83,7 @@ class Runtime:
 
             backend.enter_thread()
 
-    def rest(self) -> None:
+    def on_idle(self) -> None:
         """The model thread has no work left. What the last job queued there must not fail the next one."""
         if self.has_engine:
             from preheat.engine import backend

@@ -27,7 +27,7 @@ from preheat.server.chat_request import MAX_BODY_BYTES, ChatRequest, parse
 from preheat.server.exchange import Exchange
 from preheat.server.refusals import RefusalError, refusal_for
 from preheat.sources.document import digest
-from preheat.store.public import Entry
+from preheat.store.public import PublicTarget
 
 MAX_REQUESTS = 64
 _REMEMBERED_REPLIES = 256
@@ -174,7 +174,7 @@ def _key(chat_request: ChatRequest, position: int, reply: str) -> str:
     return digest(phrases.well_formed(f"{chat_request.model}\0{question}\0{reply.strip()}"))
 
 
-def _as_model(entry: Entry) -> dict[str, object]:
+def _as_model(entry: PublicTarget) -> dict[str, object]:
     target = entry.target
     standard = {"id": entry.handle, "object": "model", "created": int(target.created), "owned_by": "preheat"}
     return standard | {"name": target.name, "preheat_id": target.id, "kind": entry.target.kind, "state": entry.state}

@@ -36,7 +36,7 @@ _LONGEST_SIDE = 2200
 _PLAIN_SUFFIXES = (".txt", ".md", ".markdown", ".csv", ".tsv", ".log", ".rst")
 
 
-class Presence(Enum):
+class FileState(Enum):
     SAME = auto()
     CHANGED = auto()
     GONE = auto()
@@ -59,14 +59,14 @@ class PagePicture:
     words: tuple[tuple[Box, int, int], ...] = field(default=(), repr=False)
 
 
-def presence_of(span: Span, ocr_cache: Path) -> Presence:
+def file_state_of(span: Span, ocr_cache: Path) -> FileState:
     if span.is_pasted:
-        return Presence.PASTED
+        return FileState.PASTED
     if not span.has_file:
-        return Presence.RECEIVED
+        return FileState.RECEIVED
     if not os.path.isfile(span.path) or macos.is_only_in_the_cloud(os.stat(span.path)):
-        return Presence.GONE
-    return Presence.CHANGED if has_changed(span, ocr_cache, _PATIENCE_SECONDS) else Presence.SAME
+        return FileState.GONE
+    return FileState.CHANGED if has_changed(span, ocr_cache, _PATIENCE_SECONDS) else FileState.SAME
 
 
 def is_prose(span: Span) -> bool:

@@ -111,11 +111,11 @@ class Collections:
     def rename(self, id: str, name: str) -> None:
         """Rename a cache, a document or a collection. A document and its only cache share one name."""
         name = checked_name(name)
-        member = self.members.get(id) or self.members.with_cache(id)
+        member = self.members.with_id_or_cache(id)
         if self.stored.get(id):
             self.stored.change({id: lambda stored: stored and replace(stored, name=name)})
         elif member and (member.id == id or member.caches == (id,)):
-            self.members.change({member.id: lambda stored: stored and replace(stored, name=name)})
+            self.members.edit(member.id, name=name)
             if len(member.caches) == 1:
                 self._edits.rename(member.caches[0], name)
         else:

@@ -32,7 +32,7 @@ class Leftovers:
 
     def remove_copies(self, deletions: Iterable[Deletion]) -> None:
         """Remove the files of these caches from the Trash, and record each that stays there."""
-        trash, earlier, left = system_trash.Contents(self._library), self._items.all(), []
+        trash, earlier, left = system_trash.TrashListing(self._library), self._items.all(), []
         for deletion in deletions:
             erased = time.time() if deletion.phase is Phase.ERASING else None
             paths = [str(path) for path in trash.copies_of(deletion.id, deletion.path) if not system_trash.remove(path)]
@@ -48,7 +48,7 @@ class Leftovers:
 
     def try_again(self) -> list[Leftover]:
         """Try to remove the copies of erased caches. Returns those that are still there."""
-        trash, left, gone = system_trash.Contents(self._library), list[Leftover](), list[Leftover]()
+        trash, left, gone = system_trash.TrashListing(self._library), list[Leftover](), list[Leftover]()
         for each in self.of_erased():
             removed = [system_trash.remove(path) for path in trash.copies_of(each.id, each.path)]
             (gone if all(removed) and (each.path or trash.is_readable) else left).append(each)

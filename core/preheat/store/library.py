@@ -85,7 +85,7 @@ class Library:
             library.staging.finish_switches()
             library.arrivals.end_interrupted()
             library.trash.finish()
-            library.trash.take_back()
+            library.trash.restore_returned_files()
             library.catalogue.back_up()
             atomic.sweep(library.paths.folder)
             library.paths.keep_reserve()
@@ -94,7 +94,7 @@ class Library:
     def caches(self) -> list[Cache]:
         """Newest first."""
         with self.paths.present():
-            self.trash.take_back()
+            self.trash.restore_returned_files()
             return self.index.all()
 
     def get(self, id: str) -> Cache | None:
@@ -215,7 +215,7 @@ class Library:
         if not is_on:
             self.upkeep.discard_of(target.id)
             return
-        if member := self.collections.members.get(target.id) or self.collections.members.with_cache(target.id):
+        if member := self.collections.members.with_id_or_cache(target.id):
             name = self.collections.holding(member.id).name
             raise BadInputError(f"“{target.name}” is in the collection “{name}”.", "Keep the collection up to date.")
         if not self.roots(target):

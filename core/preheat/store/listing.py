@@ -72,6 +72,14 @@ class CollectedDocument:
     joined: tuple[str, ...] = ()
 
 
+def skip_reason(cache: Cache, document: CollectedDocument) -> str:
+    """Why a part cannot be asked. The parts of a document that is being split again may overlap or leave gaps."""
+    if cache.state is State.DAMAGED:
+        return "damaged; rebuild it"
+    is_unfinished = cache.state is State.PARTIAL if document.update_paused else cache.is_unfinished
+    return "not read to its end yet" if is_unfinished or document.problem == NOT_OPENED else ""
+
+
 @dataclass(frozen=True)
 class Collection:
     """The Python API's form of a `Target` that is not a cache. docs/scripting.md describes each field."""

@@ -103,6 +103,9 @@ class Members(Items[Member]):
     def with_cache(self, cache: str) -> Member | None:
         return next((member for member in self.mentioning(cache) if cache in member.caches), None)
 
+    def with_id_or_cache(self, id: str) -> Member | None:
+        return self.get(id) or self.with_cache(id)
+
     def edit(self, id: str, **fields: Any) -> None:
         """Set only these fields, since another job may have renamed or erased the document."""
         self.edit_all([id], **fields)

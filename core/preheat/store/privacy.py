@@ -31,7 +31,7 @@ class Privacy:
         self._members = members
 
     def set(self, id: str, is_private: bool) -> None:
-        member = self._members.get(id) or self._members.with_cache(id)
+        member = self._members.with_id_or_cache(id)
         marks = [_Mark(each) for each in (_ids(member) if member else [id])]
         if is_private:
             self._marks.put(*marks)
@@ -53,7 +53,7 @@ class Privacy:
 
     def covers(self, id: str) -> bool:
         """Whether a cache or a document is private. It does not scan the whole library."""
-        member = self._members.get(id) or self._members.with_cache(id)
+        member = self._members.with_id_or_cache(id)
         ids = [member.collection, *_ids(member)] if member else [id]
         return bool(self._marks.among([f"private/{each}" for each in ids]))
 

@@ -15,7 +15,7 @@ MODEL = "model"
 
 
 @dataclass(frozen=True)
-class Entry:
+class PublicTarget:
     """`handle` is the target's name, or its id if the name is ambiguous."""
 
     handle: str
@@ -31,11 +31,13 @@ class Entry:
         return State.COMPLETE if is_whole else State.PARTIAL
 
 
-def entries(library: Library) -> list[Entry]:
+def entries(library: Library) -> list[PublicTarget]:
     caches, collections = _public(library)
     uses = Counter(text for each in everything_named(caches, collections) for text in {each.target.id, *each.names})
     targets = [*collections, *map(Target.of_cache, caches)]
-    return [Entry(target.name if target.name and uses[target.name] == 1 else target.id, target) for target in targets]
+    return [
+        PublicTarget(target.name if target.name and uses[target.name] == 1 else target.id, target) for target in targets
+    ]
 
 
 def find_public(library: Library, reference: str, *together: str) -> Target:

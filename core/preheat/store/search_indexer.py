@@ -11,7 +11,7 @@ from preheat.sources.passages.stretches import Stretch, stretches
 from preheat.steps import Steps
 from preheat.store.library import Library
 from preheat.store.listing import Cache
-from preheat.store.search.file import Contents
+from preheat.store.search.file import SearchIndex
 from preheat.store.search.hits import HitKind
 from preheat.tables.cells import StoredCell
 from preheat.tables.findings import best_supported, distinct
@@ -104,7 +104,7 @@ def _index_catalogue(library: Library) -> Steps[None]:
         yield Stage(_LABEL, changes[-1][0], latest)
 
 
-def _index_changes(library: Library, index: Contents, ids: list[str]) -> None:
+def _index_changes(library: Library, index: SearchIndex, ids: list[str]) -> None:
     chats, cells = library.chats.among(ids), library.tables.cells_among(ids)
     tables = library.tables.all(deleted_too=True) if cells else []
     questions = {each.id: each for table in tables for each in table.questions}

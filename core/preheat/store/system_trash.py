@@ -60,7 +60,7 @@ def remove(trashed: Path) -> bool:
     return volume is None or os.path.isdir(volume)
 
 
-class Contents:
+class TrashListing:
     """The cache files in the Trash of a library's disk. They are listed once, when they are first needed."""
 
     def __init__(self, library: Path) -> None:

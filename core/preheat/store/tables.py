@@ -13,7 +13,7 @@ from preheat.store.catalogue.database import Catalogue
 from preheat.store.deletions import Deletion, DeletionKind, Deletions
 from preheat.store.index import FileIndex
 from preheat.store.items import Items
-from preheat.store.listing import NOT_OPENED, Cache, CollectedDocument, State
+from preheat.store.listing import Cache, CollectedDocument, skip_reason
 from preheat.store.lookup import with_id
 from preheat.store.paths import new_id
 from preheat.store.target import Target
@@ -201,14 +201,6 @@ def _row_for(document: CollectedDocument, editions: Mapping[str, str], spans: Ma
     return Row(
         document.id, document.name, tuple(parts), document.problem, text=text, files=files, joined=document.joined
     )
-
-
-def skip_reason(cache: Cache, document: CollectedDocument) -> str:
-    """Why a part cannot be asked. The parts of a document that is being split again may overlap or leave gaps."""
-    if cache.state is State.DAMAGED:
-        return "damaged; rebuild it"
-    is_unfinished = cache.state is State.PARTIAL if document.update_paused else cache.is_unfinished
-    return "not read to its end yet" if is_unfinished or document.problem == NOT_OPENED else ""
 
 
 def check_size(rows: int, questions: int) -> None:

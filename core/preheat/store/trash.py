@@ -71,15 +71,15 @@ class Trash:
             with suppress(PreheatError, OSError):
                 self._restore([each.id for each in self._unfinished() if each.phase is Phase.RESTORING])
 
-    def take_back(self) -> None:
+    def restore_returned_files(self) -> None:
         """Restore the caches whose files a person has put back into the library."""
-        if self._put_back():
+        if self._returned_files():
             with suppress(PreheatError, OSError), self._locks.deletions(wait=False):
-                for id, path in (files := self._put_back()).items():
+                for id, path in (files := self._returned_files()).items():
                     path.rename(self._paths.cache(id))
                 self._restore(list(files))
 
-    def misses(self, record: Record) -> bool:
+    def is_deleted_version(self, record: Record) -> bool:
         """Whether this is the file of a cache that was deleted, and no other version of it."""
         deletion, kept = self._deletions.about(record.id), self.kept_record(record.id)
         is_deleted = deletion is not None and deletion.kind is DeletionKind.CACHE and deletion.phase is Phase.DELETED
@@ -122,15 +122,15 @@ class Trash:
         wanted = [known[id] for id in ids if id in known and known[id].phase is not Phase.ERASING]
         deletions = [replace(each, phase=Phase.RESTORING) for each in wanted]
         self._deletions.put(*deletions)
-        trash = system_trash.Contents(self._paths.root)
+        trash = system_trash.TrashListing(self._paths.root)
         caches = [each for each in deletions if each.kind is DeletionKind.CACHE]
-        lost = [each for each in caches if not self._bring_back(each, trash)]
+        lost = [each for each in caches if not self._restore_file(each, trash)]
         self._deletions.put(*(replace(each, phase=Phase.DELETED) for each in lost))
         self._leftovers.remove_copies(each for each in caches if each not in lost)
         self._deletions.remove(each for each in deletions if each not in lost)
         return lost
 
-    def _bring_back(self, deletion: Deletion, trash: system_trash.Contents) -> bool:
+    def _restore_file(self, deletion: Deletion, trash: system_trash.TrashListing) -> bool:
         paths, id = self._paths, deletion.id
         place, draft = paths.cache(id), paths.draft(id)
         named = paths.root / system_trash.file_name(deletion.name, id)
@@ -151,7 +151,7 @@ class Trash:
             return own is not None and kept is not None and own.updated < kept.updated
         return False
 
-    def _put_back(self) -> dict[str, Path]:
+    def _returned_files(self) -> dict[str, Path]:
         """The files that were put back, by id: in the library's root by Finder, or in their own place by a backup."""
         deletions, paths = self._deletions.by_id(), self._paths
         present = {name.removesuffix(SUFFIX) for name in os.listdir(paths.folder)} if deletions else set()

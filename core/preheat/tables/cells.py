@@ -48,7 +48,7 @@ class Row:
     """A document in its current state. `has_changed` means that its file has changed since it was read.
 
     `text` is a digest of its sources, which neither a change of model nor other cuts between its parts change.
-    `joined` has the names of the sources that were joined to it. `files` is a digest of their text and the others' names.
+    `joined` names the sources that were joined to it. `files` is a digest of their text and the others' names.
     A row that `is_new` stands for a file that its collection has yet to take in, and has no cells.
     """
 

@@ -27,7 +27,7 @@ Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListLine:
     """A line of a list. One that is not asked says why in `left_out`, and an empty one only separates others."""
 
     text: str = ""
@@ -66,7 +66,7 @@ def _narrowed(row: list[str], at: int, extra: int, sign: str) -> list[str]:
     return [*row[:at], f"{sign} ".join(filter(None, row[at : at + extra + 1])), *row[at + extra + 1 :]]
 
 
-def entries_of(table: Rows) -> Iterator[Entry]:
+def lines_of(table: Rows) -> Iterator[ListLine]:
     rows = [[" ".join(cell.split()) if "\n" not in cell.strip() else cell.strip() for cell in row] for row in table]
     width = max(map(len, rows), default=0)
     rows = [row + [""] * (width - len(row)) for row in rows]
@@ -88,21 +88,21 @@ def entries_of(table: Rows) -> Iterator[Entry]:
     kind, choices = _titled(titles, _TYPE_TITLE), _titled(titles, _CHOICES_TITLE)
     kind = next((at for at in typed if at != choices), None) if kind is None else kind
     for row in filter(any, rows[: header or 0]):
-        yield Entry(_shown(row), "it stands above the header")
+        yield ListLine(_shown(row), "it stands above the header")
     if header is not None:
-        yield Entry(_shown(titles), "it is the header")
+        yield ListLine(_shown(titles), "it is the header")
     for at, own in enumerate(columns):
         if at not in (asked, kind, choices) and not all(map(_is_a_number, own)):
             name = f"“{phrases.one_line(titles[at], 40)}”" if titles[at] else notation.letters(at + 1).upper()
-            yield Entry(
+            yield ListLine(
                 left_out=f"The column {name} was left out, since it holds neither the questions nor their types."
             )
     for row in body:
         if not row[asked]:
-            yield Entry(_shown(row), "it has no question" if any(row) else "")
+            yield ListLine(_shown(row), "it has no question" if any(row) else "")
         else:
             named, listed = ("" if at is None else row[at] for at in (kind, choices))
-            yield Entry(" ".join(filter(None, [row[asked], _in_brackets(named, listed)])))
+            yield ListLine(" ".join(filter(None, [row[asked], _in_brackets(named, listed)])))
 
 
 def has_questions(table: Rows) -> bool:

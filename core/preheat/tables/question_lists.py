@@ -7,7 +7,7 @@ from itertools import groupby
 
 from preheat import phrases
 from preheat.errors import BadInputError
-from preheat.tables.question_columns import QUESTION_TITLE, Entry, Rows, csv_rows, entries_of, has_questions
+from preheat.tables.question_columns import QUESTION_TITLE, ListLine, Rows, csv_rows, has_questions, lines_of
 from preheat.tables.question_lines import bare, parse_question, unknown_type
 from preheat.tables.questions import MAX_QUESTIONS, AnswerType, Question, check_count
 
@@ -45,9 +45,9 @@ def parse_sheets(sheets: Sequence[Rows]) -> QuestionList:
     entries, are_asked = [], list(map(has_questions, sheets))
     for number, (rows, is_asked) in enumerate(zip(sheets, are_asked, strict=True), 1):
         if is_asked or not any(are_asked):
-            entries += [*entries_of(rows), Entry()]
+            entries += [*lines_of(rows), ListLine()]
         else:
-            entries.append(Entry(left_out=f"Sheet {number} was left out, since it has no questions."))
+            entries.append(ListLine(left_out=f"Sheet {number} was left out, since it has no questions."))
     return _listed(entries, may_have_a_title=True)
 
 
@@ -59,7 +59,7 @@ def _within_the_limit(text: str) -> str:
     return text
 
 
-def _entries(text: str) -> Iterator[Entry]:
+def _entries(text: str) -> Iterator[ListLine]:
     def kind(line: str) -> str:
         return (
             "|"
@@ -72,9 +72,9 @@ def _entries(text: str) -> Iterator[Entry]:
     for sign, lines in groupby(_unwrapped(text.splitlines()), kind):
         if sign == "|":
             rows = (re.split(r"(?<!\\)\|", line.strip())[1:-1] for line in lines if not _RULE.fullmatch(line))
-            yield from entries_of([[cell.replace("\\|", "|").replace("<br>", "\n") for cell in row] for row in rows])
+            yield from lines_of([[cell.replace("\\|", "|").replace("<br>", "\n") for cell in row] for row in rows])
         elif sign:
-            yield from entries_of(csv_rows("\n".join(lines)))
+            yield from lines_of(csv_rows("\n".join(lines)))
         else:
             yield from map(_entry, lines)
 
@@ -97,15 +97,15 @@ def _unwrapped(lines: list[str]) -> list[str]:
     return joined
 
 
-def _entry(line: str) -> Entry:
+def _entry(line: str) -> ListLine:
     if _RULE.fullmatch(line := line.strip()):
-        return Entry()
+        return ListLine()
     if _REMARK.fullmatch(line) or _HEADING.fullmatch(line) or QUESTION_TITLE.fullmatch(bare(line)):
-        return Entry(line, "it is a heading" if line[0] != "[" else "it is outside the text")
-    return Entry(re.sub(r'^#+ (?!of\b)|^"([^"]*)"$', r"\1", line))
+        return ListLine(line, "it is a heading" if line[0] != "[" else "it is outside the text")
+    return ListLine(re.sub(r'^#+ (?!of\b)|^"([^"]*)"$', r"\1", line))
 
 
-def _listed(lines: Iterable[Entry], may_have_a_title: bool) -> QuestionList:
+def _listed(lines: Iterable[ListLine], may_have_a_title: bool) -> QuestionList:
     entries, found, notices = list(lines), dict[Question, None](), []
     titles = _titles(entries, may_have_a_title)
     for number, entry in enumerate(entries):
@@ -132,7 +132,7 @@ def _listed(lines: Iterable[Entry], may_have_a_title: bool) -> QuestionList:
     return QuestionList(tuple(found), tuple(notices))
 
 
-def _titles(entries: list[Entry], may_have_a_title: bool) -> set[int]:
+def _titles(entries: list[ListLine], may_have_a_title: bool) -> set[int]:
     """The lines that head a list or a section of it. They can be told only in a list whose questions are marked."""
     texts = ["" if entry.left_out else bare(entry.text) for entry in entries]
     is_marked = [bool(re.search(r"[?？]", text)) for text in texts]

@@ -69,10 +69,10 @@ def _lack_of_support(question: Question, value: Value, passages: str, trust: Tru
     if denies(passages, words) or (is_yes and denies(passages, question.text)):
         doubts.append(_DENIED)
     needs_words = terms.stems(words) if judgement else not (question.choices and trust.yes_no)
-    return doubts + ([_NOT_IN_PASSAGE] if needs_words and not _stands_in(passages, words, question) else [])
+    return doubts + ([_NOT_IN_PASSAGE] if needs_words and not _is_supported(passages, words, question) else [])
 
 
-def _stands_in(passages: str, words: str, question: Question) -> bool:
+def _is_supported(passages: str, words: str, question: Question) -> bool:
     """A reply that adds no word to its question must be in the passages word for word."""
     added = terms.stems(words) - (set() if question.choices else terms.stems(question.text))
     if not added:

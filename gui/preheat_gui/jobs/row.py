@@ -42,7 +42,7 @@ class JobRow(QWidget):
             self.bar.add_chunk(event.offset, event.total_tokens)
             self.figures.setText(event.describe())
         elif isinstance(event, Stage):
-            self.figures.setText(" · ".join(filter(None, [event.label, event.describe()])))
+            self.figures.setText(event.line())
             if event.total:
                 self.bar.set_fraction(event.done, event.total)
 

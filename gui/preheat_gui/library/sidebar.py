@@ -80,13 +80,13 @@ class Sidebar(QWidget):
 
     def choose(self, id: str) -> None:
         self._wanted = [id]
-        self.model.expanded.update(self._state.library.lineage(id)[1:])
+        self.model.expanded.update(self._state.library.with_parents(id)[1:])
         self._fill()
         self.view.scrollTo(self.view.currentIndex())
 
     def _set_expanded(self, row: int, is_expanded: bool | None) -> None:
         target = self.model.targets[row]
-        top = self._state.library.lineage(target.id)[-1]
+        top = self._state.library.with_parents(target.id)[-1]
         if self.model.can_expand(target) or (top != target.id and is_expanded is False):
             will_expand = top not in self.model.expanded if is_expanded is None else is_expanded
             self.model.expanded = self.model.expanded | {top} if will_expand else self.model.expanded - {top}
@@ -107,7 +107,7 @@ class Sidebar(QWidget):
         self.model.fill(self._order, resort=resort)
         targets, wanted, flags = self.model.targets, set(self._wanted), QItemSelectionModel.SelectionFlag
         if wanted.isdisjoint(target.id for target in targets):  # The target may now be in a collection.
-            wanted = {self._state.library.lineage(id)[-1] for id in wanted}
+            wanted = {self._state.library.with_parents(id)[-1] for id in wanted}
         rows = [row for row, target in enumerate(targets) if target.id in wanted]
         if targets and not rows:
             rows = [min(near, len(targets) - 1)]

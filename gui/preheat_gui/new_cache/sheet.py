@@ -177,7 +177,7 @@ class NewCacheSheet(Sheet):
 
     def _show_event(self, event: Event) -> None:
         if isinstance(event, Stage):
-            self.forecast.show_waiting(" · ".join(filter(None, [f"{event.label}…", event.describe()])))
+            self.forecast.show_waiting(event.line("…"))
 
     def _end(self, outcome: Outcome[Any]) -> None:
         if isinstance(outcome, Finished) and self._must_read:

@@ -29,7 +29,7 @@ class ReadingView(QWidget):
 
     def __init__(self, state: AppState, commands: Commands, *, is_large: bool, margins: Margins = 0) -> None:
         super().__init__()
-        self._state, self._commands, self._is_large = state, commands, is_large
+        self._state, self._commands = state, commands
         self._target: Target | None = None
         self._saved: tuple[object, Progress | None] = (None, None)
         self.place, self.share = LineLabel(bold=True, middle=True), LineLabel(bold=True)
@@ -53,7 +53,7 @@ class ReadingView(QWidget):
         self._target = target
         self._refresh()
 
-    def has_picture(self, target: Target) -> bool:
+    def shows_progress(self, target: Target) -> bool:
         is_partial = target.state is State.PARTIAL and 0 < target.offset < target.total_tokens
         return bool(self._state.jobs.build_of(target.id)) or (
             is_partial and not self._state.library.build_of(target.id)
@@ -61,7 +61,7 @@ class ReadingView(QWidget):
 
     def _refresh(self) -> None:
         target = self._target
-        self.setVisible(bool(target and self.has_picture(target)))
+        self.setVisible(bool(target and self.shows_progress(target)))
         if not target or self.isHidden():
             return
         if job := self._state.jobs.build_of(target.id):
@@ -76,10 +76,7 @@ class ReadingView(QWidget):
         if job.is_stopped:
             self.place.setText("Stopping, and saving what has been read…")
         elif job.stage or not progress:
-            stage = job.stage
-            self.place.setText(
-                " · ".join(filter(None, [f"{stage.label}…", stage.describe()])) if stage else "Starting…"
-            )
+            self.place.setText(job.stage.line("…") if job.stage else "Starting…")
         is_whole = bool(target.offset) and target.offset == target.total_tokens
         self.about.setText(_OLD_VERSION if is_whole else _of_partial(target) if target.offset else _ONCE)
         self._buttons.show_buttons([("Stop and Keep", job.stop)])

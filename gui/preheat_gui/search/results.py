@@ -7,7 +7,7 @@ from preheat import phrases
 from preheat.errors import PreheatError
 from preheat.manage.search import KeepIndex, Search
 from preheat.store.search.hits import Hit, HitKind, SearchResult
-from preheat.store.search.words import Query
+from preheat.store.search.words import SearchQuery
 from preheat_gui.state.app import AppState
 from preheat_gui.state.jobs import LatestJob
 from preheat_gui.triggers import bind_keys, delayed
@@ -92,7 +92,7 @@ class SearchResults(QWidget):
             job.failed.connect(self._fail)
 
     def _show(self, found: SearchResult) -> None:
-        query = Query(self.words)
+        query = SearchQuery(self.words)
         self.hits.show_rows([_row(hit, query) for hit in found.hits], self.hits.value())
         count = phrases.count(len(found.hits), "hit") if found.hits else f"No results for “{self.words[:60]}”."
         self.hits.setVisible(bool(found.hits))
@@ -107,7 +107,7 @@ class SearchResults(QWidget):
         self.status.setText(str(error))
 
 
-def _row(hit: Hit, query: Query) -> Row[Hit]:
+def _row(hit: Hit, query: SearchQuery) -> Row[Hit]:
     """Builds a hit's row. The text before the first match is cut short, so that the match fits in two lines."""
     text = "" if hit.text in (hit.name, hit.place) else hit.text
     if (places := query.places(text)) and (first := places[0][0]) > _LEAD_CHARACTERS:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from preheat.sources.document import Span
-from preheat.sources.original import PagePicture, Presence, embedded_picture, presence_of
+from preheat.sources.original import FileState, PagePicture, embedded_picture, file_state_of
 from preheat.sources.parts.excerpts import Rejoined
 from preheat.sources.passages.find import Passage, PassageKind
 from preheat.sources.passages.index import index_of
@@ -40,7 +40,7 @@ class LocatedCitation:
     text: str
     marked: tuple[int, int]
     reach: int
-    presence: Presence
+    file_state: FileState
     picture: PagePicture | None = None
 
 
@@ -76,6 +76,8 @@ def locate(citation: Citation, library: Library, ocr_cache: Path) -> LocatedCita
     span = document.span_at(start)
     marked = (max(start - span.start, 0), min(end, span.end) - span.start)
     text = document.text[span.start : span.end]
-    presence = presence_of(span, ocr_cache)
-    picture = embedded_picture(span, text, marked, ocr_cache) if presence is Presence.SAME and not span.pages else None
-    return LocatedCitation(citation, span, text, marked, reach - span.start, presence, picture)
+    file_state = file_state_of(span, ocr_cache)
+    picture = (
+        embedded_picture(span, text, marked, ocr_cache) if file_state is FileState.SAME and not span.pages else None
+    )
+    return LocatedCitation(citation, span, text, marked, reach - span.start, file_state, picture)

@@ -13,7 +13,7 @@ from preheat import phrases
 from preheat.errors import PreheatError
 from preheat.sources import original
 from preheat.sources.document import Document
-from preheat.sources.original import PagePicture, Presence
+from preheat.sources.original import FileState, PagePicture
 from preheat.sources.passages.find import PassageKind
 from preheat.store.library import Library
 from preheat_gui.source.citation import Citation, LocatedCitation, SourceRange, locate
@@ -35,9 +35,9 @@ _KINDS = {
     PassageKind.CHOSEN: "Chosen by you",
 }
 _ABSENT = {
-    Presence.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
-    Presence.RECEIVED: "This came from another computer, so this is its stored text. Locate Sources can link its file.",
-    Presence.GONE: "The file is no longer there. This is the text as it was stored.",
+    FileState.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
+    FileState.RECEIVED: "This came from another computer, so this is its stored text. Locate Sources can link its file.",
+    FileState.GONE: "The file is no longer there. This is the text as it was stored.",
 }
 _ZOOM_STEP = 1.3
 _ROOM_FOR_FIND = 520
@@ -144,12 +144,12 @@ class SourcePane(QWidget):
         self._document = Document(located.text, (replace(span, start=0, end=len(located.text)),))
         self.name.setText(span.name)
         self.open_original.show_as("document", "Open Original" if original.is_safe_to_open(span) else REVEAL)
-        self.open_original.setVisible(located.presence in (Presence.SAME, Presence.CHANGED))
+        self.open_original.setVisible(located.file_state in (FileState.SAME, FileState.CHANGED))
         is_code = not original.is_prose(span)
         is_numbered = (is_code or span.kind == "text") and not span.excerpt
         self.text.set_text_style(is_code=is_code, has_line_numbers=is_numbered)
         self.text.set_document(self._document, located.reach)
-        has_pages = bool(span.pages) and not span.excerpt and located.presence is Presence.SAME
+        has_pages = bool(span.pages) and not span.excerpt and located.file_state is FileState.SAME
         self.modes.rename(0, "Picture" if located.picture else "Page")
         self.modes.setVisible(has_pages or bool(located.picture))
         self.modes.choose(1 if self.modes.isHidden() else 0)
@@ -225,7 +225,7 @@ class SourcePane(QWidget):
         assert self._located
         omitted = phrases.one_line(self._located.citation.omitted, 300)
         omission = omitted and f"The quotation leaves out “{omitted}”."
-        self._banners.show_warnings(_ABSENT.get(self._located.presence, ""), omission, problem)
+        self._banners.show_warnings(_ABSENT.get(self._located.file_state, ""), omission, problem)
 
     def _open_original(self) -> None:
         if self._located and original.is_safe_to_open(span := self._located.span):

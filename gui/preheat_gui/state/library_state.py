@@ -88,9 +88,9 @@ class LibraryState(QObject):
         unsaved = (Target(new.cache, new.name, TargetKind.UNSAVED, new.model, (), time.time()) for new in creating)
         return {target.id: target for target in unsaved} | self.targets
 
-    def lineage(self, id: str) -> list[str]:
+    def with_parents(self, id: str) -> list[str]:
         """Returns the id, followed by the ids of its document and its collection."""
-        return [id, *self.lineage(self.parents[id])] if id in self.parents else [id]
+        return [id, *self.with_parents(self.parents[id])] if id in self.parents else [id]
 
     def documents_of(self, collection: Target) -> list[Target]:
         """Returns the collection's documents. A document that consists of one cache is returned as that cache."""
@@ -99,11 +99,11 @@ class LibraryState(QObject):
     def build_of(self, id: str) -> Job | None:
         """Returns the job that is reading the target. That may be the job of its collection."""
         is_done = id in self.targets and not self.targets[id].is_unfinished
-        return next(filter(None, map(self._jobs.build_of, [id] if is_done else self.lineage(id))), None)
+        return next(filter(None, map(self._jobs.build_of, [id] if is_done else self.with_parents(id))), None)
 
     def upkeep_of(self, id: str) -> Upkeep | None:
         """Returns the setting that keeps the target up to date, which may be its collection's."""
-        return next((self.upkeep[each] for each in self.lineage(id) if each in self.upkeep), None)
+        return next((self.upkeep[each] for each in self.with_parents(id) if each in self.upkeep), None)
 
     def tables_of(self, id: str) -> list[StoredTable]:
         return [table for table in self.tables if id in table.targets]

@@ -58,7 +58,7 @@ class SourceWatcher(QObject):
         self._io_queue.shut_down(wait=False)
 
     def _check_again(self, ids: list[str]) -> None:
-        ids = list(dict.fromkeys(each for id in ids for each in self._library_state.lineage(id)))
+        ids = list(dict.fromkeys(each for id in ids for each in self._library_state.with_parents(id)))
         for id in ids:
             self.changes.pop(id, None)
         QTimer.singleShot(_PAUSE_MILLISECONDS, self, partial(self._check_first, ids))

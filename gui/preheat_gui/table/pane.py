@@ -248,7 +248,7 @@ class TablePane(QWidget):
         """Starts filling the table. If a fill is already running, it picks up the new questions by itself."""
         if not self._state.jobs.fill_of(id):
             options = ReplyOptions(lookup=self._state.settings.lookup)
-            request = Fill(id, self._state.library.lineage(target.id)[-1], options)
+            request = Fill(id, self._state.library.with_parents(target.id)[-1], options)
             self._state.jobs.submit(request, f"Filling the table of {target.name}")
 
     def _refresh(self) -> None:

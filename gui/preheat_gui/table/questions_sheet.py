@@ -8,7 +8,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from preheat import phrases
-from preheat.answers.table_files import ReadQuestions
+from preheat.answers.read_questions import ReadQuestions
 from preheat.errors import PreheatError
 from preheat.tables.question_lists import QuestionList, parse_questions
 from preheat.tables.questions import Question

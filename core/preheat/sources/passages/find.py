@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from preheat.sources.document import Document
 from preheat.sources.passages import terms
-from preheat.sources.passages.index import Hit, PassageIndex, index_of
+from preheat.sources.passages.index import PassageIndex, SentenceMatch, index_of
 from preheat.sources.passages.quotes import Quote, find_quotes
 from preheat.sources.passages.sentences import is_title
 
@@ -97,7 +97,7 @@ def find_citations(
     counts = index.counts(dict.fromkeys(filter(terms.is_keyword, [*said[:200], *asked, *said])))
     weights = {word: math.log(1 + len(index) / count) * (2 if word in wanted else 1) for word, count in counts.items()}
 
-    def score(hit: Hit) -> float:
+    def score(hit: SentenceMatch) -> float:
         return sum(weights[word] for word in hit.words) * (0.5 if is_title(document.text[hit.start : hit.end]) else 1)
 
     hits = sorted(index.search(counts, _CANDIDATES), key=score, reverse=True)
@@ -145,7 +145,7 @@ def _with_titles_filled_out(
     return {own: kind for own, kind in filled.items() if not any(_is_inside(own, other) for other in filled)}
 
 
-def _is_in(hit: Hit, places: Sequence[tuple[int, int]]) -> bool:
+def _is_in(hit: SentenceMatch, places: Sequence[tuple[int, int]]) -> bool:
     return any(start <= hit.start < end for start, end in places)
 
 
@@ -185,6 +185,6 @@ def _is_figure(word: str) -> bool:
     return word[0].isdigit() or word in _NUMBER_WORDS
 
 
-def _is_close(hit: Hit, wanted: set[str]) -> bool:
+def _is_close(hit: SentenceMatch, wanted: set[str]) -> bool:
     """One shared word may be chance, so it is enough only for a question with very few keywords."""
     return len(hit.words) > 1 or (len(wanted) <= 3 and bool(hit.words & wanted))

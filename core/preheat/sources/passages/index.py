@@ -27,7 +27,7 @@ _TABLE_BODY = re.compile(r"(?m)\n\|[-:| ]+(?:\n\|.*\|$)+")
 
 
 @dataclass(frozen=True)
-class Hit:
+class SentenceMatch:
     """`words` are the search words that the sentence or its title contains, in any inflection."""
 
     start: int
@@ -140,7 +140,7 @@ class PassageIndex:
             }
         return {word: count for word, count in found.items() if count}
 
-    def search(self, counts: dict[str, int], most: int) -> list[Hit]:
+    def search(self, counts: dict[str, int], most: int) -> list[SentenceMatch]:
         """The best sentences for the words that `counts` returned."""
         words, matches = list[str](), 0
         for word in sorted(counts, key=counts.__getitem__):
@@ -156,7 +156,7 @@ class PassageIndex:
             holders = {word: self._holders(word, rows) for word in counts if word in words or counts[word] < _COMMON}
         shared = [frozenset(word for word in holders if row in holders[word]) for row in rows]
         places = (self.sentences[row] for row in rows)
-        return [Hit(start, end, held) for (start, end), held in zip(places, shared, strict=True)]
+        return [SentenceMatch(start, end, held) for (start, end), held in zip(places, shared, strict=True)]
 
     def _holders(self, word: str, rows: Sequence[int]) -> set[int]:
         sql = f"SELECT rowid FROM sentences WHERE sentences MATCH ? AND +rowid IN ({', '.join('?' * len(rows))})"

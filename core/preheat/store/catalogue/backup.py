@@ -162,10 +162,10 @@ def _salvage_turn(database: sqlite3.Connection, chat: tuple[Any, ...], turn: tup
     database.execute(f"INSERT OR {'REPLACE' if _is_sealed(turn) else 'IGNORE'} INTO turns VALUES (?, ?, ?, ?)", turn)
 
 
-def _readable(source: sqlite3.Connection, sql: str, *values: object) -> Iterator[tuple[Any, ...]]:
+def _readable(source: sqlite3.Connection, sql: str) -> Iterator[tuple[Any, ...]]:
     """Yield the rows up to the first damaged one."""
     with suppress(*_UNREADABLE):
-        yield from source.execute(sql, values)
+        yield from source.execute(sql)
 
 
 def _rows_of(database: sqlite3.Connection, table: str, id: str) -> list[Any]:

@@ -25,7 +25,7 @@ _SCHEMA = """
 """
 
 
-class SpoiledError(Exception):
+class IndexDroppedError(Exception):
     """The file was damaged or of another version, and has been dropped."""
 
 
@@ -54,7 +54,7 @@ class SearchFile:
                     # Truncate the journal rather than delete it: the window reloads when a file comes or goes here.
                     database.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA journal_mode = TRUNCATE; {_SCHEMA}")
                     with database:
-                        contents = Contents(database)
+                        contents = SearchIndex(database)
                         if contents.fact("version") is None:
                             contents.set_fact("version", words.VERSION)
                         if contents.fact("version") != words.VERSION:
@@ -64,7 +64,7 @@ class SearchFile:
                 if schema.is_out_of_reach(error):
                     raise
                 self._unlink()
-                raise SpoiledError from error
+                raise IndexDroppedError from error
 
     def drop(self) -> None:
         """Delete the file. Erasing must do this, since FTS5 keeps deleted words until it merges."""
@@ -89,7 +89,7 @@ class SearchFile:
             raise DiskError(cause, "Check that the library's disk is writable and not full.") from error
 
 
-class Contents:
+class SearchIndex:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 

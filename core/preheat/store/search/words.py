@@ -36,7 +36,7 @@ def searchable(text: str) -> str:
     return " ".join(_TOKEN.findall(folded(text)))
 
 
-class Query:
+class SearchQuery:
     """A typed word matches its tokens in sequence, and longer words that begin with it. No character is an operator."""
 
     def __init__(self, typed: str) -> None:
