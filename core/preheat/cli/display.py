@@ -48,7 +48,7 @@ _ENDINGS = {
 _FLAGS = {Approach.LOOK_UP: "--look-up", Approach.OVERVIEW: "--overview", Approach.EACH: "--each"}
 
 Listing = list[Cache] | list[Cache | Collection] | list[Collection] | list[Hit] | list[Deleted]
-Result = Listing | Cache | Collection | Answers | Answer | Archive | Estimate | TextResult | None
+Result = Listing | Cache | Collection | TableResult | Answer | Archive | Estimate | TextResult | None
 
 
 def inert(text: str) -> str:

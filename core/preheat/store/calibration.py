@@ -36,7 +36,11 @@ class Calibration:
 
     def describe(self) -> dict[str, str]:
         """For Details."""
-        absence = "The model's own word" if self.trust.absence else "Decided by the evidence, since the model misses it"
+        absence = (
+            "The model's own word"
+            if self.trust.absence
+            else "Decided by Preheat, since this model answers even if the text does not"
+        )
         return {
             "Passages": "Found by attention and words" if self.heads else f"Found by words, since {self.why_words}",
             "“Not stated”": absence,

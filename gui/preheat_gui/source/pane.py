@@ -36,7 +36,7 @@ _KINDS = {
 }
 _ABSENT = {
     FileState.CHANGED: "The file has changed since it was read. This is the text as it was stored.",
-    FileState.RECEIVED: "This came from another computer, so this is its stored text. Locate Sources can link its file.",
+    FileState.RECEIVED: "This came from another computer, so this is its stored text. Locate Sources links its file.",
     FileState.GONE: "The file is no longer there. This is the text as it was stored.",
 }
 _ZOOM_STEP = 1.3

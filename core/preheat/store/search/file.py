@@ -46,7 +46,7 @@ class SearchFile:
         self._lock = root / "locks" / "search"
 
     @contextmanager
-    def open(self) -> Iterator["Contents"]:
+    def open(self) -> Iterator["SearchIndex"]:
         """Open the index under an exclusive lock, in one transaction."""
         with self._locked():
             try:
@@ -135,7 +135,7 @@ class SearchIndex:
             self._run("DELETE FROM stretches WHERE id BETWEEN ? AND ?", *ids)
             self._run("DELETE FROM owners WHERE number = ?", owner.number)
 
-    def matches(self, kind: HitKind, query: words.Query) -> Generator[tuple[Owner, list[int]], None, None]:
+    def matches(self, kind: HitKind, query: words.SearchQuery) -> Generator[tuple[Owner, list[int]], None, None]:
         """The latest owner first, each with the rowids of its stretches in order."""
         sql = "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid DESC"
         with closing(self._run(sql, query.expression, *_rowids(*_numbers(kind)))) as rows:
