@@ -79,7 +79,7 @@ def reading(folder):
     sheet.grouping.modes.choose(1)
     driver.until("the forecast", sheet.primary.isEnabled)
     sheet.primary.click()
-    (job,) = state.jobs.builds()
+    (job,) = driver.until("the job", state.jobs.builds)
     driver.until("half of it", lambda: job.progress and job.progress.offset > 0.45 * job.progress.total_tokens)
     save(window, "reading")
     driver.until("the reading", lambda: not state.jobs.builds())

@@ -86,3 +86,9 @@ def test_a_better_passage_does_not_change_the_replys_scale_or_currency(reply):
 def test_a_figure_stands_in_a_passage_that_has_no_spaces():
     text, (question,) = "每月租金为900元。", parse_questions("租金? [number]").questions
     assert not verdict(question, value_of(question, "900", text), [text], Presence.PRESENT, WEAK).doubts
+
+
+def test_a_date_that_runs_over_a_line_is_in_its_passage():
+    question, passage = Question("When does it end?", AnswerType.DATE), "It ends on 31\nDecember 2027."
+    value = value_of(question, "31 December 2027", passage)
+    assert verdict(question, value, [passage], Presence.PRESENT, Trust()).doubts == ()

@@ -59,7 +59,7 @@ def verdict(
 def _lack_of_support(question: Question, value: Value, passages: str, trust: Trust) -> list[str]:
     """A yes, a no or a choice is the model's judgement, which the passages need not spell out."""
     if question.form in (AnswerType.NUMBER, AnswerType.DATE):
-        is_found = re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(value.wording)}(?![.,]?\d)", passages)
+        is_found = re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(value.wording)}(?![.,]?\d)", " ".join(passages.split()))
         return [] if is_found else [_NOT_IN_PASSAGE]
     doubts, words = [], value.wording
     if judgement := _YES_OR_NO.match(words):
