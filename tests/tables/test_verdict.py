@@ -89,6 +89,6 @@ def test_a_figure_stands_in_a_passage_that_has_no_spaces():
 
 
 def test_a_date_that_runs_over_a_line_is_in_its_passage():
-    question, passage = Question("When does it end?", AnswerType.DATE), "It ends on 31\nDecember 2027."
+    passage, (question,) = "It ends on 31\nDecember 2027.", parse_questions("When does it end? [date]").questions
     value = value_of(question, "31 December 2027", passage)
-    assert verdict(question, value, [passage], Presence.PRESENT, Trust()).doubts == ()
+    assert verdict(question, value, [passage], Presence.PRESENT, WEAK).doubts == ()
