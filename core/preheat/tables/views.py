@@ -91,11 +91,12 @@ def _answer_view(cell: StoredCell, row: Row, question: Question) -> CellView:
     if not any(cell.lacks(part, row) for part in row.parts):
         cell = _without_departed_parts(cell, row)
     supported = best_supported(cell.findings)
-    value, passages, gaps = _value(distinct(supported)), _passages(cell, supported), _gaps(cell, row)
-    doubts, asides = _doubts(distinct(supported), question), _asides(cell.findings, supported)
+    differing, outvoted = distinct(supported), _outvoted(cell.findings, supported)
+    value, passages, gaps = _value(differing), _passages(cell, supported), _gaps(cell, row)
+    doubts, asides = _doubts(differing, question), _asides(cell.findings, supported, outvoted)
     if not supported and any(each.closeness == 1 and each.presence is Presence.UNKNOWN for each in cell.findings):
         doubts = ("A passage has all the words of the question, so the document may say this after all.",)
-    deciding = distinct(supported) or cell.findings
+    deciding = differing or cell.findings
     doubts += tuple(dict.fromkeys(doubt for each in deciding for doubt in (*each.doubts, *each.notices)))
     doubts += _amendments(row, passages) if value else ()
     if gaps:
@@ -103,7 +104,6 @@ def _answer_view(cell: StoredCell, row: Row, question: Question) -> CellView:
         state = CellState.FAILED if has_failed else CellState.INCOMPLETE if value else CellState.UNANSWERED
         shown = CellView(state, value.wording if value else "", value, passages, (*gaps, *doubts, *asides))
     else:
-        outvoted = _outvoted(cell.findings, supported)
         is_contested = any(each.closeness and each.value and each.value.is_in_the_text for each in outvoted)
         state = CellState.DOUBTFUL if doubts or is_contested else CellState.ANSWERED
         shown = CellView(state, value.wording if value else NOT_STATED, value, passages, (*doubts, *asides))
@@ -142,6 +142,8 @@ def _amendments(row: Row, passages: Sequence[Passage]) -> tuple[str, ...]:
 
 def _without_departed_parts(cell: StoredCell, row: Row) -> StoredCell:
     caches = {part.cache for part in row.parts}
+    if caches >= {finding.cache for finding in cell.findings} | {passage.cache for passage in cell.closest}:
+        return cell
     findings = tuple(finding for finding in cell.findings if finding.cache in caches)
     return replace(
         cell, findings=findings, closest=tuple(passage for passage in cell.closest if passage.cache in caches)
@@ -150,12 +152,13 @@ def _without_departed_parts(cell: StoredCell, row: Row) -> StoredCell:
 
 def _outvoted(findings: Sequence[Finding], supported: list[Finding]) -> list[Finding]:
     """The findings that disagree with the best supported ones, and were overruled."""
-    return distinct([*supported, *(finding for finding in findings if finding.value)])[len(distinct(supported)) :]
+    others = [finding for finding in findings if finding.value and finding not in supported]
+    return distinct([*supported, *others])[len(distinct(supported)) :] if others else []
 
 
-def _asides(findings: Sequence[Finding], supported: list[Finding]) -> tuple[str, ...]:
+def _asides(findings: Sequence[Finding], supported: list[Finding], outvoted: list[Finding]) -> tuple[str, ...]:
     """Notes on what the model said and the cell does not show."""
-    if outvoted := _outvoted(findings, supported):
+    if outvoted:
         return (f"Other parts say otherwise, with less support: {_listed(outvoted)}.",)
     wordy = [each for each in findings if each.reply.rstrip(". ") not in ("", NOT_STATED)]
     if supported or not wordy:

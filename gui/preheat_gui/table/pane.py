@@ -261,7 +261,8 @@ class TablePane(QWidget):
         self.answer_button.setVisible(self.can_answer)
         self.export_button.setText(f"Export {phrases.count(len(model.rows), 'Row')}…" if model.filter else "Export…")
         self.review_button.setEnabled(any(states[each] for each in _TO_REVIEW))
-        self.status.setText(_progress(states, sum(each.row.is_new for each in model.all_rows)))
+        new_files = sum(each.row.is_new for each in model.all_rows)
+        self.status.setText(_progress(states, new_files) if model.table else "Opening the table…")
         upkeep = self._state.library.upkeep_of(self._target.id) if self._target else None
         self.always_button.setVisible(self.can_answer and upkeep is not None and not upkeep.fills_tables)
         self.export_button.setEnabled(bool(model.rows))

@@ -22,6 +22,8 @@ _IN_CONTEXT = re.compile(
     rf"|(?P<minus>[{_DASHES}](?:(?<=\d.)|(?<=\d .))(?=\s*\d)|[{_MINUSES}](?<!{_SPACED_LETTER}.)(?=[{_MONEY}.]?\d))"
     r"|(?P<apart>[\s|](?<=\d.)(?!\d{3}\b)[\s|]*(?=\d)|[ |](?<=\d.)[ |]+(?=\d))"
     r"|(?P<times>\*(?:(?<=\w.)|(?<=\w .))(?= ?\d)(?<!\*\*))|(?P<raised>\^-?\d+)"
+    # A scan holds the GIL until it finds a match. These stay as they are, and let the window draw during a long text.
+    r"|(?P<kept>[.。\n])"
 )
 _JOINED_BEFORE = re.compile(r"[^\W_](?:_|[-‐‑]\n?|['’])?$")
 _NUMBER_BEFORE = re.compile(rf"(?:[{_MINUSES}][{_MONEY}.]?|\d[.,/*:]|(?<![\w.])\.|\d ?[{_DASHES}] ?)$")
@@ -86,6 +88,8 @@ def _is_elision(before: str) -> bool:
 
 
 def _in_context(match: re.Match[str]) -> str:
+    if match.lastgroup == "kept":
+        return match[0]
     if match.lastgroup == "raised":
         return match[0].translate(_TO_RAISED)
     first = {"minus": _MINUS, "apart": _BETWEEN_DIGITS, "times": _TIMES}.get(match.lastgroup or "", _GONE)
