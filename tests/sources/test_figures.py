@@ -87,3 +87,9 @@ def test_what_is_cropped_off_a_picture_is_not_read(tmp_path):
         make_docx(tmp_path / "a.docx", BEFORE, paragraph(f"<w:r><w:drawing>{cropped}</w:drawing></w:r>"), **parts)
     ).text
     assert "Leeds" in text and "York" not in text
+
+
+def test_a_drawing_whose_words_cannot_be_read_is_said(tmp_path):
+    drawing = base64.b64encode(b'<svg xmlns="http://www.w3.org/2000/svg"><text>82%</text></svg>').decode()
+    page = f'<p>{BEFORE}<p><img src="data:image/svg+xml;base64,{drawing}"><p>{CAPTION}'
+    assert "whose words were not read" in notes(read(write(tmp_path, {"a.html": page}) / "a.html"))

@@ -300,3 +300,56 @@ def test_no_word_is_lost_whatever_the_layout(pdf, seed):
         "".join(rules) + "".join(typed(*spot, " ".join(own)) for spot, own in zip(spots, words, strict=True))
     ).text
     assert {word for own in words for word in own} <= set(text.split())
+
+
+def test_words_after_a_symbol_fonts_bullet_stay_latin(pdf):
+    symbol = "<< /Type /Font /Subtype /Type1 /BaseFont /Symbol /ToUnicode 5 0 R /FontDescriptor 6 0 R >>"
+    times = "<< /Type /Font /Subtype /Type1 /BaseFont /Times-Roman /FontDescriptor 7 0 R >>"
+    alike = "<< /Type /FontDescriptor /Flags 32 /Ascent 1100 /Descent -400 /FontBBox [0 -400 1000 1100] >>"
+    page = typed(72, 300, "A", font="G") + typed(84, 300, "The rent is due.", font="H")
+    assert pdf(page, objects=[symbol, font("•")[1], alike, alike, times]).text == "• The rent is due."
+
+
+def test_a_single_letter_that_a_font_does_not_name_is_said(pdf):
+    system = "/CIDSystemInfo << /Registry (Adobe) /Ordering (Identity) /Supplement 0 >>"
+    glyphs = f"<< /Type /Font /Subtype /CIDFontType2 /BaseFont /Arial {system} /DW 500 >>"
+    keys = "/Subtype /Type0 /BaseFont /Arial /Encoding /Identity-H /ToUnicode 5 0 R /DescendantFonts [6 0 R]"
+    ranges = "1 begincodespacerange <0000> <ffff> endcodespacerange 1 beginbfrange <0041> <005a> <0061> endbfrange"
+    objects = [f"<< /Type /Font {keys} >>", stream(f"begincmap {ranges} endcmap"), glyphs]
+    document = pdf("BT /G 12 Tf 72 500 Td <004c004f0100004f> Tj ET ", objects=objects)
+    assert "does not identify all its characters" in notes(document)
+
+
+def test_borders_that_are_filled_as_one_path_divide_a_tables_cells(pdf):
+    drawn = "".join(stroke(70, y, 400, y) for y in (185, 205, 240, 260)) + stroke(400, 185, 400, 260)
+    drawn += "".join(stroke(x, 240, x, 260) for x in (70, 130, 330))
+    drawn += "".join(f"{x} 552 0.5 55 re " for x in (70, 130, 330)) + "f "
+    drawn += cells(200, (74, "Status"), (134, "Note"), (334, "For")) + typed(74, 220, "RC3")
+    drawn += lines(134, 220, ["The tenant keeps the garden and", "waters it."]) + typed(334, 220, "All")
+    text = pdf(drawn + cells(255, (74, "Final"), (134, "None"), (334, "All"))).text
+    assert "| RC3 | The tenant keeps the garden and waters it. | All |" in text
+
+
+def test_a_numbered_list_in_a_ruled_cell_stays_in_that_cell(pdf):
+    rules = [stroke(70, y, 400, y) for y in (185, 205, 280)] + [stroke(x, 185, x, 280) for x in (70, 150, 400)]
+    items = "".join(
+        typed(154, y, f"{number}.") + lines(180, y, ["Keeps the garden and", "waters it"])
+        for number, y in ((1, 220), (2, 250))
+    )
+    text = pdf("".join(rules) + cells(200, (74, "Who"), (154, "Duties")) + typed(74, 220, "Tenant") + items).text
+    assert text.endswith("| Tenant | 1. Keeps the garden and waters it 2. Keeps the garden and waters it |")
+
+
+def test_a_sentence_stays_whole_where_the_column_beside_it_ends(pdf):
+    left = ["This year brought some changes that go on", *["and on over the lines of this short column"] * 4]
+    left += ["until the last line runs under the other column and all the way across the page."]
+    right = ["Another column stands beside it and", *["goes on for some more lines as well"] * 3, "as the first."]
+    text = pdf(lines(72, 200, left) + lines(330, 200, right)).text
+    assert text.split() == " ".join(left + right).split()
+
+
+def test_a_signatures_unread_name_and_date_are_said(pdf):
+    field = "<< /Subtype /Widget /FT /Sig /T (s) /V << /Type /Sig >> /Rect [72 400 200 430] >>"
+    form = {"catalogue": "/AcroForm << /Fields [4 0 R] >>", "page_keys": "/Annots [4 0 R]", "objects": [field]}
+    document = pdf(["Yours,"], **form)
+    assert document.text.endswith("[Digital signature]") and "name and date were not read" in notes(document)

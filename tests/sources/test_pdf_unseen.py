@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.sources.test_pdf import LEFT, cells
-from tests.support.documents import lines, notes, stroke, typed
+from tests.sources.test_pdf import LEFT, cells, font
+from tests.support.documents import lines, notes, stream, stroke, typed
 
 BODY = lines(72, 300, LEFT)
 
@@ -69,3 +69,14 @@ def test_a_charts_slanted_labels_are_no_watermark(pdf):
     labels = [f"Q{quarter} {year}" for year in (2024, 2025, 2026) for quarter in range(1, 5)]
     drawn = (f"BT /F 10 Tf 0.7 0.7 -0.7 0.7 {80 + 40 * at} 200 Tm ({label}) Tj ET " for at, label in enumerate(labels))
     assert pdf(BODY + "".join(drawn)).text.endswith(" ".join(labels))
+
+
+def test_letters_without_ink_in_their_middle_are_seen(pdf):
+    background = "0 0 0.4 rg 40 500 530 200 re f 1 G 60 510 m 560 690 l S "
+    thin = "/Subtype /Type3 /FontBBox [0 0 600 700] /FontMatrix [0.001 0 0 0.001 0 0] /FirstChar 65 /LastChar 66"
+    thin += " /Widths [650 650] /Encoding << /Differences [65 /U /L] >> /CharProcs << /U 5 0 R /L 6 0 R >>"
+    letter = "650 0 0 0 600 700 d1 0 0 20 700 re 0 0 600 20 re {} f"
+    objects = [f"<< /Type /Font {thin} /ToUnicode 7 0 R >>", stream(letter.format("580 0 20 700 re"))]
+    objects += [stream(letter.format("")), font("UL")[1]]
+    document = pdf(background + "1 g " + typed(80, 220, "BABA", 60, "G"), objects=objects)
+    assert document.text == "LULU" and not document.notices()

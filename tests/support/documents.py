@@ -51,12 +51,12 @@ def stream(content, keys=""):
 
 
 def make_pdf(path, pages, *, encrypted=False, catalogue="", page_keys="", objects=(), scan=None):
-    """A page is a list of lines, or its instructions. `objects` are numbered from 4; the first may be a font, G.
+    """A page is a list of lines, or its instructions. `objects` are numbered from 4.
 
-    `scan` is a picture, which a page draws as /I.
+    The first and the last of them may be fonts, G and H. `scan` is a picture, which a page draws as /I.
     """
     bodies = ["", "", "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>", *objects]
-    resources = f"/Font << /F 3 0 R {'/G 4 0 R' if objects else ''} >>"
+    resources = f"/Font << /F 3 0 R {'/G 4 0 R' if objects else ''} /H {len(bodies)} 0 R >>"
     if scan:
         scan.convert("L").save(jpeg := io.BytesIO(), "JPEG", quality=85)
         keys = f"/Subtype /Image /Width {scan.width} /Height {scan.height} /ColorSpace /DeviceGray /BitsPerComponent 8"

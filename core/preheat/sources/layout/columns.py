@@ -7,6 +7,7 @@ from itertools import accumulate, groupby, pairwise
 from preheat.sources.layout import cues
 from preheat.sources.layout.pieces import Piece, Row, rows_of
 from preheat.sources.layout.words import RIGHT_TO_LEFT, UNSPACED
+from preheat.sources.layout.wrapped import is_wrapped_into
 
 _MOST_GUTTERS = 12
 _NARROWEST_COLUMN_EMS = 7
@@ -24,7 +25,17 @@ def regions(pieces: Sequence[Piece]) -> list[list[Row]]:
     if sum(bool(RIGHT_TO_LEFT.search(piece.text)) for piece in band) > len(band) / 2:
         sides.reverse()
     above, below = ([piece for row in part for piece in row] for part in (rows[:start], rows[end:]))
-    return [region for part in (above, *sides, below) for region in regions(part)]
+    parts = _with_sentences_whole([above, *sides, below])
+    return [region for part in parts for region in regions(part)] if len(parts) > 1 else [rows]
+
+
+def _with_sentences_whole(parts: list[list[Piece]]) -> list[list[Piece]]:
+    """A line that is drawn right after the one that it continues goes into the same part. Empty parts are dropped."""
+    number_of = {piece: number for number, part in enumerate(parts) for piece in part}
+    for line, below in pairwise(sorted(number_of, key=lambda piece: piece.order)):
+        if number_of[line] != number_of[below] and is_wrapped_into(line, below):
+            number_of[below] = number_of[line]
+    return [[piece for piece, own in number_of.items() if own == number] for number in sorted({*number_of.values()})]
 
 
 def _with_markers_joined(row: Row) -> Row:

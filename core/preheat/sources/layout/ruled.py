@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from preheat.sources import notation
 from preheat.sources.layout.block import Block, Column
-from preheat.sources.layout.cues import is_figure
+from preheat.sources.layout.cues import is_figure, is_marker
 from preheat.sources.layout.hyphens import joined_lines
 from preheat.sources.layout.pieces import Piece, rows_of
 
@@ -126,7 +126,7 @@ def _has_a_layout_of_its_own(cell: list[Piece]) -> bool:
 def _rows_in(band: list[list[Piece]], *, is_only_body: bool) -> list[list[str]]:
     """Split a band into rows if need be, since financial statements have lines between columns but not rows."""
     cells = [rows_of(cell) for cell in band]
-    figures = [sum(is_figure(line[0].text) for line in lines) for lines in cells]
+    figures = [sum(map(_is_an_amount, lines)) for lines in cells]
     is_wrapped = any(line[0].text[0].islower() for lines in cells for line in lines[1:])
     is_list = sum(len(lines) > 2 for lines in cells) > 1 and is_only_body and not is_wrapped
     if max(figures) < 2 and not is_list:
@@ -136,6 +136,11 @@ def _rows_in(band: list[list[Piece]], *, is_only_body: bool) -> list[list[str]]:
         [_text([piece for line in lines if base <= line[0].base < following for piece in line]) for lines in cells]
         for base, following in pairwise([*bases, float("inf")])
     ]
+
+
+def _is_an_amount(line: list[Piece]) -> bool:
+    """The number of a list's item is none."""
+    return is_figure(line[0].text) and not (is_marker(line[0].text) and not is_figure(line[-1].text))
 
 
 def _text(cell: list[Piece]) -> str:

@@ -42,6 +42,12 @@ def runs_on(line: Piece, below: Piece) -> bool:
     return below.text[0].islower() and (len(line.words) > 1 or ends_in_hyphen(line.text) or len(below.words) > 1)
 
 
+def is_wrapped_into(line: Piece, below: Piece) -> bool:
+    """Whether a paragraph goes on from one line in another, judging by their places and their wording."""
+    is_under = below.overlaps(line) and below.base - line.base > 0.5 * line.size and _is_next_line(line, below)
+    return is_under and (runs_on(line, below) or _is_full(line, below))
+
+
 class _Lines:
     def __init__(self, rows: list[Row]) -> None:
         self._rows = rows

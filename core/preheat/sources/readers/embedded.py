@@ -24,6 +24,7 @@ _REPEATS_OF_AN_ORNAMENT = 3
 _SMALLEST_SCAN_PIXELS = 500
 # If a document has less text than this, its pictures are assumed to be scanned pages.
 _HARDLY_ANY_TEXT = 200
+_DRAWINGS_NOTE = "has pictures in a format such as EMF or SVG, whose words were not read"
 _LOGO = re.compile(r"\blogos?\b", re.IGNORECASE)
 # Office guesses descriptions, and other programs store the picture's file name as one.
 _NO_DESCRIPTION = re.compile(
@@ -128,6 +129,7 @@ class _Pictures:
                 return _Content(prose=scan.text)
             return _Content(tuple(lines_in(pieces_of(seen.words))))
         except UnreadableError:  # It is not in the file, or is a drawing in a format such as EMF or SVG.
+            self.notes += [_DRAWINGS_NOTE] if inner.content else []
             return _Content()
 
 

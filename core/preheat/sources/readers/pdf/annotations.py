@@ -18,6 +18,7 @@ _MARKS = (raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_UNDERLINE, raw.FPDF_ANNOT_SQU
 _WORDLESS = (raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK, raw.FPDF_ANNOT_FILEATTACHMENT)
 _PASSWORD_FIELD = 1 << 13
 _TYPE_SIZE = 10.0
+_SIGNATURE = "[Digital signature]"
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Annotations:
     struck: list[Box] = field(default_factory=list)
     strokes: list[Box] = field(default_factory=list)
     has_unread: bool = False
+    has_signature: bool = False
 
 
 def annotations_of(page: Any, form: Any, words: Sequence[Word]) -> Annotations:
@@ -59,6 +61,7 @@ def _add(found: Annotations, item: Any, kind: int, boxes: list[Box], form: Any, 
     if kind == raw.FPDF_ANNOT_WIDGET:
         if value := " ".join(_value(item, form).split()):
             found.values.append(_placed(value, boxes[0]))
+        found.has_signature |= value == _SIGNATURE
         return
     text = _string(raw.FPDFAnnot_GetStringValue, item, b"Contents")
     found.struck += boxes if kind == raw.FPDF_ANNOT_STRIKEOUT else []
@@ -83,7 +86,7 @@ def _value(item: Any, form: Any) -> str:
             return notation.UNTICKED if state == "Off" else notation.TICKED
         return _string(raw.FPDFAnnot_GetStringValue, item, b"V")
     if kind == raw.FPDF_FORMFIELD_SIGNATURE:
-        return "[Digital signature]" if raw.FPDFAnnot_HasKey(item, b"V") else ""
+        return _SIGNATURE if raw.FPDFAnnot_HasKey(item, b"V") else ""
     if kind == raw.FPDF_FORMFIELD_TEXTFIELD and raw.FPDFAnnot_GetFormFieldFlags(form, item) & _PASSWORD_FIELD:
         return ""
     options = range(raw.FPDFAnnot_GetOptionCount(form, item))

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pypdfium2
@@ -28,13 +29,14 @@ _INVISIBLE = (255, 255, 255, 0)
 
 
 class Text(NamedTuple):
-    """`order` is the number of fills that were drawn before it. Nothing shows outside `clip`."""
+    """`order` is the number of fills that were drawn before it. Nothing shows outside `clip`. `font` is an address."""
 
     handle: Any
     order: int
     colour: Colour
     clip: Box | None
     matrix: Any = None
+    font: int = 0
 
 
 class Fill(NamedTuple):
@@ -104,7 +106,8 @@ def _add(drawing: Drawing, item: Any, matrix: Any, clip: Box | None, depth: int)
     kind = raw.FPDFPageObj_GetType(item)
     if kind == raw.FPDF_PAGEOBJ_TEXT:
         clip = _clip(item, matrix, clip)
-        drawing.texts[address(item)] = Text(item, len(drawing.fills), _text_colour(item), clip, matrix)
+        font = address(raw.FPDFTextObj_GetFont(item)) or 0
+        drawing.texts[address(item)] = Text(item, len(drawing.fills), _text_colour(item), clip, matrix, font)
     elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _DEEPEST_FORM:
         inner, clip = _matrix(item).multiply(matrix), _clip(item, matrix, clip)
         for number in range(raw.FPDFFormObj_CountObjects(item)):
@@ -159,8 +162,13 @@ def _add_path(drawing: Drawing, path: Any, matrix: Any, clip: Box | None) -> Non
         (drawing.squares if is_square else drawing.small_marks).append(box)
     elif short < _THIN:
         _add_line(drawing, box)
-    elif stroke.value and count < _MOST_SEGMENTS_IN_A_PATH and drawing.segments < _MOST_TRACED_SEGMENTS:
-        _trace(drawing, path, count, _matrix(path).multiply(matrix), clip)
+    elif count < _MOST_SEGMENTS_IN_A_PATH and drawing.segments < _MOST_TRACED_SEGMENTS and (stroke.value or count > 5):
+        outlines = _outlines(path, count, _matrix(path).multiply(matrix))
+        # Some programs fill many of a table's borders as one path.
+        rectangles = (around(sides) for sides in outlines if len(sides) in (3, 4))
+        for part in chain.from_iterable(outlines) if stroke.value else rectangles:
+            if line := _shown(part, clip):
+                _add_line(drawing, line)
 
 
 def _shown(box: Box, clip: Box | None) -> Box | None:
@@ -171,17 +179,19 @@ def _shown(box: Box, clip: Box | None) -> Box | None:
     return None if any(gaps_between(box, wider)) else overlap(box, wider)
 
 
-def _trace(drawing: Drawing, path: Any, count: int, matrix: Any, clip: Box | None) -> None:
-    x, y, last = ctypes.c_float(), ctypes.c_float(), (0.0, 0.0)
+def _outlines(path: Any, count: int, matrix: Any) -> list[list[Box]]:
+    """The bounds of the straight sides of each of a path's subpaths. Those without any are left out."""
+    x, y, last, outlines = ctypes.c_float(), ctypes.c_float(), (0.0, 0.0), [list[Box]()]
     for number in range(count):
         segment = raw.FPDFPath_GetPathSegment(path, number)
         raw.FPDFPathSegment_GetPoint(segment, x, y)
-        point = matrix.on_point(x.value, y.value)
-        if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO:
-            (left, right), (top, bottom) = sorted((last[0], point[0])), sorted((last[1], point[1]))
-            if line := _shown((left, top, right, bottom), clip):
-                _add_line(drawing, line)
+        point, kind = matrix.on_point(x.value, y.value), raw.FPDFPathSegment_GetType(segment)
+        if kind == raw.FPDF_SEGMENT_MOVETO:
+            outlines.append([])
+        elif kind == raw.FPDF_SEGMENT_LINETO:
+            outlines[-1].append(around([(*last, *last), (*point, *point)]))
         last = point
+    return list(filter(None, outlines))
 
 
 def _add_line(drawing: Drawing, box: Box) -> None:

@@ -99,7 +99,8 @@ class _Glyphs:
         typed = Typed()
         if not len(self._inked):
             return typed
-        run_starts = self._run_starts()
+        glyphs = self._with_objects()
+        run_starts = self._run_starts(glyphs)
         runs = [self._run(int(self._inked[at])) for at in run_starts]
         run_of = np.searchsorted(run_starts, np.arange(len(self._inked)), "right") - 1
         turns, sizes = np.array([run.turns for run in runs])[run_of], np.array([run.size for run in runs])[run_of]
@@ -110,7 +111,6 @@ class _Glyphs:
         gaps = np.maximum(lefts[1:] - rights[:-1], lefts[:-1] - rights[1:])
         is_other = (abs(np.diff(bases)) > 0.05 * sizes[1:]) | (abs(np.diff(sizes)) > 0.05 * sizes[1:])
         is_apart = ((gaps > 0.15 * sizes[1:]) | is_other) & (turns[1:] != SLANTED)
-        glyphs = self._with_objects()
         seen = visibilities(self._page, glyphs, self._drawing, annotations)
         numbers: dict[Box | None, int] = {}
         clips = np.array([numbers.setdefault(text.clip, len(numbers)) for text in glyphs.texts])[glyphs.owners]
@@ -159,11 +159,12 @@ class _Glyphs:
         xs, ys = a * edges[:, ::2] + c * edges[:, 1::2] + e, b * edges[:, ::2] + d * edges[:, 1::2] + f
         return np.column_stack([pick(*ends.T) for pick in (np.minimum, np.maximum) for ends in (xs, ys)]).astype(float)
 
-    def _run_starts(self) -> NDArray[np.intp]:
-        """A loose box is as high as its font, so glyphs of one font on one line share two of its edges."""
+    def _run_starts(self, glyphs: Glyphs) -> NDArray[np.intp]:
+        """A loose box is as high as its font, so glyphs of one size on one line share two of its edges."""
         is_upright = self._run(int(self._inked[len(self._inked) // 2])).turns % 2 == 0
         across = self._boxes[:, 1::2] if is_upright else self._boxes[:, ::2]
-        is_new = (abs(np.diff(across, axis=0)) > 0.01).any(axis=1)
+        fonts = np.array([text.font for text in glyphs.texts])[glyphs.owners]
+        is_new = (abs(np.diff(across, axis=0)) > 0.01).any(axis=1) | (np.diff(fonts) != 0)
         return np.flatnonzero(np.concatenate([[True], is_new]))
 
     def _run(self, at: int) -> _Run:
@@ -209,6 +210,11 @@ class _Glyphs:
         glyphs = ("".join(sign for sign, _ in glyph) for _, glyph in groupby(signs, lambda sign: sign[1]))
         return "".join(glyph[::-1] if _is_reversed(glyph) else glyph for glyph in glyphs)
 
+    def _has_a_raw_code(self, text: str, first: int) -> bool:
+        """A font's map may lack single glyphs. PDFium then gives a glyph's number as if it were a letter."""
+        letters = (at for at, sign in enumerate(text, first) if sign.isalpha() and not sign.isascii())
+        return any(raw.FPDFText_HasUnicodeMapError(self._handle, at) == 1 for at in letters)
+
     def _spelled(self, word: Word, first: int, run: _Run, typed: Typed) -> Word:
         text, is_right_to_left = word.text, RIGHT_TO_LEFT.search(word.text)
         if not text.isascii():
@@ -217,7 +223,7 @@ class _Glyphs:
             text = _SHAPED.sub(lambda sign: unicodedata.normalize("NFKC", sign[0]), text)
         if run.symbol_font:
             text = _MISNAMED.sub(lambda sign: symbols.as_shown(sign[0], run.symbol_font), text)
-        if run.lacks_map or _UNMAPPED.search(text):
+        if run.lacks_map or _UNMAPPED.search(text) or self._has_a_raw_code(word.text, first):
             typed.unmapped.append(word.box)
         return word._replace(
             text=_UNMAPPED.sub("\ufffd", text), follows_space=word.follows_space and not is_right_to_left

@@ -201,6 +201,7 @@ class Pages:
             "has text under a black box{}, which was left out": typed.has_blacked_out_text,
             "has a font{} that does not identify all its characters, so some may be wrong": bool(typed.unmapped),
             "has drawn annotations, stamps or attached files{}, which were not read": content.annotations.has_unread,
+            "has a digital signature{}, whose name and date were not read": content.annotations.has_signature,
         }
         for note in filter(conditions.get, conditions):
             self._note(note, page.index)

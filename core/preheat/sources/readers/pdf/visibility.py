@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def visibilities(page: Any, glyphs: Glyphs, drawing: Drawing, annotations: Seque
     found[is_invisible] = Visibility.HIDDEN
     found[is_invisible & (is_on_a_picture | is_outlined)] = Visibility.RECOGNISED
     doubtful = (found != Visibility.HIDDEN) & (is_covered | (~is_invisible & (blends_in | is_under_a_scan)))
-    unseen = _unseen(page, glyphs, np.flatnonzero(doubtful)) if doubtful.any() else {}
+    unseen = _unseen(page, glyphs, np.flatnonzero(doubtful), is_covered) if doubtful.any() else {}
     # Some scanners draw their text first, and the scan over it.
     under_scan = [at for at in unseen if is_under_a_scan[at]]
     if sum(unseen[at].has_print for at in under_scan) > 0.7 * len(under_scan):
@@ -86,7 +87,7 @@ def visibilities(page: Any, glyphs: Glyphs, drawing: Drawing, annotations: Seque
     return found
 
 
-def _unseen(page: Any, glyphs: Glyphs, doubtful: NDArray[np.intp]) -> dict[int, _Spot]:
+def _unseen(page: Any, glyphs: Glyphs, doubtful: NDArray[np.intp], is_covered: NDArray[np.bool_]) -> dict[int, _Spot]:
     """The doubtful glyphs without which the page looks the same."""
     region, matrix = _Region(page, glyphs.boxes[doubtful]), shown_matrix(page)
     shown = region.rendered()
@@ -97,8 +98,12 @@ def _unseen(page: Any, glyphs: Glyphs, doubtful: NDArray[np.intp]) -> dict[int, 
     set_active(glyphs.texts, True)
     unseen = {}
     for at in doubtful.tolist():
-        core = region.pixels_of(matrix.on_rect(*_core(glyphs.text_page, int(glyphs.indices[at]))))
-        if changes[core].size and changes[core].max() < _LEAST_VISIBLE_DIFFERENCE:
+        left, core, right = (
+            region.pixels_of(matrix.on_rect(*box)) for box in _middle(glyphs.text_page, int(glyphs.indices[at]))
+        )
+        # A thin “O” or “C” has no ink in its core. One side is not enough where a box may have left it uncovered.
+        sides = (min if is_covered[at] else max)(changes[side].max(initial=0) for side in (left, right))
+        if changes[core].size and max(changes[core].max(), sides) < _LEAST_VISIBLE_DIFFERENCE:
             surroundings = shown[region.pixels_of(glyphs.boxes[at].tolist())].mean(axis=2)
             has_print = surroundings.size > 0 and np.ptp(surroundings) > _DARK
             unseen[at] = _Spot(bool(shown[core].max() < _DARK and np.ptp(shown[core]) < _ALIKE), bool(has_print))
@@ -126,11 +131,12 @@ class _Region:
         return slice(max(0, math.floor(start * self._scale)), max(0, math.floor(end * self._scale) + 1))
 
 
-def _core(text_page: Any, index: int) -> Box:
-    """The middle of a glyph, in the page's own coordinates. A box over a word may leave the tips of its letters."""
+def _middle(text_page: Any, index: int) -> list[Box]:
+    """A glyph's left side, core and right side in the page's own coordinates, without the tips that a box may leave."""
     left, right, bottom, top = edges = [ctypes.c_double() for _ in range(4)]
     raw.FPDFText_GetCharBox(text_page, index, *edges)
     sign = chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF))
     inset = 0.3 if sign.isascii() and sign.isalnum() else 0.1
     across, down = 0.15 * (right.value - left.value), inset * (top.value - bottom.value)
-    return left.value + across, bottom.value + down, right.value - across, top.value - down
+    xs = (left.value, left.value + across, right.value - across, right.value)
+    return [(start, bottom.value + down, end, top.value - down) for start, end in pairwise(xs)]
