@@ -353,3 +353,21 @@ def test_a_signatures_unread_name_and_date_are_said(pdf):
     form = {"catalogue": "/AcroForm << /Fields [4 0 R] >>", "page_keys": "/Annots [4 0 R]", "objects": [field]}
     document = pdf(["Yours,"], **form)
     assert document.text.endswith("[Digital signature]") and "name and date were not read" in notes(document)
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [stroke(152, 222, 330, 222), stroke(249, 211, 249, 223) + stroke(249, 223, 500, 223)],
+    ids=["an underline", "a comment's bracket"],
+)
+def test_marks_that_touch_a_ruled_table_lose_no_word_and_divide_no_cell(pdf, mark):
+    rules = [stroke(70, y, 400, y) for y in (185, 205, 260)] + [stroke(x, 185, x, 260) for x in (70, 150, 400)]
+    duties = ["The tenant keeps the garden and", "waters it in the summer."]
+    drawn = cells(200, (74, "Who"), (154, "Duties")) + typed(74, 220, "Tenant") + lines(154, 220, duties)
+    text = pdf("".join(rules) + mark + drawn).text
+    assert text.endswith(f"| Tenant | {' '.join(duties)} |")
+
+
+def test_a_large_bullet_does_not_part_its_items_lines(pdf):
+    item = typed(72, 200, "\x95", 17) + lines(84, 200, ["It can be copied between threads like any", "other data"])
+    assert pdf(item).text == "• It can be copied between threads like any other data"

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
+from preheat.sources.layout.cues import BULLETS
 from preheat.sources.layout.hyphens import joined_lines
 from preheat.sources.layout.words import RIGHT_TO_LEFT, Word, largest, line_text
 
@@ -33,7 +34,7 @@ class Piece:
 
     @classmethod
     def of(cls, words: list[Word], order: int) -> "Piece":
-        main = largest(words)
+        main = largest([word for word in words if word.text not in BULLETS] or words)
         return cls(words, words[0].left, max(word.right for word in words), main.base, main.size, order)
 
     @classmethod

@@ -82,7 +82,21 @@ def grids(rules: Rules) -> list[Rules]:
             else:
                 apart.append(grid)
         groups = [*apart, (met, upright)] if met else groups
-    return [Rules(sorted(level), upright) for level, upright in groups if len(level) > 1]
+    walled = ((sorted(level), _borders(upright, list(level))) for level, upright in groups)
+    found = (Rules(_borders(level, upright), upright) for level, upright in walled if upright)
+    return [grid for grid in found if len(grid.level) > 1]
+
+
+def _borders(lines: list[Line], across: list[Line]) -> list[Line]:
+    """Drop underlines and other marks that only touch a grid: they meet one line, and end inside a cell."""
+    first, last = min(line[0] for line in across), max(line[0] for line in across)
+
+    def is_a_mark(line: Line) -> bool:
+        met = [other[0] for other in across if _covers(line, other[0]) and _covers(other, line[0])]
+        ends = (end for end in line[1:] if first + _NEAR < end < last - _NEAR)
+        return len(met) < 2 and any(all(abs(end - other[0]) > _NEAR for other in across) for end in ends)
+
+    return [line for line in lines if not is_a_mark(line)]
 
 
 def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -> tuple[list[list[str]], list[Column]]:
@@ -108,7 +122,7 @@ def _cells(pieces: list[Piece], grid: Rules, xs: list[float], ys: list[float]) -
     rows = []
     for number, band in enumerate(bands):
         for row in _rows_in(band, is_only_body=len(bands) <= 2) if any(band) else []:
-            for column in range(len(row)):
+            for column in (column for column, text in enumerate(row) if not text):
                 if (first := first_band(number, column)) < number:
                     row[column] = notation.continued_below(_text(bands[first][column]))
                 elif (start := first_column(column, (ys[number] + ys[number + 1]) / 2)) < column:
