@@ -21,6 +21,7 @@ from preheat_gui.table.questions_sheet import QuestionsSheet
 from preheat_gui.widgets.dialogs import Sheet
 from tests.support import tiny
 from tests.support.documents import make_docx, make_pdf, write
+from tests.support.driving import library_of
 from tests.support.formats import script_by_document
 
 Key = Qt.Key
@@ -314,7 +315,8 @@ def test_questions_that_the_library_refuses_stay_typed(start, preheat, llama, co
     sheet = user.showing(QuestionsSheet)
     assert sheet.box.toPlainText() == "Why?"
     user.click("Answer", sheet)
-    user.until("the table", lambda: user.state.library.tables)
+    table = user.until("the table", lambda: user.state.library.tables)[0]
+    user.until("a first answer", lambda: library_of(preheat).tables.changed_cells(table.id, 0)[0])
     for job in user.state.jobs.running():
         job.stop()
     table_of(user).add_questions()
