@@ -92,9 +92,9 @@ def _borders(lines: list[Line], across: list[Line]) -> list[Line]:
     first, last = min(line[0] for line in across), max(line[0] for line in across)
 
     def is_a_mark(line: Line) -> bool:
-        met = [other[0] for other in across if _covers(line, other[0]) and _covers(other, line[0])]
+        crossings = sum(_covers(line, other[0]) and _covers(other, line[0]) for other in across)
         ends = (end for end in line[1:] if first + _NEAR < end < last - _NEAR)
-        return len(met) < 2 and any(all(abs(end - other[0]) > _NEAR for other in across) for end in ends)
+        return crossings < 2 and any(all(abs(end - other[0]) > _NEAR for other in across) for end in ends)
 
     return [line for line in lines if not is_a_mark(line)]
 
@@ -153,8 +153,9 @@ def _rows_in(band: list[list[Piece]], *, is_only_body: bool) -> list[list[str]]:
 
 
 def _is_an_amount(line: list[Piece]) -> bool:
-    """The number of a list's item is none."""
-    return is_figure(line[0].text) and not (is_marker(line[0].text) and not is_figure(line[-1].text))
+    """Whether a line begins with a figure that is not the number of a list's item."""
+    is_an_item = is_marker(line[0].text) and not is_figure(line[-1].text)
+    return is_figure(line[0].text) and not is_an_item
 
 
 def _text(cell: list[Piece]) -> str:

@@ -30,7 +30,10 @@ class Annotations:
     struck: list[Box] = field(default_factory=list)
     strokes: list[Box] = field(default_factory=list)
     has_unread: bool = False
-    has_signature: bool = False
+
+    @property
+    def has_signature(self) -> bool:
+        return any(value.text == _SIGNATURE for value in self.values)
 
 
 def annotations_of(page: Any, form: Any, words: Sequence[Word]) -> Annotations:
@@ -61,7 +64,6 @@ def _add(found: Annotations, item: Any, kind: int, boxes: list[Box], form: Any, 
     if kind == raw.FPDF_ANNOT_WIDGET:
         if value := " ".join(_value(item, form).split()):
             found.values.append(_placed(value, boxes[0]))
-        found.has_signature |= value == _SIGNATURE
         return
     text = _string(raw.FPDFAnnot_GetStringValue, item, b"Contents")
     found.struck += boxes if kind == raw.FPDF_ANNOT_STRIKEOUT else []

@@ -29,7 +29,10 @@ _INVISIBLE = (255, 255, 255, 0)
 
 
 class Text(NamedTuple):
-    """`order` is the number of fills that were drawn before it. Nothing shows outside `clip`. `font` is an address."""
+    """`order` is the number of fills that were drawn before it. Nothing shows outside `clip`.
+
+    `font` is the address of its font, which tells two fonts apart.
+    """
 
     handle: Any
     order: int
