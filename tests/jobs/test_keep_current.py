@@ -133,6 +133,53 @@ def test_it_pauses_where_it_would_drop_much(preheat, llama, folder, gone, why):
     assert not state_of(preheat, cache).pause and preheat.text(cache) != text and not ask(preheat, cache).notices
 
 
+def names_in(preheat, collection):
+    return {document.name for document in preheat.find(collection).documents}
+
+
+@pytest.mark.parametrize("is_intended", [False, True])
+@pytest.mark.parametrize(
+    ("gone", "why"),
+    [(["part0.txt", "part1.txt", "part2.txt", "part3.txt"], "4 of its 6 files"), (["sub"], "sub” is missing")],
+)
+def test_a_collection_takes_no_files_from_another_branch_until_the_user_updates_it(
+    preheat, llama, folder, gone, why, is_intended
+):
+    collection = preheat.keep_current(preheat.collect(write(folder, {"sub/a.txt": "Below."}), model=llama))
+    before = names_in(preheat, collection)
+    for name in gone:
+        shutil.move(folder / name, folder.parent)
+    write(folder, {"branch.txt": "Only on this branch."})
+    preheat._run(Follow(collection.id))
+    assert names_in(preheat, collection) == before and why in value("show", collection.id)["not_updated_because"]
+    if is_intended:
+        preheat.update(collection)
+        assert not state_of(preheat, collection).pause
+    else:
+        (folder / "branch.txt").unlink()
+        for name in gone:
+            shutil.move(folder.parent / name, folder)
+    write(folder, {"later.txt": "Added later."})
+    preheat._run(Follow(collection.id))
+    assert names_in(preheat, collection) - before == ({"branch.txt", "later.txt"} if is_intended else {"later.txt"})
+    assert not state_of(preheat, collection).pause
+
+
+def test_files_that_went_one_by_one_count_again_only_if_they_come_back(preheat, llama, folder):
+    collection = preheat.keep_current(preheat.collect(folder, model=llama))
+    names = ["part0.txt", "part1.txt", "part2.txt"]
+
+    def pause_after_moving(names, source, destination):
+        for name in names:
+            shutil.move(source / name, destination)
+        preheat._run(Follow(collection.id))
+        return state_of(preheat, collection).pause
+
+    assert not any(pause_after_moving([name], folder, folder.parent) for name in names)
+    assert not pause_after_moving(names, folder.parent, folder)
+    assert "3 of its 5 files" in pause_after_moving(names, folder, folder.parent)
+
+
 def test_what_the_user_freed_is_not_read_again(preheat, kept, folder):
     preheat.free(kept)
     edit(folder)

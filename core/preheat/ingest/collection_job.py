@@ -129,6 +129,9 @@ class CollectionJob:
         if not change:
             yield from self._follow_new_files(members)
             members = self._members()
+            if not change.is_automatic:
+                missing = yield from abandonable(partial(library.collections.with_missing_files, self._id))
+                library.upkeep.edit(self._id, pause="", known_missing=missing)
         elif change.leaves_freed:
             collection = library.collection(self._id)
             self.stay_freed |= {cache.id for cache in collection.caches if cache.is_unread}

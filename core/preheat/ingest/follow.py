@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from preheat.errors import BusyError, NotFoundError, PreheatError
@@ -13,10 +13,9 @@ from preheat.jobs.job import Job
 from preheat.jobs.request import Priority, Request
 from preheat.runtime.locks import Resource
 from preheat.runtime.runtime import Runtime
-from preheat.sources import moves
 from preheat.sources.automatic import reason_to_pause
 from preheat.sources.changes import Changes
-from preheat.sources.document import Document, is_received
+from preheat.sources.document import Selection
 from preheat.sources.source_change import SourceChange
 from preheat.steps import Steps, Stop, Wait, abandonable, followed, on_model_thread
 from preheat.store.listing import State
@@ -54,9 +53,13 @@ class Follower:
             target = library.resolve(self._id)
         except NotFoundError:
             return False
-        if pause := (yield from abandonable(partial(self._reason_to_pause, target))):
+        missing = yield from abandonable(partial(library.collections.with_missing_files, self._id))
+        if pause := (
+            yield from abandonable(partial(self._reason_to_pause, target, missing & self.upkeep.known_missing))
+        ):
             library.upkeep.edit(self._id, pause=pause, wait="")
             return False
+        library.upkeep.edit(self._id, known_missing=missing)
         self._changes = yield from abandonable(lambda: library.changes(target, ocr_cache, patience_seconds))
         if not target.kept_current or not (self._changes.are_in_the_files or target.is_unfinished):
             library.upkeep.edit(self._id, pause="", wait="", is_updating=False)
@@ -116,19 +119,15 @@ class Follower:
         counts = ((span.path, old.get(span.path, 0) + (span.name in changed)) for span in spans)
         return dict(sorted((each for each in counts if each[1]), key=lambda each: -each[1])[:_MOST_FILES_COUNTED])
 
-    def _reason_to_pause(self, target: Target) -> str:
-        library, stored = self._library, self._library.collections.stored.get(target.id)
+    def _reason_to_pause(self, target: Target, ignored: Set[str]) -> str:
+        """The `ignored` documents are not counted."""
         if target.state is State.DAMAGED:
             return "It is damaged. Rebuild it."
         if target.is_unfinished and not self.upkeep.is_updating:
             return "Its reading was stopped, or its space was freed. Resume it."
-        if target.cache or (stored and stored.together):
-            reason = reason_to_pause(library.collections.manifest([cache.id for cache in target.caches]))
-        else:  # A document whose file has gone stays as it was read, so only a missing folder matters.
-            chosen = stored.selection if stored else Document().selection
-            files = [root for member in library.collections.members.of(target.id) for root in member.selection.roots]
-            gone = (top for top in moves.missing(chosen, files) if top not in files and not is_received(f"{top}/"))
-            reason = next((f"“{top}” is missing." for top in gone), "")
+        caches = [cache.id for document in target.documents if document.id not in ignored for cache in document.caches]
+        manifest = self._library.collections.manifest(caches)
+        reason = reason_to_pause(replace(manifest, selection=Selection(tuple(self._library.roots(target)))))
         return reason and f"{reason} It goes on when the files are back. If this is intended, update it yourself."
 
 

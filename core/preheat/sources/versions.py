@@ -36,7 +36,7 @@ def refreshed(old: Document, ocr_cache: Path, *, reread: bool = True) -> Steps[D
 
 def out_of_reach(old: Document) -> Path | None:
     """The first path that looks like an unplugged disk: a missing folder, an empty one, or a broken link."""
-    files = [Path(span.path) for span in old.spans if span.has_file]
+    files = {Path(span.path) for span in old.spans if span.has_file}
     folders = {folder for file in files for folder in file.parents}
     gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
     for root in map(Path, old.selection.roots):

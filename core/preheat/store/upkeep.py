@@ -17,6 +17,7 @@ class Upkeep:
 
     While it `is_updating`, an unfinished update is its own, and is continued. `edits` counts each file's updates.
     `written_until` is when all that it has written would have been written at the allowed rate.
+    `known_missing` has the ids of a collection's documents whose missing files are no longer a reason to pause.
     """
 
     id: str
@@ -27,6 +28,7 @@ class Upkeep:
     tables_are_due: bool = False
     written_until: float = 0
     edits: dict[str, int] = field(default_factory=dict)
+    known_missing: frozenset[str] = frozenset()
 
     @property
     def seconds_until_it_may_write(self) -> float:
