@@ -178,6 +178,10 @@ def test_files_that_went_one_by_one_count_again_only_if_they_come_back(preheat, 
     assert not any(pause_after_moving([name], folder, folder.parent) for name in names)
     assert not pause_after_moving(names, folder.parent, folder)
     assert "3 of its 5 files" in pause_after_moving(names, folder, folder.parent)
+    preheat.update(collection)
+    for name in ("part3.txt", "part4.txt"):
+        (folder / name).unlink()
+    assert not pause_after_moving(names, folder.parent, folder)
 
 
 def test_what_the_user_freed_is_not_read_again(preheat, kept, folder):

@@ -54,9 +54,8 @@ class Follower:
         except NotFoundError:
             return False
         missing = yield from abandonable(partial(library.collections.with_missing_files, self._id))
-        if pause := (
-            yield from abandonable(partial(self._reason_to_pause, target, missing & self.upkeep.known_missing))
-        ):
+        ignored = missing & self.upkeep.known_missing
+        if pause := (yield from abandonable(partial(self._reason_to_pause, target, ignored))):
             library.upkeep.edit(self._id, pause=pause, wait="")
             return False
         library.upkeep.edit(self._id, known_missing=missing)
