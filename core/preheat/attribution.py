@@ -1,4 +1,4 @@
-"""What an answer from several caches says of where it comes from. docs/scripting.md describes each field."""
+"""What an answer from several caches says of where it comes from. docs/results.md describes each field."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

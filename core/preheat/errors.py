@@ -18,7 +18,7 @@ class Fix(Enum):
 
 
 class ErrorKind(StrEnum):
-    """What went wrong, for programs. docs/scripting.md describes each."""
+    """What went wrong, for programs. docs/results.md describes each."""
 
     BAD_INPUT = auto()
     NOT_FOUND = auto()

@@ -1,4 +1,4 @@
-"""The results that programs get. docs/scripting.md describes each field."""
+"""The results that programs get. docs/results.md describes each field."""
 
 from dataclasses import dataclass, field
 

@@ -14,7 +14,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Cache:
-    """docs/scripting.md describes each field."""
+    """docs/results.md describes each field."""
 
     id: str
     name: str
@@ -82,7 +82,7 @@ def skip_reason(cache: Cache, document: CollectedDocument) -> str:
 
 @dataclass(frozen=True)
 class Collection:
-    """The Python API's form of a `Target` that is not a cache. docs/scripting.md describes each field."""
+    """The Python API's form of a `Target` that is not a cache. docs/results.md describes each field."""
 
     id: str
     name: str

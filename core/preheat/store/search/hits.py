@@ -15,7 +15,7 @@ class HitKind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
-    """docs/scripting.md describes each field."""
+    """docs/results.md describes each field."""
 
     cache: str
     name: str
