@@ -38,7 +38,8 @@ class PageBanners:
             trash = ("Move to Trash…", partial(commands.storage.delete, [target]))
             yield BannerSpec("danger", f"This cache cannot be used. {damaged.problem}", [*self._rebuild(target), trash])
             return
-        resume, update = ("Resume", partial(commands.resume, target)), partial(commands.update, target)
+        resume = ("Resume" if target.offset else "Read Now", partial(commands.resume, target))
+        update = partial(commands.update, target)
         is_only_paused = target.update_paused and target.offset == target.total_tokens
         upkeep = self._upkeep
         is_following = (

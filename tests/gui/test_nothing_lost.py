@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from preheat.ingest.requests import Create
+from preheat.ingest.requests import Create, Update
 from preheat.manage.transfer import MoveLibrary
 from preheat.sources.document import Selection, assemble
 from preheat.sources.gather import pasted
@@ -19,6 +19,7 @@ from preheat.store.catalogue import database, schema
 from preheat.store.record import Recipe
 from preheat.store.settings import Home
 from preheat.waiting import WaitingJob, WaitingList
+from preheat_gui.jobs.row import MessageRow
 from tests.support import tiny
 from tests.support.driving import library_of, questions_of
 
@@ -81,6 +82,18 @@ def test_a_job_that_failed_keeps_its_text_until_it_is_dismissed(start, preheat, 
     assert preheat.text(user.until("the cache", user.workspace.browser.chosen_cache)) == "Only here."
     user.quit()
     assert WaitingList(Home()).load() == []
+
+
+def test_a_job_that_fails_again_replaces_its_own_message_and_no_other(start, cache, tmp_path):
+    user = start()
+    user.expects_failures()
+    for name in ("gone.txt", "lost.txt", "gone.txt"):
+        user.state.jobs.submit(Update(cache.id, (str(tmp_path / name),)), "Updating Lease")
+        user.waits_for_jobs()
+    shown = [row.message.text() for row in user.window.findChildren(MessageRow) if not row.isHidden()]
+    assert len(shown) == 2 and "lost.txt" in shown[0] and "gone.txt" in shown[1]
+    user.quit()
+    assert len(WaitingList(Home()).load()) == 2
 
 
 def test_a_job_that_may_have_crashed_the_app_twice_waits_to_be_asked(start, llama):

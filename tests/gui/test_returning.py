@@ -138,7 +138,7 @@ def test_free_resume_delete_undo_and_erase(start, preheat, cache, spy):
     user.until("the space", lambda: sheet.caches.values[0].bytes < cache.bytes / 3)
     sheet.accept()
     user.sees("Only the text, chats and tables are saved")
-    user.press("Ctrl+Shift+R")
+    user.click("Read Now")
     user.until("the reading", lambda: user.workspace.browser.chosen_cache().offset == cache.offset)
 
     spy.reset()

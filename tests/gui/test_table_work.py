@@ -73,6 +73,14 @@ def test_one_key_goes_through_the_doubtful_cells_and_undo_takes_each_step_back(u
     assert column(user, 1) == ["Yes", "No", "Yes"]
 
 
+def test_a_table_that_is_still_opening_says_so_and_counts_nothing(user):
+    table = user.table.model.table
+    user.table.model.show_table(None)
+    user.table.model.show_table(table)
+    assert user.table.status.text() == "Opening the table…" and not user.table.answer_button.isVisible()
+    user.sees("0 of 6 checked")
+
+
 def test_an_open_cell_leaves_room_for_four_columns_and_a_page(user):
     user.until("the page", lambda: user.table.panel.source.page.sheet.marks)
     view, page = user.table.view, user.table.panel.source.page.viewport()

@@ -1,7 +1,7 @@
 """Calibrates a model: it reads the labelled text, and is asked its questions."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 
@@ -22,7 +22,7 @@ from preheat.runtime.labelled_text import Labelled, labelled_text
 from preheat.runtime.memory import LoadedCache
 from preheat.runtime.model_handle import ModelHandle
 from preheat.runtime.scoring import attention_of, bare_prompt
-from preheat.runtime.sequence import Sequence as Reply
+from preheat.runtime.sequence import Sequence
 from preheat.runtime.submission import Submission
 from preheat.sources.passages.evidence import Evidence, Head, weigh
 from preheat.sources.passages.index import PassageIndex
@@ -99,7 +99,7 @@ class _Run:
         yield from decode.read_shared(old.state, record.tokens[:offset], old.chunk_limit)
         old.state.mark(pinned=True)
 
-    def _score(self, index: PassageIndex, questions: list[Labelled], heads: Sequence[Head]) -> Steps[None]:
+    def _score(self, index: PassageIndex, questions: list[Labelled], heads: list[Head]) -> Steps[None]:
         loaded, neutral = self._loaded, labelled_text().neutral
         sentences = sentence_tokens(loaded.handle.prompter, loaded.record, index)
         if not heads or not sentences:
@@ -154,13 +154,13 @@ class _Run:
         query = cell_query(labelled.question, ReplyOptions(sampling, lookup=False))
         self._advance(1)
         try:
-            reply = Reply(self._loaded, Submission("", (query,)), query, self._evidence[labelled])
-            for _ in reply.run_alone():
+            sequence = Sequence(self._loaded, Submission("", (query,)), query, self._evidence[labelled])
+            for _ in sequence.run_alone():
                 yield self.stage
         except (BadInputError, ContextFullError, UnsupportedError):  # Its cells say why.
             return ""
         yield self.stage
-        answer = reply.outcome
+        answer = sequence.outcome
         if not isinstance(answer, Answer) or not answer.reply.strip():
             return ""
         value = value_of(labelled.question, answer.reply)

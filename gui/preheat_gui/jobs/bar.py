@@ -45,7 +45,7 @@ class JobBar(QWidget):
         self._offered: set[str] = set()
         self._state, self._commands = state, commands
         self._shown: set[QWidget] = set()
-        self._failures: dict[MessageRow, tuple[str, type]] = {}
+        self._failures: dict[MessageRow, tuple[str, Request[object]]] = {}
         self._jobs, self._messages = column(spacing=0), column(spacing=0)
         self._area = scrolling(column(self._jobs, self._messages, spacing=0, margins=(0, 2, 0, 2)), "Jobs")
         self._content = self._area.widget() or self
@@ -109,8 +109,8 @@ class JobBar(QWidget):
     def _dismiss_fixed(self, job: Job, outcome: Outcome[Any]) -> None:
         """Dismisses a target's failure once the same kind of job succeeds on it, or it is read or deleted."""
         if job.title and isinstance(outcome, Finished):
-            for message, (cache, kind) in list(self._failures.items()):
-                if cache == job.cache and isinstance(job.request, kind | Building | Delete):
+            for message, (cache, request) in list(self._failures.items()):
+                if cache == job.cache and isinstance(job.request, type(request) | Building | Delete):
                     message.dismissed.emit()
 
     def _follow(self, job: Job) -> None:
@@ -179,7 +179,9 @@ class JobBar(QWidget):
             title, str(error), buttons, failed=True, on_close=ask_to_discard if is_unsaved else None
         )
         if cache and not is_unsaved and not request.has_pasted_text:
-            self._failures[message] = (cache, type(request))
+            for earlier in [row for row, failure in self._failures.items() if failure == (cache, request)]:
+                earlier.dismissed.emit()
+            self._failures[message] = (cache, request)
             message.dismissed.connect(lambda: self._failures.pop(message, None))
         if waiting:
             self._offered.add(waiting.key)
