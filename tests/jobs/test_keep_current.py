@@ -1,5 +1,6 @@
 """What is kept up to date follows its files by itself, and never drops a source or holds up other work."""
 
+import os
 import shutil
 import time
 from contextlib import closing
@@ -18,6 +19,7 @@ from preheat.jobs.request import Cancelled
 from preheat.manage import keeper
 from preheat.manage.upkeep import BUSY_SECONDS, POWER_SECONDS, Follow
 from preheat.sources.document import Selection, assemble
+from preheat.sources.versions import out_of_reach
 from preheat.store import upkeep
 from tests.cli.test_commands import value
 from tests.support import tiny
@@ -137,51 +139,97 @@ def names_in(preheat, collection):
     return {document.name for document in preheat.find(collection).documents}
 
 
-@pytest.mark.parametrize("is_intended", [False, True])
-@pytest.mark.parametrize(
-    ("gone", "why"),
-    [(["part0.txt", "part1.txt", "part2.txt", "part3.txt"], "4 of its 6 files"), (["sub"], "sub” is missing")],
-)
-def test_a_collection_takes_no_files_from_another_branch_until_the_user_updates_it(
-    preheat, llama, folder, gone, why, is_intended
-):
-    collection = preheat.keep_current(preheat.collect(write(folder, {"sub/a.txt": "Below."}), model=llama))
-    before = names_in(preheat, collection)
-    for name in gone:
-        shutil.move(folder / name, folder.parent)
+def change_branch(folder):
+    """Returns where three of its five files now are."""
+    (away := folder.with_name("away")).mkdir()
+    for number in range(3):
+        shutil.move(folder / f"part{number}.txt", away)
     write(folder, {"branch.txt": "Only on this branch."})
-    preheat._run(Follow(collection.id))
-    assert names_in(preheat, collection) == before and why in value("show", collection.id)["not_updated_because"]
+    return away
+
+
+def pause_after_following(preheat, target):
+    preheat._run(Follow(target.id))
+    return value("show", target.id)["not_updated_because"]
+
+
+@pytest.fixture
+def collection(preheat, llama, folder):
+    return preheat.keep_current(preheat.collect(folder, model=llama))
+
+
+@pytest.mark.parametrize("is_intended", [False, True])
+def test_a_collection_takes_no_files_from_another_branch_until_the_user_updates_it(
+    preheat, collection, folder, is_intended
+):
+    before, away = names_in(preheat, collection), change_branch(folder)
+    assert "3 of the 5 files" in pause_after_following(preheat, collection) and names_in(preheat, collection) == before
     if is_intended:
         preheat.update(collection)
         assert not state_of(preheat, collection).pause
     else:
         (folder / "branch.txt").unlink()
-        for name in gone:
-            shutil.move(folder.parent / name, folder)
+        shutil.copytree(away, folder, dirs_exist_ok=True)
     write(folder, {"later.txt": "Added later."})
-    preheat._run(Follow(collection.id))
+    assert not pause_after_following(preheat, collection)
     assert names_in(preheat, collection) - before == ({"branch.txt", "later.txt"} if is_intended else {"later.txt"})
-    assert not state_of(preheat, collection).pause
 
 
-def test_files_that_went_one_by_one_count_again_only_if_they_come_back(preheat, llama, folder):
-    collection = preheat.keep_current(preheat.collect(folder, model=llama))
-    names = ["part0.txt", "part1.txt", "part2.txt"]
+def test_a_branch_that_changes_after_the_files_were_compared_is_not_read(preheat, collection, folder, monkeypatch):
+    before = names_in(preheat, collection)
+    edit(folder)
+    update = follow.Follower.update
+    monkeypatch.setattr(follow.Follower, "update", lambda follower: change_branch(folder) and update(follower))
+    assert "3 of the 5 files" in pause_after_following(preheat, collection) and names_in(preheat, collection) == before
+
+
+def test_files_that_went_one_by_one_count_again_only_if_they_come_back(preheat, collection, folder):
+    names = [f"part{number}.txt" for number in range(5)]
 
     def pause_after_moving(names, source, destination):
         for name in names:
             shutil.move(source / name, destination)
-        preheat._run(Follow(collection.id))
-        return state_of(preheat, collection).pause
+        return pause_after_following(preheat, collection)
 
     assert not any(pause_after_moving([name], folder, folder.parent) for name in names)
     assert not pause_after_moving(names, folder.parent, folder)
-    assert "3 of its 5 files" in pause_after_moving(names, folder, folder.parent)
+    assert "3 of the 5 files" in pause_after_moving(names[:3], folder, folder.parent)
     preheat.update(collection)
-    for name in ("part3.txt", "part4.txt"):
+    for name in names[3:]:
         (folder / name).unlink()
-    assert not pause_after_moving(names, folder.parent, folder)
+    assert not pause_after_moving(names[:3], folder.parent, folder)
+
+
+def test_files_that_had_gone_before_it_was_turned_on_do_not_pause_it(preheat, llama, folder):
+    collection = preheat.collect(folder, model=llama)
+    change_branch(folder)
+    assert not pause_after_following(preheat, preheat.keep_current(collection))
+
+
+def test_a_collection_whose_files_all_move_to_a_subfolder_keeps_its_documents(preheat, collection, folder):
+    (folder / "signed").mkdir()
+    for file in list(folder.glob("*.txt")):
+        shutil.move(file, folder / "signed")
+    assert not pause_after_following(preheat, collection)
+    assert [each.id for each in preheat.find(collection).documents] == [each.id for each in collection.documents]
+    assert not value("show", collection.id)["changes"]["appeared"]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_an_update_ends_the_pause_for_a_missing_folder_only_if_the_documents_are_separate(
+    preheat, llama, folder, together
+):
+    collection = preheat.keep_current(preheat.collect(folder, model=llama, together=together))
+    folder.rename(folder.with_name("away"))
+    assert "papers” is missing" in pause_after_following(preheat, collection)
+    preheat.update(collection)
+    assert bool(state_of(preheat, collection).pause) == bool(pause_after_following(preheat, collection)) == together
+
+
+def test_a_folder_is_listed_once_however_many_of_its_files_were_chosen(folder, monkeypatch):
+    document, listed = read(*sorted(folder.iterdir())), []
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or ["part0.txt"])
+    assert not out_of_reach(document) and listed == [folder]
 
 
 def test_what_the_user_freed_is_not_read_again(preheat, kept, folder):

@@ -27,6 +27,7 @@ from preheat.store.collections import StoredCollection, check_size
 from preheat.store.library import Library
 from preheat.store.listing import Collection
 from preheat.store.members import Member, RebuildChoice
+from preheat.store.missing_files import MissingFiles
 from preheat.store.private_texts import mark_renamed, remember_renamed
 from preheat.store.reviews import following_reviews, forget_sources
 
@@ -127,11 +128,8 @@ class CollectionJob:
         change = yield from resolve_change(self._runtime, self._id, change)
         members = self._members()
         if not change:
-            yield from self._follow_new_files(members)
+            yield from self._follow_new_files(members, is_automatic=change.is_automatic)
             members = self._members()
-            if not change.is_automatic:
-                missing = yield from abandonable(partial(library.collections.with_missing_files, self._id))
-                library.upkeep.edit(self._id, pause="", known_missing=missing)
         elif change.leaves_freed:
             collection = library.collection(self._id)
             self.stay_freed |= {cache.id for cache in collection.caches if cache.is_unread}
@@ -260,17 +258,29 @@ class CollectionJob:
         entries = yield from self._gather(selection, [item for item in inputs if isinstance(item, Source)])
         yield from self._add_documents(entries)
 
-    def _follow_new_files(self, members: Sequence[Member]) -> Steps[None]:
+    def _follow_new_files(self, members: Sequence[Member], *, is_automatic: bool) -> Steps[None]:
         """This comes before the other documents change, since new files are compared with the old private texts."""
         is_whole, library, collections = self._id == self._stored.id, self._library, self._library.collections
         if not self._stored.together and (is_whole or self._id in library.privacy.hidden()):
             unclaimed = collections.unclaimed(collections.holding(self._id))
             entries = yield from self._gather(unclaimed)
             if is_whole:
+                yield from self._check_missing_files(is_automatic=is_automatic)
                 yield from self._add_documents((yield from self._follow_renames(members, entries)))
             else:
                 files = [entry.document for entry in entries if entry.document]
                 remember_renamed(library, members[0], files)
+
+    def _check_missing_files(self, *, is_automatic: bool) -> Steps[None]:
+        """The branch may have changed while new files were read. If the user asked for the update, that is intended."""
+        library = self._library
+        if not (upkeep := library.upkeep.for_target(self._id)):
+            return
+        missing = yield from abandonable(partial(MissingFiles, library.collections, self._stored))
+        if not is_automatic:
+            library.upkeep.edit(self._id, pause="", known_missing=missing.documents)
+        elif reason := (yield from abandonable(partial(missing.reason_to_pause, upkeep.known_missing))):
+            raise NotFoundError(reason, "Update it yourself if that is intended.")
 
     def _follow_renames(self, members: Sequence[Member], entries: Sequence[Entry]) -> Steps[list[Entry]]:
         """A new file with the text of one that has gone takes its place, and so keeps its row. Returns the others."""

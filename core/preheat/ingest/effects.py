@@ -42,7 +42,8 @@ def resolve_change(runtime: Runtime, id: str, change: SourceChange) -> Steps[Sou
 def effect_on(runtime: Runtime, member: Member, change: SourceChange) -> Steps[Effect]:
     """An empty change follows the files. Sources that a change adds become new documents, and affect no other."""
     if not change:
-        return Effect.UPDATE if (yield from _is_outdated(runtime, member)) else Effect.NONE
+        is_outdated = yield from _is_outdated(runtime, member, is_automatic=change.is_automatic)
+        return Effect.UPDATE if is_outdated else Effect.NONE
     manifest = _manifest(runtime.store.library(), member)
     removed = [change.removes(span.path) for span in manifest.spans]
     if all(removed):
@@ -52,7 +53,8 @@ def effect_on(runtime: Runtime, member: Member, change: SourceChange) -> Steps[E
     return Effect.UPDATE if has_moved or any(removed) or change.instructions is not None else Effect.NONE
 
 
-def _is_outdated(runtime: Runtime, member: Member) -> Steps[bool]:
+def _is_outdated(runtime: Runtime, member: Member, *, is_automatic: bool) -> Steps[bool]:
+    """No update changes a document whose files have all gone, but one that the user asks for says so."""
     library = runtime.store.library()
     caches = [library.get(id) for id in member.caches]
     if member.is_pending or not caches or not all(cache and cache.state is not State.DAMAGED for cache in caches):
@@ -60,7 +62,8 @@ def _is_outdated(runtime: Runtime, member: Member) -> Steps[bool]:
     if member.update or any(cache and cache.update_paused for cache in caches):
         return True
     manifest, ocr_cache = library.collections.manifest(member.caches), runtime.store.home.ocr_cache
-    return bool((yield from abandonable(lambda: find_changes(manifest, ocr_cache, is_thorough=True))))
+    changes = yield from abandonable(lambda: find_changes(manifest, ocr_cache, is_thorough=True))
+    return bool(changes) and not (is_automatic and changes.leave_nothing_of(manifest))
 
 
 def _manifest(library: Library, member: Member) -> Document:

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from preheat.errors import BusyError, NotFoundError, PreheatError
@@ -15,10 +15,10 @@ from preheat.runtime.locks import Resource
 from preheat.runtime.runtime import Runtime
 from preheat.sources.automatic import reason_to_pause
 from preheat.sources.changes import Changes
-from preheat.sources.document import Selection
 from preheat.sources.source_change import SourceChange
 from preheat.steps import Steps, Stop, Wait, abandonable, followed, on_model_thread
 from preheat.store.listing import State
+from preheat.store.missing_files import MissingFiles
 from preheat.store.target import Target
 from preheat.store.upkeep import Upkeep
 
@@ -53,12 +53,12 @@ class Follower:
             target = library.resolve(self._id)
         except NotFoundError:
             return False
-        missing = yield from abandonable(partial(library.collections.with_missing_files, self._id))
-        ignored = missing & self.upkeep.known_missing
-        if pause := (yield from abandonable(partial(self._reason_to_pause, target, ignored))):
+        missing = yield from abandonable(partial(library.missing_files, self._id))
+        if pause := (yield from abandonable(partial(self._reason_to_pause, target, missing))):
             library.upkeep.edit(self._id, pause=pause, wait="")
             return False
-        library.upkeep.edit(self._id, known_missing=missing)
+        if missing:
+            library.upkeep.edit(self._id, known_missing=missing.documents)
         self._changes = yield from abandonable(lambda: library.changes(target, ocr_cache, patience_seconds))
         if not target.kept_current or not (self._changes.are_in_the_files or target.is_unfinished):
             library.upkeep.edit(self._id, pause="", wait="", is_updating=False)
@@ -118,15 +118,15 @@ class Follower:
         counts = ((span.path, old.get(span.path, 0) + (span.name in changed)) for span in spans)
         return dict(sorted((each for each in counts if each[1]), key=lambda each: -each[1])[:_MOST_FILES_COUNTED])
 
-    def _reason_to_pause(self, target: Target, ignored: Set[str]) -> str:
-        """The `ignored` documents are not counted."""
+    def _reason_to_pause(self, target: Target, missing: MissingFiles | None) -> str:
         if target.state is State.DAMAGED:
             return "It is damaged. Rebuild it."
         if target.is_unfinished and not self.upkeep.is_updating:
             return "Its reading was stopped, or its space was freed. Resume it."
-        caches = [cache.id for document in target.documents if document.id not in ignored for cache in document.caches]
-        manifest = self._library.collections.manifest(caches)
-        reason = reason_to_pause(replace(manifest, selection=Selection(tuple(self._library.roots(target)))))
+        if missing:
+            reason = missing.reason_to_pause(self.upkeep.known_missing)
+        else:
+            reason = reason_to_pause(self._library.collections.manifest([cache.id for cache in target.caches]))
         return reason and f"{reason} It goes on when the files are back. If this is intended, update it yourself."
 
 

@@ -51,6 +51,9 @@ class Changes:
     def are_in_the_files(self) -> bool:
         return bool(self.changed or self.appeared or self.vanished)
 
+    def leave_nothing_of(self, document: Document) -> bool:
+        return bool(self.vanished) and len(self.vanished) == len(document.spans) and not self.appeared
+
     def describe(self, most: int = 3) -> str:
         groups = (("Changed", self.changed), ("New", self.appeared), ("Gone", self.vanished))
         parts = [f"{word}: {phrases.listing(list(names), most)}." for word, names in groups if names]

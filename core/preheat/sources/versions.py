@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -39,8 +40,9 @@ def out_of_reach(old: Document) -> Path | None:
     files = {Path(span.path) for span in old.spans if span.has_file}
     folders = {folder for file in files for folder in file.parents}
     gone = [path for path in sorted({*files, *folders}) if os.path.islink(path) and not os.path.exists(path)]
+    is_away = cache(is_missing_or_empty)  # Thousands of chosen files may share one folder.
     for root in map(Path, old.selection.roots):
-        if (root in folders and is_missing_or_empty(root)) or (root in files and is_missing_or_empty(root.parent)):
+        if (root in folders and is_away(root)) or (root in files and is_away(root.parent)):
             gone.append(root)
     return next(iter(gone), None)
 

@@ -1,7 +1,6 @@
 """Collections: named lists of documents, each of which is held by one cache or by several."""
 
 import math
-import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -99,15 +98,7 @@ class Collections:
         """The changes in a document's files. If all of them are gone, an update keeps it, so that is no change."""
         manifest = self.manifest(caches)
         found = find_changes(manifest, ocr_cache, patience_seconds)
-        is_gone = found.vanished and len(found.vanished) == len(manifest.spans) and not found.appeared
-        return Changes(missing=found.missing, received=found.received) if is_gone else found
-
-    def with_missing_files(self, id: str) -> frozenset[str]:
-        """The ids of a collection's separate documents that lack a file. Such a document stays as it was read."""
-        stored = self.stored.get(id)
-        members = self.members.of(id) if stored and not stored.together else []
-        spans = ((member, span) for member in members for span in self.manifest(member.caches).spans)
-        return frozenset(member.id for member, span in spans if span.has_file and not os.path.lexists(span.path))
+        return Changes(missing=found.missing, received=found.received) if found.leave_nothing_of(manifest) else found
 
     def newcomers(self, id: str, ocr_cache: Path, patience_seconds: float = math.inf) -> Changes:
         """The new files that an update would add to a collection as documents."""

@@ -29,6 +29,7 @@ from preheat.store.locks import Locks
 from preheat.store.lookup import distinct_name, everything_named, look_up, with_id
 from preheat.store.measurements import Measurements
 from preheat.store.members import Member, UpdatePhase
+from preheat.store.missing_files import MissingFiles
 from preheat.store.paths import LibraryPaths, rewind_path
 from preheat.store.privacy import Privacy
 from preheat.store.record import Record
@@ -221,7 +222,13 @@ class Library:
         if not self.roots(target):
             cause = f"“{target.name}” was not read from files on this computer, so there is nothing to follow."
             raise BadInputError(cause, "Add or locate its sources first.")
-        self.upkeep.start(target.id, fills_tables=fills_tables)
+        missing = self.missing_files(target.id)
+        self.upkeep.start(target.id, fills_tables=fills_tables, missing=missing.documents if missing else frozenset())
+
+    def missing_files(self, id: str) -> MissingFiles | None:
+        """None unless the id is that of a collection of separate documents."""
+        stored = self.collections.stored.get(id)
+        return MissingFiles(self.collections, stored) if stored and not stored.together else None
 
     def take_over_update(self, reference: str) -> None:
         """Call this before the user's own work on a target, so that no automatic update resumes what the user stops."""

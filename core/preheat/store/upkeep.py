@@ -43,8 +43,9 @@ class Upkeeps(Items[Upkeep]):
     def for_target(self, id: str) -> Upkeep | None:
         return self.get(_key(id))
 
-    def start(self, id: str, *, fills_tables: bool = False) -> None:
-        self.change({_key(id): lambda old: replace(old or Upkeep(id), fills_tables=fills_tables)})
+    def start(self, id: str, *, fills_tables: bool = False, missing: frozenset[str] = frozenset()) -> None:
+        new = Upkeep(id, known_missing=missing)
+        self.change({_key(id): lambda old: replace(old or new, fills_tables=fills_tables)})
 
     def discard_of(self, id: str) -> None:
         self.discard(_key(id))
