@@ -170,7 +170,8 @@ class TargetPage(QFrame):
             record = self._contents.record if self._contents else None
             tokens = f"{target.describe_tokens()} tokens" if target.offset else ""
             self.heading.setText(target.name)
-            kept = "Kept up to date" if target.kept_current else ""
+            upkeep = self._state.library.upkeep.get(target.id)
+            kept = "Kept up to date" if upkeep and not upkeep.pause else ""
             facts = [title(target.model_in_use), _count(target, record), tokens, kept]
             self.subtitle.setText(" · ".join(filter(None, facts)))
             banners = PageBanners(

@@ -7,7 +7,7 @@ from functools import partial
 from preheat import phrases
 from preheat.store.listing import NOT_OPENED, State
 from preheat.store.record import made_by_another_mlx_lm
-from preheat.store.target import Target
+from preheat.store.target import Target, TargetKind
 from preheat_gui.commands import Commands
 from preheat_gui.state.app import AppState
 from preheat_gui.widgets.buttons import ButtonSpec
@@ -27,6 +27,7 @@ class PageBanners:
         self._target, self._commands, self._shows_progress = target, commands, shows_progress
         self._is_reading = bool(state.library.build_of(target.id))
         self._changes, self._upkeep = state.sources.changes.get(target.id), state.library.upkeep_of(target.id)
+        self._state, self._is_gone = state, target.id in state.sources.gone
 
     def all(self) -> list[BannerSpec]:
         return [each._replace(buttons=()) if self._is_reading else each for each in self._problems()]
@@ -35,16 +36,15 @@ class PageBanners:
         target, commands = self._target, self._commands
         damaged = next((cache for cache in target.caches if cache.state is State.DAMAGED), None)
         if damaged and target.cache:
-            trash = ("Move to Trash…", partial(commands.storage.delete, [target]))
-            yield BannerSpec("danger", f"This cache cannot be used. {damaged.problem}", [*self._rebuild(target), trash])
+            buttons = [*self._rebuild(target), self._trash([target])]
+            yield BannerSpec("danger", f"This cache cannot be used. {damaged.problem}", buttons)
             return
         resume = ("Resume" if target.offset else "Read Now", partial(commands.resume, target))
         update = partial(commands.update, target)
         is_only_paused = target.update_paused and target.offset == target.total_tokens
         upkeep = self._upkeep
-        is_following = (
-            upkeep and not upkeep.pause and (upkeep.is_updating or (self._changes and self._changes.are_in_the_files))
-        )
+        has_changed = self._changes and self._changes.are_in_the_files and not self._is_gone
+        is_following = upkeep and not upkeep.pause and (upkeep.is_updating or has_changed)
         if target.state is State.PARTIAL and not (is_only_paused or self._shows_progress or is_following):
             yield BannerSpec("info" if self._is_reading else "warning", self._progress(), [resume])
         if upkeep and is_following and not self._is_reading:
@@ -55,10 +55,8 @@ class PageBanners:
         elif target.update_paused and not self._is_reading:
             yield BannerSpec("warning", _PAUSED, [("Discard…", partial(commands.discard_update, target)), resume])
         elif upkeep and upkeep.pause and not (self._is_reading or target.is_unfinished):
-            locate = (
-                [("Locate…", partial(commands.edit.locate_sources, target))] if commands.edit.missing(target) else []
-            )
-            yield BannerSpec("warning", f"Keep Up to Date is paused. {upkeep.pause}", [*locate, ("Update", update)])
+            update_all = ("Update", partial(commands.update, self._state.library.targets.get(upkeep.id, target)))
+            yield BannerSpec("warning", f"Keep Up to Date is paused. {upkeep.pause}", [*self._locate(), update_all])
         elif not self._is_reading:
             yield from self._changed_sources(("Update", update))
         if not (self._is_reading or target.is_unfinished):
@@ -88,6 +86,13 @@ class PageBanners:
     def _rebuild(self, target: Target) -> list[ButtonSpec]:
         return [("Rebuild…", partial(self._commands.rebuild, [target]))] if target.has_text else []
 
+    def _locate(self) -> list[ButtonSpec]:
+        edit = self._commands.edit
+        return [("Locate…", partial(edit.locate_sources, self._target))] if edit.missing(self._target) else []
+
+    def _trash(self, targets: list[Target]) -> ButtonSpec:
+        return "Move to Trash…", partial(self._commands.storage.delete, targets)
+
     def _progress(self) -> str:
         if not self._target.offset:
             return _NOT_READ_YET if self._is_reading else _TEXT_ONLY
@@ -97,11 +102,19 @@ class PageBanners:
         return f"So far {share} has been read. Replies cannot use the rest."
 
     def _changed_sources(self, update: ButtonSpec) -> Iterator[BannerSpec]:
-        if name := os.path.basename(self._commands.edit.missing(self._target)):
+        target, changes = self._target, self._changes
+        documents = self._state.library.documents_of(target) if target.kind is TargetKind.COLLECTION else []
+        gone = [each for each in documents if each.id in self._state.sources.gone]
+        if 0 < len(gone) < len(documents):
+            names = phrases.listing([f"“{phrases.one_line(each.name, 60)}”" for each in gone], 3)
+            text = f"The file of {names} has" if len(gone) == 1 else f"The files of {names} have"
+            buttons = [self._trash(gone), *self._locate()]
+            yield BannerSpec("info", f"{text} gone. Replies still use the text as it was read.", buttons)
+        elif name := os.path.basename(self._commands.edit.missing(target)):
             text = f"The source “{name}” is no longer where it was. Replies come from the text as it was read."
-            locate = ("Locate…", partial(self._commands.edit.locate_sources, self._target))
-            yield BannerSpec("warning", text, [update, locate])
-        elif changes := self._changes:
+            yield BannerSpec("warning", text, [*self._locate(), *([update] if changes and not self._is_gone else [])])
+            return
+        if changes:
             opening = "The sources have changed since they were read. " if changes.are_in_the_files else ""
             keep = (
                 []

@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+from PySide6.QtWidgets import QMessageBox
 
 from preheat import Preheat
 from preheat.runtime import checkpoint
@@ -62,6 +63,28 @@ def test_keep_up_to_date_is_offered_beside_a_change_and_then_needs_no_click(star
     assert "is missing" in user.sees("Keep Up to Date is paused")
     user.choose_menu("Keep Up to Date")
     user.until("the switch", lambda: not preheat.find(cache).kept_current)
+
+
+def test_a_change_of_branch_is_accepted_and_the_old_documents_are_deleted(start, preheat, llama, folder):
+    collection = preheat.keep_current(preheat.collect(folder, model=llama))
+    for number in range(4):
+        (folder / f"part{number}.txt").unlink()
+    write(folder, {"branch.txt": "Only on this branch."})
+    user = start()
+    assert "4 of the 5 files" in user.sees("Keep Up to Date is paused")
+    assert "Kept up to date" not in user.page.subtitle.text()
+    sidebar = user.workspace.browser.sidebar
+    sidebar.choose(collection.caches[0].id)
+    user.click("Update")
+    user.sees("“part0.txt”, “part1.txt” and 2 more stay as they were read")
+    user.sees("“part0.txt” is no longer where it was")
+    assert sidebar.model.badge(user.workspace.browser.chosen())[0] == "File gone"
+    sidebar.choose(collection.id)
+    user.sees("The files of “part0.txt”, “part1.txt” and 2 more have gone")
+    user.click("Move to Trash…")
+    user.click("Move to Trash", user.showing(QMessageBox))
+    user.until("the deletion", lambda: len(preheat.caches()) == 2)
+    assert [each.name for each in preheat.find(collection).documents] == ["part4.txt", "branch.txt"]
 
 
 def test_new_cache_offers_it_for_a_folder(start, llama, folder, preheat):

@@ -226,6 +226,14 @@ def test_an_update_ends_the_pause_for_a_missing_folder_only_if_the_documents_are
     assert bool(state_of(preheat, collection).pause) == bool(pause_after_following(preheat, collection)) == together
 
 
+def test_a_collection_that_is_read_together_pauses_for_a_subfolder(preheat, llama, folder):
+    collection = preheat.keep_current(preheat.collect(write(folder, {"sub/a.txt": "Low."}), model=llama, together=True))
+    shutil.rmtree(folder / "sub")
+    assert "sub” is missing or empty. If that is intended, update it yourself. Otherwise" in pause_after_following(
+        preheat, collection
+    )
+
+
 def test_a_folder_is_listed_once_however_many_of_its_files_were_chosen(folder, monkeypatch):
     document, listed = read(*sorted(folder.iterdir())), []
     monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or ["part0.txt"])

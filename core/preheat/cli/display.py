@@ -159,9 +159,8 @@ class HumanDisplay:
             case Answer():
                 self._answer(result)
         if isinstance(result, Cache | Collection) and result.kept_current and not extra.get("deleted"):
-            self._facts(
-                {"Kept current": str(extra.get("not_updated_because") or "While the window is open or serve runs.")}
-            )
+            why = extra.get("not_updated_because")
+            self._facts({"Updates": f"Held up. {why}" if why else "Automatic, while the window is open or serve runs."})
         if extra.get("private"):
             self._facts({"Private": "Neither the server nor MCP shows it."})
         if "text" in extra:
@@ -365,11 +364,9 @@ def _day(seconds: float) -> str:
 def _if_moved(changes: object, id: str) -> dict[str, str]:
     if not (isinstance(changes, Changes) and (old := next(iter(changes.missing + changes.received), ""))):
         return {}
-    return {
-        "If it moved"
-        if changes.missing
-        else "Link its files": f"preheat-cli update {id} --relink {shlex.quote(old)} NEW"
-    }
+    command = f"preheat-cli update {id} --relink {shlex.quote(old)} NEW"
+    missing = {"Missing": phrases.listing(list(changes.missing)), "If it moved": command}
+    return missing if changes.missing else {"Link its files": command}
 
 
 def _totals(caches: Sequence[Cache]) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from preheat import phrases
 from preheat.errors import BadInputError, NotFoundError, PreheatError
 from preheat.events import Notice, Stage, as_stage
 from preheat.ingest import joining
@@ -204,13 +205,17 @@ class CollectionJob:
             self._library.collections.members.edit(member.id, rebuild=None)
 
     def _update_each(self, members: Sequence[Member], change: SourceChange) -> Steps[None]:
-        emptied: list[str] = []
+        emptied, gone = list[str](), list[str]()
         for number, member in enumerate(members):
             yield Stage(f"Looking at {member.name}", number, len(members))
             if (effect := (yield from effect_on(self._runtime, member, change))) is Effect.DELETE:
                 emptied += member.caches
+            elif effect is Effect.GONE:
+                gone.append(f"“{member.name}”")
             elif effect is Effect.UPDATE:
                 yield from self._try_stage_change(member, replace(change, add=()))
+        if gone and not change.is_automatic:
+            yield Notice(_about_gone(gone))
         if emptied:
             yield from delete_caches(self._runtime, emptied)
 
@@ -365,3 +370,8 @@ class CollectionJob:
             else:
                 problem = str(error).replace(f"“{os.path.basename(member.name)}”", "It", 1)
                 library.collections.members.edit(member.id, problem=problem, is_pending=bool(member.caches))
+
+
+def _about_gone(names: list[str]) -> str:
+    stay = "stays as it was read, since its file" if len(names) == 1 else "stay as they were read, since their files"
+    return f"{phrases.listing(names, 3)} {stay} cannot be found. Locate what has moved, or delete it."

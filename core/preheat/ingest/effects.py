@@ -20,6 +20,8 @@ class Effect(Enum):
     UPDATE = auto()
     # The document would have no source left.
     DELETE = auto()
+    # All its files have gone, so it stays as it was read.
+    GONE = auto()
 
 
 def resolve_change(runtime: Runtime, id: str, change: SourceChange) -> Steps[SourceChange]:
@@ -42,8 +44,7 @@ def resolve_change(runtime: Runtime, id: str, change: SourceChange) -> Steps[Sou
 def effect_on(runtime: Runtime, member: Member, change: SourceChange) -> Steps[Effect]:
     """An empty change follows the files. Sources that a change adds become new documents, and affect no other."""
     if not change:
-        is_outdated = yield from _is_outdated(runtime, member, is_automatic=change.is_automatic)
-        return Effect.UPDATE if is_outdated else Effect.NONE
+        return (yield from _effect_of_files(runtime, member))
     manifest = _manifest(runtime.store.library(), member)
     removed = [change.removes(span.path) for span in manifest.spans]
     if all(removed):
@@ -53,17 +54,18 @@ def effect_on(runtime: Runtime, member: Member, change: SourceChange) -> Steps[E
     return Effect.UPDATE if has_moved or any(removed) or change.instructions is not None else Effect.NONE
 
 
-def _is_outdated(runtime: Runtime, member: Member, *, is_automatic: bool) -> Steps[bool]:
-    """No update changes a document whose files have all gone, but one that the user asks for says so."""
+def _effect_of_files(runtime: Runtime, member: Member) -> Steps[Effect]:
     library = runtime.store.library()
     caches = [library.get(id) for id in member.caches]
     if member.is_pending or not caches or not all(cache and cache.state is not State.DAMAGED for cache in caches):
-        return bool(member.selection.roots)
+        return Effect.UPDATE if member.selection.roots else Effect.NONE
     if member.update or any(cache and cache.update_paused for cache in caches):
-        return True
+        return Effect.UPDATE
     manifest, ocr_cache = library.collections.manifest(member.caches), runtime.store.home.ocr_cache
     changes = yield from abandonable(lambda: find_changes(manifest, ocr_cache, is_thorough=True))
-    return bool(changes) and not (is_automatic and changes.leave_nothing_of(manifest))
+    if changes.leave_nothing_of(manifest):
+        return Effect.GONE
+    return Effect.UPDATE if changes else Effect.NONE
 
 
 def _manifest(library: Library, member: Member) -> Document:

@@ -127,7 +127,7 @@ class Follower:
             reason = missing.reason_to_pause(self.upkeep.known_missing)
         else:
             reason = reason_to_pause(self._library.collections.manifest([cache.id for cache in target.caches]))
-        return reason and f"{reason} It goes on when the files are back. If this is intended, update it yourself."
+        return reason and f"{reason} If that is intended, update it yourself. Otherwise, put the files back."
 
 
 @dataclass(frozen=True)

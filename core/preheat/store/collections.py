@@ -1,6 +1,7 @@
 """Collections: named lists of documents, each of which is held by one cache or by several."""
 
 import math
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -99,6 +100,12 @@ class Collections:
         manifest = self.manifest(caches)
         found = find_changes(manifest, ocr_cache, patience_seconds)
         return Changes(missing=found.missing, received=found.received) if found.leave_nothing_of(manifest) else found
+
+    def has_lost_its_files(self, caches: Sequence[str], ocr_cache: Path) -> bool:
+        """Whether all of a document's files have gone, and no others have taken their place."""
+        spans = self.manifest(caches).spans
+        has_none = all(span.has_file and not os.path.lexists(span.path) for span in spans)
+        return bool(spans) and has_none and not self.changes(caches, ocr_cache)
 
     def newcomers(self, id: str, ocr_cache: Path, patience_seconds: float = math.inf) -> Changes:
         """The new files that an update would add to a collection as documents."""

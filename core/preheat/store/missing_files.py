@@ -34,5 +34,6 @@ class MissingFiles:
         new = scan(self._collections.unclaimed(self._stored))
         renamed = {stamp_of(item.path) for item in new if isinstance(item, ScannedFile)}
         lost = sum((span.size, span.modified_ns) not in renamed for span in gone)
+        share = "All" if lost == len(files) else f"{lost:,} of the"
         is_most = lost > 1 and 2 * lost > len(files)
-        return f"{lost:,} of the {len(files):,} files that it was following have gone." if is_most else ""
+        return f"{share} {len(files):,} files that it was following have gone." if is_most else ""

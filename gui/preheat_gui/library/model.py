@@ -68,7 +68,8 @@ class LibraryModel(QAbstractListModel):
         if target.state is State.DAMAGED:
             return "Damaged", "danger"
         upkeep = self._state.library.upkeep_of(target.id)
-        is_behind = target.is_unfinished or self._state.sources.changes.get(target.id)
+        is_gone = target.id in self._state.sources.gone
+        is_behind = target.is_unfinished or (self._state.sources.changes.get(target.id) and not is_gone)
         if upkeep and upkeep.is_updating and is_behind and not (upkeep.pause or upkeep.wait):
             return "Updating", "link"
         if target.state is State.PARTIAL:
@@ -77,6 +78,8 @@ class LibraryModel(QAbstractListModel):
             return "Not read", "danger"
         if upkeep and upkeep.pause and upkeep.id == target.id:
             return "Paused", "warning"
+        if is_gone:
+            return "File gone", "quiet"
         if is_behind:
             return "Changed", "warning"
         if target.cache and not target.cache.verified:

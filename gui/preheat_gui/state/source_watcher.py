@@ -21,15 +21,17 @@ _SECONDS_AT_A_TIME = 0.2
 
 @dataclass(frozen=True)
 class _Comparison:
+    """`is_gone` has the id of each of the target's documents, and of their parts."""
+
     changes: Changes
-    is_gone: bool
+    is_gone: dict[str, bool]
     seconds: float
 
 
 class SourceWatcher(QObject):
     """`found` is emitted once for each batch of comparisons that finds a difference.
 
-    `gone` has the ids of the caches whose source files are all missing.
+    `gone` has the ids of the documents and caches whose source files are all missing.
     """
 
     found = Signal()
@@ -78,20 +80,24 @@ class SourceWatcher(QObject):
         return found
 
     def _compare_one(self, id: str) -> _Comparison:
-        started, changes, is_gone = time.monotonic(), Changes(), False
+        started, changes, is_gone = time.monotonic(), Changes(), dict[str, bool]()
         with suppress(PreheatError):  # An update would report the error.
             if target := self._library_state.targets.get(id):
                 library, ocr_cache = self._store.library(), self._store.home.ocr_cache
                 changes = library.changes(target, ocr_cache)
-                if changes.vanished and target.cache:
-                    is_gone = not library.collections.changes([id], ocr_cache)
+                may_be_gone = bool(changes.vanished or changes.missing)
+                for document in target.documents:
+                    parts = [cache.id for cache in document.caches]
+                    has_none = may_be_gone and library.collections.has_lost_its_files(parts, ocr_cache)
+                    is_gone |= dict.fromkeys([document.id, *parts], has_none)
         return _Comparison(changes, is_gone, time.monotonic() - started)
 
     def _apply(self, found: dict[str, _Comparison]) -> None:
         self._due = [id for id in self._due if id not in found]
-        self.gone = (self.gone - found.keys()) | {id for id, each in found.items() if each.is_gone}
+        is_gone, was_gone = {id: flag for each in found.values() for id, flag in each.is_gone.items()}, self.gone
+        self.gone = (was_gone - is_gone.keys()) | set(filter(is_gone.get, is_gone))
         changed = {id: each.changes for id, each in found.items() if each.changes != self.changes.get(id, Changes())}
-        if changed:
+        if changed or self.gone != was_gone:
             self.changes |= changed
             self.found.emit()
             # When a collection has changed, each of its documents is compared too.
