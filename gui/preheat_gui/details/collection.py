@@ -40,9 +40,10 @@ class CollectionDetails(QWidget):
         self.documents.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.sources, self.notices, self.models = SourceTable(commands), NoticeBox(), caption("", wrap=True)
         self._sources = panel(column(Label("Sources", bold=True), self.sources))
+        self._models = panel(column(Label("Model", bold=True), self.models))
         heading = sources_heading("Documents", commands, lambda: self._target)
         self.note, self.upkeep = NoteField(state, 52), UpkeepSwitches(state, commands)
-        below = (self.upkeep, self._sources, self.models, self.notices, self.note)
+        below = (self.upkeep, self._sources, self._models, self.notices, self.note)
         self.setLayout(column(heading, (self.documents, 1), *below, margins=(24, 12, 24, 16)))
 
     def show_target(self, target: Target | None) -> None:
@@ -77,7 +78,7 @@ class CollectionDetails(QWidget):
             self._sources.setVisible(bool(facts.sources))
             self.sources.show_sources(self._target, facts.sources)
             self.models.setText(facts.of_models)
-            self.models.setVisible(bool(facts.of_models))
+            self._models.setVisible(bool(facts.of_models))
             self.notices.show_notices(facts.notices)
 
 
