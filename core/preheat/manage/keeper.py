@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from preheat.errors import PreheatError
@@ -16,7 +15,7 @@ from preheat.jobs.job import Job
 from preheat.jobs.request import Failed, Finished, Outcome
 from preheat.jobs.scheduler import Scheduler
 from preheat.manage.upkeep import BUSY_SECONDS, Follow
-from preheat.sources.moves import is_under, outermost
+from preheat.sources.paths import is_under, outermost, with_folders
 from preheat.sources.watching import FileWatch, Folders
 from preheat.store.library import Library
 from preheat.store.lookup import with_id
@@ -176,7 +175,7 @@ def _places_of(library: Library, target: Target) -> tuple[list[str], frozenset[s
     roots = library.roots(target)
     manifests = [library.index.manifest(cache.id) for cache in target.caches]
     files = {span.path for manifest in manifests for span in manifest.spans if span.has_file}
-    folders = {str(above) for folder in set(map(os.path.dirname, files)) for above in (folder, *Path(folder).parents)}
+    folders = with_folders(map(os.path.dirname, files))
     inside = (path for path in folders if any(is_under(path, root) for root in roots))
     links = filter(os.path.islink, (*files, *inside))
     ticked = (path for manifest in manifests for path in manifest.selection.included)

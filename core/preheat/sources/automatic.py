@@ -6,7 +6,7 @@ from pathlib import Path
 
 from preheat.errors import NotFoundError
 from preheat.sources.document import Document, assemble
-from preheat.sources.moves import is_under
+from preheat.sources.paths import is_under
 from preheat.sources.versions import is_missing_or_empty, out_of_reach, refreshed
 from preheat.steps import Steps
 

@@ -13,6 +13,7 @@ from preheat import phrases
 from preheat.sources import moves
 from preheat.sources.document import Document, Skipped, Span, digest, is_received
 from preheat.sources.helper import SMALL_BYTES, Helper
+from preheat.sources.paths import with_folders
 from preheat.sources.readers import formats
 from preheat.sources.recognitions import Recognitions
 from preheat.sources.refusals import UnreadableError
@@ -88,14 +89,14 @@ def find_changes(
     is_old = any(not span.reader for span in before.values())
     may_differ = is_old or is_thorough or any(map(_has_a_newer_reader, before.values()))
     gave_no_text = {} if may_differ else {item.path: item.stamp for item in document.skipped if item.stamp}
-    holders = {str(folder) for path in before for folder in Path(path).parents} if is_old else set()
+    holders = with_folders(before if is_old else ())
     changed, appeared, reread = [], [], {}
     with closing(_TimedReader(ocr_cache, patience_seconds)) as timed_reader:
         for item in scan(document.selection):
             if isinstance(item, Skipped):
                 if item.is_failure:  # Such as a file that is now only in iCloud.
                     before.pop(item.path, None)
-                elif is_old and item.can_include and (item.path in before or item.path in holders):
+                elif is_old and item.can_include and item.path in holders:
                     before = {path: span for path, span in before.items() if not Path(path).is_relative_to(item.path)}
                     reread[item.name] = _now_left_out(item)
             elif (span := before.pop(item.path, None)) is None:

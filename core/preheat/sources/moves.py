@@ -8,6 +8,7 @@ from pathlib import Path
 from preheat.errors import NotFoundError, PreheatError
 from preheat.sources.document import Document, Selection, Span
 from preheat.sources.gather import read_selection
+from preheat.sources.paths import is_under, with_folders
 from preheat.steps import Steps
 
 # An old path and the new one.
@@ -15,20 +16,10 @@ Move = tuple[str, str]
 _FILES_COMPARED = 3
 
 
-def is_under(path: str, top: str) -> bool:
-    return path == top or path.startswith(top.rstrip("/") + "/")
-
-
-def outermost(paths: Iterable[str]) -> list[str]:
-    tops: list[str] = []
-    for path in sorted(set(paths), key=lambda path: path.split("/")):
-        tops += [] if tops and is_under(path, tops[-1]) else [path]
-    return tops
-
-
 def missing(selection: Selection, files: Sequence[str]) -> tuple[str, ...]:
     """The outermost missing paths among the roots that these files were read from."""
-    gone = (root for root in selection.roots if not os.path.lexists(root) and any(is_under(f, root) for f in files))
+    holders = with_folders(files)
+    gone = (root for root in selection.roots if root in holders and not os.path.lexists(root))
     tops = (next(top for top in (*Path(root).parents[::-1], Path(root)) if not os.path.lexists(top)) for root in gone)
     return tuple(dict.fromkeys(map(str, tops)))
 

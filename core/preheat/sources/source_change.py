@@ -11,7 +11,8 @@ from preheat.events import Notice
 from preheat.sources import moves
 from preheat.sources.automatic import followed_by_itself
 from preheat.sources.document import Document, Selection, Skipped, Source, Span, assemble
-from preheat.sources.moves import Move, is_under
+from preheat.sources.moves import Move
+from preheat.sources.paths import is_under
 from preheat.sources.scan import UNTICKED
 from preheat.sources.versions import extended, out_of_reach, refreshed
 from preheat.steps import Steps

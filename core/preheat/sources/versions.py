@@ -10,6 +10,7 @@ from pathlib import Path
 from preheat.errors import NotFoundError
 from preheat.sources.document import Document, Skipped, Source, assemble, is_received
 from preheat.sources.gather import Gathering, gather, report
+from preheat.sources.paths import with_folders
 from preheat.steps import Steps
 
 _PUT_IT_BACK = (
@@ -25,7 +26,7 @@ def refreshed(old: Document, ocr_cache: Path, *, reread: bool = True) -> Steps[D
     gathering = yield from gather(old.selection, ocr_cache, old.sources(), reread=reread)
     if not gathering.sources and not any(item.is_failure for item in gathering.skipped):
         raise NotFoundError("All the sources are gone, so an update would leave no text.", _PUT_IT_BACK)
-    holders = {str(path) for span in old.spans for path in (Path(span.path), *Path(span.path).parents)}
+    holders = with_folders(span.path for span in old.spans)
     unreadable = {item.path for item in gathering.skipped if item.is_failure}
     # Files that a rule skips were already reported when the cache was made.
     news = tuple(item for item in gathering.skipped if item.path in unreadable | holders)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from preheat.sources.moves import outermost
+from preheat.sources.paths import outermost
 
 _STEP_MILLISECONDS = 100
 

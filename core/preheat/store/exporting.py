@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from preheat.sources.document import RECEIVED, Document, Selection
-from preheat.sources.moves import moved_document, moved_selection, outermost
+from preheat.sources.moves import moved_document, moved_selection
+from preheat.sources.paths import outermost, with_folders
 from preheat.store.record import Recipe, Record
 
 
@@ -20,7 +21,7 @@ class Anonymiser:
 
     def __init__(self, documents: Sequence[Document], collection: Selection | None = None) -> None:
         files = {span.path for document in documents for span in document.spans if not span.is_pasted}
-        self._holders = files | {str(folder) for path in files for folder in Path(path).parents}
+        self._holders = with_folders(files)
         selections = (*(document.selection for document in documents), collection or Selection())
         tops = outermost([*files, *(root for each in selections for root in each.roots if root in self._holders)])
         folders = Counter(map(os.path.dirname, tops) if collection else ())

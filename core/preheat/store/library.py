@@ -11,8 +11,8 @@ from pathlib import Path
 from preheat.errors import BadInputError, DamagedError, Fix, NotFoundError, PreheatError, UnsupportedError
 from preheat.sources.changes import Changes, find_changes
 from preheat.sources.document import Document, header_for, is_received
-from preheat.sources.moves import outermost
 from preheat.sources.parts.excerpts import Rejoined
+from preheat.sources.paths import outermost
 from preheat.store import atomic
 from preheat.store.arrivals import Arrivals
 from preheat.store.cachefile import CacheFile, open_cache, write_unread

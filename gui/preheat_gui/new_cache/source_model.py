@@ -8,7 +8,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, Qt, Signal
 
 from preheat.sources.document import Document, Selection, Skipped, Source, assemble
 from preheat.sources.gather import Gathering, often_edited_last
-from preheat.sources.moves import is_under
+from preheat.sources.paths import with_folders
 from preheat.sources.scan import UNTICKED
 from preheat.sources.source_change import SourceChange
 from preheat_gui.widgets.labels import tooltip
@@ -52,8 +52,8 @@ class SourceModel(QAbstractListModel):
         """Removes the rows. A folder's file is excluded from it, and the folder is removed with its last file."""
         gone = {self.item(row).path for row in rows}
         kept = [source for source in self.sources if source.path not in gone]
-        emptied = (root for root in self.selection.roots if not any(is_under(source.path, root) for source in kept))
-        roots = [root for root in emptied if any(is_under(path, root) for path in gone)]
+        emptied = with_folders(gone) - with_folders(source.path for source in kept)
+        roots = [root for root in self.selection.roots if root in emptied]
         self.selection = SourceChange(remove=(*gone, *roots)).reduced(self.selection)
         self._reset(kept, self.skipped)
         self.reselected.emit()
