@@ -90,7 +90,8 @@ def test_a_job_that_fails_again_replaces_its_own_message_and_no_other(start, cac
     for name in ("gone.txt", "lost.txt", "gone.txt"):
         user.state.jobs.submit(Update(cache.id, (str(tmp_path / name),)), "Updating Lease")
         user.waits_for_jobs()
-    shown = [row.message.text() for row in user.window.findChildren(MessageRow) if not row.isHidden()]
+    user.until("the last message", user.window.findChildren(MessageRow)[-1].isVisible)
+    shown = [row.message.text() for row in user.window.findChildren(MessageRow) if row.isVisible()]
     assert len(shown) == 2 and "lost.txt" in shown[0] and "gone.txt" in shown[1]
     user.quit()
     assert len(WaitingList(Home()).load()) == 2
