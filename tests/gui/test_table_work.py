@@ -172,6 +172,22 @@ def test_one_click_brings_the_table_up_to_date_and_one_keeps_a_value(user, folde
     assert (column(user)[1], column(user, 0, "state")[1]) == ("6 weeks", "checked")
 
 
+@pytest.mark.parametrize("is_taken_in", [False, True])
+def test_a_new_file_keeps_its_row_while_an_update_runs(user, preheat, folder, is_taken_in):
+    model, counts = user.table.model, []
+    write_contract(folder / "d.pdf", "1 year")
+    user.until("the new row", lambda: len(column(user)) == 4)
+    model.updated.connect(lambda: counts.append(model.rowCount()))
+    if is_taken_in:
+        preheat.update("papers")
+    user.state.library.rewritten.emit(list(user.state.library.caches))
+    model.refresh()
+    user.settles()
+    preheat.update("papers")
+    user.until("its document", lambda: not model.has_changed_files)
+    assert set(counts) == {4}
+
+
 def test_an_amendment_is_suggested_joined_and_separated(user, folder):
     write_contract(folder / "b amendment.pdf", "6 weeks")
     user.click("Update and Answer")

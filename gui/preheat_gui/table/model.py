@@ -176,14 +176,9 @@ class TableModel(QAbstractTableModel):
 
     def _read(self, table: StoredTable, documents: _Documents, old: _Snapshot | None, library: Library) -> _Snapshot:
         """Runs on the I/O thread. The columns are read after the cells, so that no cell lacks its column."""
-        if old and old.documents == documents:
-            rows = [each.row for each in old.rows]
-        else:
-            rows = [
-                replace(row, has_changed=not documents.changed.isdisjoint([row.id, *(p.cache for p in row.parts[:1])]))
-                for row in library.tables.rows(table, documents.caches, documents.collections)
-            ]
-            rows += rows_of_new_files(library, table, self._state.home.ocr_cache) if documents.appeared else []
+        rows = [each.row for each in old.rows] if old else []
+        if not old or old.documents != documents:
+            rows = self._next_rows(library, table, documents, rows)
         if not old:
             follow_reviews(library, table)
         # A row that comes back, as a restored document does, needs all its cells.
@@ -197,6 +192,19 @@ class TableModel(QAbstractTableModel):
         for each in shown:
             states.update(each.states)
         return _Snapshot(table, documents, shown, revision, states)
+
+    def _next_rows(self, library: Library, table: StoredTable, documents: _Documents, old: list[Row]) -> list[Row]:
+        """A new file keeps its row until the listing has its document, which is a moment after an update adds it."""
+        rows = [
+            replace(row, has_changed=not documents.changed.isdisjoint([row.id, *(p.cache for p in row.parts[:1])]))
+            for row in library.tables.rows(table, documents.caches, documents.collections)
+        ]
+        had_new_files = any(row.is_new for row in old)
+        if not (documents.appeared or had_new_files):
+            return rows
+        new = rows_of_new_files(library, table, self._state.home.ocr_cache)
+        is_listing_behind = had_new_files and len(library.rows(table)) > len(rows)
+        return old if is_listing_behind else rows + new
 
     def _apply(self, snapshot: _Snapshot) -> None:
         self._is_reading = False
