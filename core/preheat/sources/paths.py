@@ -1,5 +1,6 @@
 """Compares absolute paths by their text, without reading the disk."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,4 +19,5 @@ def outermost(paths: Iterable[str]) -> list[str]:
 def with_folders(paths: Iterable[str]) -> set[str]:
     """The paths and every folder above them."""
     own = set(paths)
-    return own | {str(folder) for path in own for folder in Path(path).parents}
+    folders = set(map(os.path.dirname, own))
+    return own | folders | {str(above) for folder in folders for above in Path(folder).parents}
