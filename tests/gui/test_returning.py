@@ -126,7 +126,8 @@ def test_a_table_comes_back_with_undo(start, preheat, llama, folder):
 
 
 @pytest.mark.as_mac
-def test_free_resume_delete_undo_and_erase(start, preheat, cache, spy):
+@pytest.mark.parametrize("by_key", [False, True])
+def test_free_resume_delete_undo_and_erase(start, preheat, cache, spy, by_key):
     save_chat(preheat, cache, "talk", [Turn("Rent?", "Due.")])
     user = start()
     user.press("Ctrl+Shift+S")
@@ -138,7 +139,10 @@ def test_free_resume_delete_undo_and_erase(start, preheat, cache, spy):
     user.until("the space", lambda: sheet.caches.values[0].bytes < cache.bytes / 3)
     sheet.accept()
     user.sees("Only the text, chats and tables are saved")
-    user.click("Read Now")
+    if by_key:
+        user.press("Ctrl+Shift+R")
+    else:
+        user.click("Read Now")
     user.until("the reading", lambda: user.workspace.browser.chosen_cache().offset == cache.offset)
 
     spy.reset()
